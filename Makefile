@@ -1,0 +1,46 @@
+# Each target installs what it needs into .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INPUTS := pyproject.toml constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo serve test lint install constraints
+
+demo: .venv/.demo
+	@echo "Human FOS (GenBank K00650) has introns at 1030-1782, 2035-2465 and 2574-2687."
+	$(BIN)/hexad score splice-sites examples/fos.fa --format txt
+
+serve: .venv/.serve
+	$(BIN)/hexad serve $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/.all
+
+constraints: $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	echo torch==2.13.0 | $(BIN)/uv pip compile --quiet pyproject.toml --constraint - --all-extras \
+		--universal --python-version 3.11 --no-annotate --no-header --output-file constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Hexad needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: $(INPUTS) | $(BIN)/python
+	$(INSTALL) ".[splice]"
+	@touch $@
+
+.venv/.serve: $(INPUTS) | $(BIN)/python
+	$(INSTALL) ".[splice,serve,tables]"
+	@touch $@
+
+.venv/.all: $(INPUTS) | $(BIN)/python
+	$(INSTALL) ".[all,dev]"
+	@touch $@ .venv/.demo .venv/.serve

@@ -1,0 +1,42 @@
+"""The `hexad` command. Each subcommand imports what it needs only when it runs."""
+
+import logging
+import os
+import signal
+import sys
+from importlib import import_module
+
+from hexad.cli.arguments import SETTINGS, parser
+from hexad.errors import HexadError
+from hexad.progress import say
+
+
+def main() -> int:
+    arguments = parser().parse_args()
+    # Flags become variables, so that one reader serves both and child processes inherit them.
+    for name in SETTINGS:
+        if (value := getattr(arguments, name, None)) is not None:
+            os.environ[f"HEXAD_{name.upper()}"] = str(value)
+    if os.environ.get("HEXAD_DEBUG"):
+        logging.basicConfig()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    try:
+        module, _, function = arguments.run.partition(":")
+        status: int = getattr(import_module(f"hexad.cli.{module}"), function)(arguments)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        say("hexad: interrupted")
+        return 130
+    except BrokenPipeError:  # such as `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        say(f"hexad: {error.filename or 'error'}: {error.strerror or error}")
+    except HexadError as error:
+        say(f"hexad: {error}")
+    except Exception as error:
+        from hexad.model import as_hexad_error
+
+        say(f"hexad: {as_hexad_error(error)}")
+    return 1

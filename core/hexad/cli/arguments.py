@@ -1,0 +1,134 @@
+"""The command line and its help."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+SETTINGS = ("device", "url", "host", "port", "grpc_port", "preload", "upstreams")
+
+
+class _Assign(argparse.Action):
+    """Gathers KEY=VALUE pairs; a value in brackets or braces is JSON."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[Any] | None,
+        option_string: str | None = None,
+    ) -> None:
+        import json
+
+        key, equals, value = (part.strip() for part in str(values).partition("="))
+        if not equals:
+            parser.error(f"--set takes KEY=VALUE, not {values!r}")
+        try:
+            parsed = json.loads(value) if value.startswith(("[", "{")) else value
+        except ValueError as error:
+            parser.error(f"--set {key}: the value is not JSON ({error})")
+        namespace.options = namespace.options | {key.replace("-", "_"): parsed}
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="hexad",
+        description="Run, train and serve methods for genomes, brain signals and language.",
+        epilog="Flags such as --device and --port are also variables: HEXAD_DEVICE, HEXAD_PORT. "
+        "Your models are kept in HEXAD_HOME, by default ~/.hexad.",
+    )
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, run: str, summary: str, *examples: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary.capitalize()}.",
+            epilog="examples:\n" + "\n".join(f"  hexad {name} {x}".rstrip() for x in examples),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        sub.set_defaults(run=run)
+        return sub
+
+    score = command(
+        "score",
+        "score:score",
+        "run a model on your files",
+        "splice-sites gene.fa",
+        "splice-sites genome.fa.gz -o sites.bed --set min_score=0.2",
+        "splice-sites - --url http://127.0.0.1:8000 < gene.fa",
+    )
+    score.add_argument("model", metavar="MODEL", help="a name from `hexad models`, or NAME@VERSION")
+    score.add_argument("inputs", metavar="INPUT", nargs="+", help="files, or - for standard input")
+    score.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="a file whose suffix picks the format, or FOLDER/; without it a terminal gets a "
+        "readable view and a pipe JSON Lines",
+    )
+    score.add_argument("--format", help="the format, where no suffix says it")
+    score.add_argument("--url", help="score on this gateway instead of in this process")
+
+    train = command(
+        "train",
+        "train:train",
+        "train a model on your data; run it again to resume",
+        "splice-sites genome.fa genes.gtf --name worm",
+        "splice-sites genome.fa genes.gff3 --name fly --set base=splice-sites --set test=2L",
+    )
+    train.add_argument("recipe", metavar="RECIPE", help="each task's name is also a recipe")
+    train.add_argument("data", metavar="DATA", nargs="+", help="the files to learn from")
+    train.add_argument("--name", required=True, help="the new model's name")
+
+    evaluate = command(
+        "evaluate",
+        "train:evaluate",
+        "measure a model on labelled data, beside a baseline",
+        "splice-sites genome.fa genes.gtf",
+    )
+    evaluate.add_argument("model", metavar="MODEL")
+    evaluate.add_argument("data", metavar="DATA", nargs="+", help="labelled files, as for training")
+
+    models = command(
+        "models",
+        "models:models",
+        "list the models, or show one's options and formats",
+        "",
+        "splice-sites",
+    )
+    models.add_argument("model", metavar="MODEL", nargs="?")
+
+    serve = command(
+        "serve",
+        "serve:serve",
+        "serve the models by HTTP and gRPC until Ctrl-C",
+        "",
+        "splice --preload",
+    )
+    serve.add_argument(
+        "services", metavar="SERVICE", nargs="*", help="default: all that are installed"
+    )
+    serve.add_argument("--host", help="default: 127.0.0.1")
+    serve.add_argument("--port", type=int, help="default: 8000; 0 picks a free one")
+    serve.add_argument("--grpc-port", type=int, help="default: 8001; 0 picks a free one")
+    serve.add_argument(
+        "--preload", action="store_const", const=1, help="load every model at the start"
+    )
+    alone = serve.add_mutually_exclusive_group()
+    alone.add_argument("--no-gateway", action="store_true", help="run one service alone, on --port")
+    alone.add_argument(
+        "--upstreams", metavar="NAME=URL,...", help="run the gateway alone, before these services"
+    )
+
+    for sub in (score, train, evaluate):
+        sub.add_argument(
+            "--set",
+            dest="options",
+            metavar="KEY=VALUE",
+            action=_Assign,
+            default={},
+            help="an option; `hexad models MODEL` lists them",
+        )
+    for sub in (score, train, evaluate, serve):
+        sub.add_argument("--device", choices=("auto", "cpu", "cuda"), help="default: auto")
+    return top

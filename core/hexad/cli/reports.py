@@ -1,0 +1,31 @@
+"""Reports: readable on a terminal, JSON on a pipe."""
+
+import json
+import sys
+import textwrap
+
+from hexad.progress import printable
+from hexad.store import Report
+from hexad.writers import aligned
+
+
+def show(data: object, lines: list[str]) -> None:
+    print("\n".join(map(printable, lines)) if sys.stdout.isatty() else json.dumps(data))
+
+
+def paragraph(text: str) -> list[str]:
+    return textwrap.wrap(text, 96, initial_indent="  ", subsequent_indent="    ")
+
+
+def report_lines(report: Report) -> list[str]:
+    rows = [
+        (name, f"{value:.4f}", f"{report.baseline[name]:.4f}")
+        for name, value in report.metrics.items()
+    ]
+    return [
+        *paragraph(f"Split: {report.split}."),
+        *paragraph(f"Baseline: {report.baseline_method}."),
+        "",
+        *aligned([("", "model", "baseline"), *rows]),
+        *([] if report.beats_baseline else ["", "  This model does not beat its baseline."]),
+    ]

@@ -1,0 +1,57 @@
+"""Errors that users see. Each class owns its code, its HTTP status and its gRPC status."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class HexadError(Exception):
+    code, status, grpc = "internal", 500, "INTERNAL"
+
+    def to_json(self) -> dict[str, str]:
+        return {"code": self.code, "message": str(self)}
+
+    @staticmethod
+    def from_json(error: dict[str, Any]) -> "HexadError":
+        kinds = {kind.code: kind for kind in HexadError.__subclasses__()}
+        return kinds.get(error["code"], HexadError)(error["message"])
+
+
+class BadInput(HexadError):
+    code, status, grpc = "bad_input", 400, "INVALID_ARGUMENT"
+
+
+class NotFound(HexadError):
+    code, status, grpc = "not_found", 404, "NOT_FOUND"
+
+
+class TooLarge(HexadError):
+    code, status, grpc = "too_large", 413, "RESOURCE_EXHAUSTED"
+
+
+class Overloaded(HexadError):
+    code, status, grpc = "overloaded", 429, "RESOURCE_EXHAUSTED"
+
+
+class Unavailable(HexadError):
+    code, status, grpc = "unavailable", 503, "UNAVAILABLE"
+
+
+class TimedOut(HexadError):
+    code, status, grpc = "timed_out", 504, "DEADLINE_EXCEEDED"
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    return f"unknown {what} {name!r}; the known ones are: {', '.join(sorted(known)) or 'none'}"
+
+
+@contextmanager
+def needs(extra: str) -> Iterator[None]:
+    """Turn a missing library into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        command = f'pip install "hexad[{extra}]"'
+        raise Unavailable(
+            f"this needs {error.name}, which is not installed; run: {command}"
+        ) from None

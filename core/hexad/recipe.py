@@ -1,0 +1,62 @@
+"""The recipe interface: train a task's model, and measure one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import Field
+
+from hexad.files import Source
+from hexad.schema import Options
+from hexad.store import Bundle, Report
+
+
+class TrainOptions(Options):
+    base: str | None = Field(None, description="start from this model")
+    seed: int = Field(0, ge=0, description="seeds the split and the training")
+    licence: str = Field(
+        "not stated", description="the data's licence for the manifest, or FILE:LICENCE;FILE:..."
+    )
+
+
+Opt = TypeVar("Opt", bound=TrainOptions)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a recipe is given to train with."""
+
+    name: str
+    data: Sequence[Source]
+    base: Bundle | None
+    device: str
+    checkpoints: Path  # the same folder whenever the data and the options are the same
+
+
+@dataclass(frozen=True)
+class Trained:
+    files: dict[str, bytes]
+    config: dict[str, Any]
+    report: Report
+
+
+class Recipe(ABC, Generic[Opt]):
+    """The first line of a recipe's docstring describes it to users."""
+
+    task: ClassVar[str]
+    options: type[Opt]
+    evaluate_options: ClassVar[type[Options]] = Options
+
+    def sources(self, data: Sequence[Source], options: Opt) -> list[Source]:
+        """The files that training will read, those that options name included."""
+        return list(data)
+
+    @abstractmethod
+    def train(self, job: Job, options: Opt) -> Trained:
+        """Train, export, check the export, and score it on held-out data beside a baseline."""
+
+    @abstractmethod
+    def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
+        """Score a model on data that it was not trained on, beside a baseline."""

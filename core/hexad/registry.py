@@ -1,0 +1,62 @@
+"""Find tasks, recipes and services through entry points, so that the core names none of them."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+from hexad.errors import NotFound, needs, unknown
+
+Group = Literal["tasks", "recipes", "services", "gateways"]
+
+
+@cache
+def _installed() -> EntryPoints:
+    found = entry_points()
+    return EntryPoints(
+        e for group in found.groups if group.startswith("hexad.") for e in found.select(group=group)
+    )
+
+
+def names(group: Group) -> list[str]:
+    return sorted(_installed().select(group=f"hexad.{group}").names)
+
+
+def entry(group: Group, name: str) -> EntryPoint:
+    try:
+        return _installed().select(group=f"hexad.{group}")[name]
+    except KeyError:
+        raise NotFound(unknown(group.removesuffix("s"), name, names(group))) from None
+
+
+def _package(found: EntryPoint) -> str:
+    return found.module.partition(".")[0]
+
+
+@cache
+def service_of(task: str) -> str:
+    """A task belongs to the service in its own package. The service's extra has the same name."""
+    package = _package(entry("tasks", task))
+    return next(name for name in names("services") if _package(entry("services", name)) == package)
+
+
+def tasks_of(service: str) -> list[str]:
+    entry("services", service)
+    return [task for task in names("tasks") if service_of(task) == service]
+
+
+def load_task(name: str) -> Any:
+    with needs(service_of(name)):
+        return entry("tasks", name).load()
+
+
+def load_recipe(name: str) -> Any:
+    with needs("train"):
+        return entry("recipes", name).load()
+
+
+def model_folders() -> list[Path]:
+    """Where the services keep the models that ship with them."""
+    specs = (find_spec(_package(entry("services", name))) for name in names("services"))
+    return [Path(spec.origin).parent / "models" for spec in specs if spec and spec.origin]

@@ -1,0 +1,1 @@
+"""What the services and the gateway share: their BentoML factory, HTTP helpers and the hop."""

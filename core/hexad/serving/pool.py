@@ -1,0 +1,93 @@
+"""A service's models: each loaded on first use, with a batcher and a thread of its own."""
+
+import asyncio
+import gc
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from hexad import registry
+from hexad.batcher import Batcher
+from hexad.cards import card
+from hexad.errors import HexadError, NotFound
+from hexad.model import Batch, Model, as_hexad_error
+from hexad.records import as_record
+from hexad.schema import Options
+from hexad.settings import settings
+from hexad.store import Bundle, Store
+from hexad.task import Kind, Record
+
+
+class Served:
+    def __init__(self, model: Model) -> None:
+        config = settings()
+        self.model = model
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=model.name)
+        self._batcher: Batcher[tuple[Batch, Options], None] = Batcher(
+            self._run,
+            budget=model.task.batch_cost if model.task.kind is Kind.PER_RECORD else -1,
+            capacity=config.queue_size,
+            patience=config.queue_seconds,
+        )
+
+    async def predict(self, batch: Batch, cost: float, options: Options, *, first: bool) -> None:
+        """A request's batches queue one at a time, so that others get their turn between them."""
+        await self._batcher.submit((batch, options), cost, key=options, admitted=not first)
+
+    async def _run(self, lots: list[tuple[Batch, Options]]) -> list[None]:
+        merged = [result for batch, _ in lots for result in batch]
+        loop = asyncio.get_running_loop()
+        await loop.run_in_executor(self._thread, self.model.predict, merged, lots[0][1])
+        return [None] * len(lots)
+
+
+def _load(bundle: Bundle) -> Model:
+    model = Model(bundle)
+    example: Iterable[Record] = (
+        [as_record(model.task.example, "example")] if model.task.example else []
+    )
+    for batch, _ in model.batches(example):
+        model.predict(batch, model.task.options())
+    gc.collect()
+    gc.freeze()  # or full collections would walk every imported object between requests
+    return model
+
+
+class Pool:
+    def __init__(self, service: str) -> None:
+        self._service, self._tasks, self._store = service, registry.tasks_of(service), Store()
+        self._loaded: dict[str, tuple[Path, asyncio.Task[Served]]] = {}
+
+    def catalog(self) -> dict[str, Any]:
+        """Cards of this service's models, and why any other name that it answers to has none."""
+        cards, problems = {}, {}
+        for name in sorted({*self._store.names(), *self._tasks}):
+            try:
+                bundle = self._store.open(name)
+                if bundle.manifest.task in self._tasks:
+                    versions = [folder.name for folder in self._store.versions(name)]
+                    cards[name] = card(bundle) | {"versions": versions}
+            except HexadError as error:
+                problems[name] = error.to_json()
+        return {"cards": cards, "problems": problems}
+
+    async def get(self, reference: str) -> Served:
+        """The store is asked every time, so a model is served from the moment it is saved."""
+        folder = self._store.locate(reference)
+        entry = self._loaded.get(reference)
+        if not entry or entry[0] != folder:
+            entry = self._loaded[reference] = folder, asyncio.create_task(self._open(folder))
+        try:
+            # Shielded, since other requests may be waiting for the same load.
+            return entry[1].result() if entry[1].done() else await asyncio.shield(entry[1])
+        except Exception as error:
+            if self._loaded.get(reference) is entry:
+                del self._loaded[reference]
+            raise as_hexad_error(error) from None
+
+    async def _open(self, folder: Path) -> Served:
+        bundle = Bundle.open(folder)
+        if bundle.manifest.task not in self._tasks:
+            raise NotFound(f"{bundle.manifest.name} is not a model of the {self._service} service")
+        return Served(await asyncio.to_thread(_load, bundle))

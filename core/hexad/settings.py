@@ -1,0 +1,55 @@
+"""Settings: each is also an environment variable, HEXAD_ and its name in capitals."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from hexad.errors import BadInput
+from hexad.schema import Schema
+
+Device = Literal["auto", "cpu", "cuda"]
+
+
+class Settings(Schema):
+    home: Path = Path("~/.hexad")
+    device: Device = "auto"
+    threads: int | None = Field(None, ge=1)
+    url: str | None = None
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    grpc_port: int = Field(8001, ge=0, le=65535)
+    preload: bool = False
+    upstreams: str = ""
+    max_body_mb: float = Field(256, gt=0)
+    queue_size: int = Field(1024, ge=1)
+    queue_seconds: float = Field(600, gt=0)
+    large_requests: int = Field(32, ge=1)
+
+    @property
+    def max_body(self) -> int:
+        return int(self.max_body_mb * 2**20)
+
+    @property
+    def upstream_urls(self) -> dict[str, str]:
+        pairs = [part.strip().partition("=") for part in self.upstreams.split(",") if part.strip()]
+        if not all(url.startswith(("http://", "https://")) for _, _, url in pairs):
+            raise BadInput("upstreams are written as splice=http://HOST:PORT, with commas between")
+        return {name: url.rstrip("/") for name, _, url in pairs}
+
+
+def variable(name: str) -> str:
+    return f"HEXAD_{name.upper()}"
+
+
+def settings() -> Settings:
+    given = {name: os.environ.get(variable(name)) for name in Settings.model_fields}
+    try:
+        found = Settings.model_validate({name: value for name, value in given.items() if value})
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = variable(str(first["loc"][0]))
+        raise BadInput(f"{name} is {first['input']!r}: {first['msg']}") from None
+    found.home = found.home.expanduser().absolute()
+    return found

@@ -1,0 +1,148 @@
+"""Model bundles on disk: NAME/VERSION/manifest.json and the files that it lists."""
+
+import hashlib
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from hexad import registry
+from hexad.errors import BadInput, NotFound, Unavailable, unknown
+from hexad.files import staged
+from hexad.schema import Schema, explain
+from hexad.settings import settings
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+class Report(Schema):
+    model: str
+    split: str  # how the data was divided, in words
+    metrics: dict[str, float]
+    baseline: dict[str, float]
+    baseline_method: str
+    headline: str  # the metric that decides whether the model beats the baseline; more is better
+
+    @property
+    def beats_baseline(self) -> bool:
+        return self.metrics[self.headline] > self.baseline[self.headline]
+
+
+class Dataset(Schema):
+    name: str
+    sha256: str
+    licence: str = "not stated"
+
+
+class Manifest(Schema):
+    format: int = FORMAT
+    name: str
+    version: str
+    task: str
+    recipe: str
+    recipe_options: dict[str, Any] = {}
+    base: str | None = None  # NAME@VERSION, or a hub name and its revision
+    config: dict[str, Any] = {}  # architecture and preprocessing, for the task to read
+    data: list[Dataset] = []
+    report: Report
+    checksums: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        try:
+            manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+        except (OSError, ValidationError) as error:
+            cause = explain(error) if isinstance(error, ValidationError) else error.strerror
+            raise _damaged(folder, f"its manifest cannot be read ({cause})") from None
+        if manifest.format > FORMAT:
+            raise Unavailable(f"model {folder.parent.name} was made by a newer Hexad; upgrade")
+        # The folder names the model, so that a copy under another name answers to that name.
+        names = {"name": folder.parent.name, "version": folder.name}
+        return cls(folder, manifest.model_copy(update=names))
+
+    def read(self, name: str) -> bytes:
+        path = self.folder / name
+        content = path.read_bytes() if path.is_file() else b""
+        if hashlib.sha256(content).hexdigest() != self.manifest.checksums.get(name):
+            raise _damaged(self.folder, f"{name} does not match its checksum")
+        return content
+
+
+def _damaged(folder: Path, cause: str) -> Unavailable:
+    model = f"{folder.parent.name}@{folder.name}"
+    return Unavailable(f"model {model} is damaged: {cause}; restore it, or train it again")
+
+
+def check_name(name: str) -> None:
+    if not NAME.fullmatch(name):
+        raise BadInput(f"{name!r} cannot name a model; use letters, digits, '.', '_' and '-'")
+
+
+def new_version() -> str:
+    """The time in UTC. Unlike a count, it cannot clash with a version that a release ships."""
+    return time.strftime("%Y%m%d%H%M%S", time.gmtime())
+
+
+class Store:
+    """The user's models under HEXAD_HOME, and behind them those that ship with the services."""
+
+    def __init__(self, roots: Sequence[Path] | None = None) -> None:
+        self.roots = roots or [settings().home / "models", *registry.model_folders()]
+
+    def names(self) -> list[str]:
+        found = {path.name for root in self.roots for path in root.glob("*")}
+        return sorted(name for name in found if self.versions(name))
+
+    def versions(self, name: str) -> list[Path]:
+        """Folders, the one in use last."""
+        if not NAME.fullmatch(name):
+            return []
+        folders = (sorted((root / name).glob("[0-9]*")) for root in reversed(self.roots))
+        return [folder for group in folders for folder in group]
+
+    def locate(self, reference: str) -> Path:
+        """The folder of NAME or NAME@VERSION."""
+        name, _, version = reference.partition("@")
+        if not (folders := self.versions(name)):
+            if name in registry.names("tasks"):
+                command = f"hexad train {name} DATA... --name {name}"
+                raise NotFound(f"{name} has no default model; train one on your data: {command}")
+            raise NotFound(unknown("model", name, self.names()))
+        versions = {folder.name: folder for folder in folders}
+        if version and version not in versions:
+            raise NotFound(unknown(f"version of {name}", version, versions))
+        return versions[version] if version else folders[-1]
+
+    def open(self, reference: str) -> Bundle:
+        return Bundle.open(self.locate(reference))
+
+    def save(self, manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
+        check_name(manifest.name)
+        if manifest.name == manifest.task and not manifest.report.beats_baseline:
+            raise BadInput(
+                f"this model does not beat its baseline, so it cannot be {manifest.task}; "
+                "give it more data, or run the command again with another --name to keep it"
+            )
+        folder = self.roots[0] / manifest.name
+        latest = max((path.name for path in folder.glob("[0-9]*")), default="0")
+        version = str(max(int(manifest.version), int(latest) + 1))
+        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        manifest = manifest.model_copy(update={"version": version, "checksums": checksums})
+        with staged(folder / version) as draft:
+            draft.mkdir()
+            for name, content in files.items():
+                (draft / name).write_bytes(content)
+            (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
+        return Bundle(folder / version, manifest)

@@ -1,0 +1,113 @@
+"""The one table reader: CSV, TSV, xlsx and Parquet, as people really save them."""
+
+import csv
+import io
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from hexad.errors import BadInput, needs
+from hexad.files import Source
+
+SUFFIXES = ("csv", "tsv", "tab", "xlsx", "parquet")
+SEPARATORS = ",\t;|"
+TITLE_ROWS = 100  # how far down the header may be
+csv.field_size_limit(2**30)
+
+Cells = tuple[int, Sequence[Any]]  # a row's number in the file, and its cells
+
+
+class Row(NamedTuple):
+    number: int
+    cells: dict[str, Any]  # by column name in lower case; empty cells are None
+    problem: str | None = None
+
+
+def column_name(cell: object) -> str:
+    return "_".join(str(cell).strip().strip('#"').lower().split())
+
+
+def read_table(source: Source, keys: Collection[str]) -> Iterator[Row]:
+    """The rows under the header, which is the first row that names one of `keys`."""
+    read = {"xlsx": _workbook, "parquet": _parquet}.get(source.suffix, _delimited)
+    rows = (row for row in read(source, keys) if any(_value(cell) is not None for cell in row[1]))
+    top = []
+    for _, cells in islice(rows, TITLE_ROWS):
+        if _names_a_key(cells, keys):
+            break
+        top.append([str(cell)[:30] for cell in cells if _value(cell) is not None])
+    else:
+        found = f"its columns are: {', '.join(max(top, key=len)[:30])}" if top else "it is empty"
+        raise BadInput(f"{source.name}: no column is named {' or '.join(keys)}; {found}")
+    names = [column_name(_value(cell) or "") for cell in cells]
+    if twice := [key for key in keys if names.count(key) > 1]:
+        raise BadInput(f"{source.name}: two columns are named {twice[0]}; rename one")
+    for number, cells in rows:
+        values = [_value(cell) for cell in cells]
+        spilled = any(value is not None for value in values[len(names) :])
+        problem = "it has more cells than the header; quote any cell that holds the separator"
+        values += [None] * len(names)
+        yield Row(number, dict(zip(names, values, strict=False)), problem if spilled else None)
+
+
+def _value(cell: Any) -> Any:
+    return cell.strip() or None if isinstance(cell, str) else cell
+
+
+def _names_a_key(cells: Iterable[Any], keys: Collection[str]) -> bool:
+    return any(len(str(cell)) < 200 and column_name(cell) in keys for cell in cells)
+
+
+def _delimited(source: Source, keys: Collection[str]) -> Iterator[Cells]:
+    with source.text() as stream:
+        top: list[str] = []
+        separator = "\t" if source.suffix in ("tsv", "tab") else ","
+        for line in islice(stream, TITLE_ROWS):
+            top.append(line)
+            if fitting := [
+                s for s in (separator, *SEPARATORS) if _names_a_key(line.split(s), keys)
+            ]:
+                separator = max(fitting, key=line.count)
+                top[:-1] = ["\n"] * (len(top) - 1)  # a stray quote in a title must not open a cell
+                break
+        reader = csv.reader(
+            chain(top, stream), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        number = 1
+        try:
+            for cells in reader:
+                yield number, cells
+                number = reader.line_num + 1
+        except csv.Error as error:
+            raise BadInput(f"line {number}: a quote is not closed properly ({error})") from None
+
+
+def _workbook(source: Source, keys: Collection[str]) -> Iterator[Cells]:
+    with needs("tables"):
+        from python_calamine import CalamineError, CalamineWorkbook
+    with source.binary() as raw:
+        try:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(raw.read()))
+            sheets = {n: book.get_sheet_by_name(n).to_python(False) for n in book.sheet_names}
+        except CalamineError as error:
+            raise BadInput(f"this is not a readable workbook ({error})") from None
+        fitting = [n for n, s in sheets.items() if _names_a_key(chain(*s[:TITLE_ROWS]), keys)]
+        if len(fitting) > 1:
+            raise BadInput(f"the sheets {' and '.join(fitting)} all hold records; save each alone")
+    for number, cells in enumerate(sheets[(fitting or book.sheet_names)[0]], 1):
+        # A workbook stores 7 as 7.0.
+        yield number, [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]
+
+
+def _parquet(source: Source, keys: Collection[str]) -> Iterator[Cells]:
+    with needs("tables"):
+        import pyarrow
+        import pyarrow.parquet
+    with source.binary() as raw:
+        try:
+            table = pyarrow.parquet.ParquetFile(raw)
+            yield 0, table.schema_arrow.names
+            rows = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(1024))
+            yield from enumerate((list(row.values()) for row in rows), 1)
+        except pyarrow.ArrowException as error:
+            raise BadInput(f"this is not a readable Parquet file ({error})") from None

@@ -1,0 +1,111 @@
+"""The task interface. A task knows nothing of commands or servers; those are derived from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import IO, Any, ClassVar, Generic, TypeVar
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from hexad.errors import HexadError
+from hexad.files import Source
+from hexad.schema import Options, Schema
+from hexad.store import Bundle
+
+
+class Kind(StrEnum):
+    PER_RECORD = "per_record"  # the only kind whose records are batched across requests
+    WHOLE_SET = "whole_set"  # `predict` is given all the records of a request at once
+    STREAM = "stream"  # tokens out; `predict` gives the finished result, a record at a time
+    SESSION = "session"  # live samples in; `predict` scores a whole recording, one at a time
+
+
+class Output(Schema):
+    """A task's result for one record."""
+
+    # Named files, such as a forecast map. The zip format and `-o FOLDER/` deliver them.
+    files: SkipJsonSchema[dict[str, bytes]] = Field(default_factory=dict, exclude=True)
+
+
+In = TypeVar("In", bound=Schema)
+Opt = TypeVar("Opt", bound=Options)
+Out = TypeVar("Out", bound=Output)
+
+
+@dataclass(slots=True)
+class Record:
+    """What a reader found: an input's fields, not yet checked, or why there are none."""
+
+    id: str | int | None
+    place: str  # such as "genes.csv, row 7", for messages
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    error: HexadError | None = None
+
+
+@dataclass(slots=True)
+class Result(Generic[In, Out]):
+    """One record on its way through a model. It ends with an `output` or an `error`."""
+
+    id: str | int
+    place: str
+    input: In | None = None
+    output: Out | None = None
+    error: HexadError | None = None
+
+    def fail(self, error: HexadError) -> None:
+        self.error = type(error)(f"{self.place}: {error}")
+
+    def to_json(self) -> dict[str, Any]:
+        if self.error:
+            return {"id": self.id, "error": self.error.to_json()}
+        assert self.output is not None
+        return {"id": self.id, **self.output.model_dump()}
+
+
+Progress = Callable[[float], None]  # told of the cost that has been done since its last call
+Reader = Callable[[Source], Iterator[Record]]
+
+
+@dataclass(frozen=True)
+class Writer:
+    media_type: str
+    write: Callable[[Iterable[Result[Any, Any]], IO[bytes]], None]
+
+
+class Task(ABC, Generic[In, Opt, Out]):
+    """The first line of a task's docstring describes it to users."""
+
+    input: type[In]
+    options: type[Opt]
+    output: type[Out]
+    example: ClassVar[Mapping[str, Any] | None] = None  # an input; also the warm-up
+
+    kind: ClassVar[Kind] = Kind.PER_RECORD
+    batch_cost: ClassVar[float] = 64  # batches are filled to this much `cost`
+    unit: ClassVar[str] = "records"  # what `cost` counts
+    rows: ClassVar[str | None] = None  # an output list whose items are the rows of a table
+
+    # By file suffix, beside the core's. The first reader also takes files with no known suffix.
+    readers: ClassVar[Mapping[str, Reader]] = {}
+    writers: ClassVar[Mapping[str, Writer]] = {}
+
+    @abstractmethod
+    def load(self, bundle: Bundle, device: str) -> None:
+        """Get ready to run `bundle` on "cpu" or "cuda"."""
+
+    @abstractmethod
+    def predict(self, batch: Sequence[In], options: Opt, progress: Progress) -> Sequence[Out]:
+        """One output for each input. If it raises, a per-record batch is retried in halves."""
+
+    def cost(self, item: In) -> float:
+        return 1
+
+    @classmethod
+    def read(cls, sources: Sequence[Source], options: Opt) -> Iterator[Record]:
+        """The records of some files. Override it where several files make one record."""
+        from hexad.records import read_records
+
+        for source in sources:
+            yield from read_records(source, cls)

@@ -1,0 +1,68 @@
+"""Run a recipe and store what it makes."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hexad import registry
+from hexad.errors import BadInput
+from hexad.files import Source
+from hexad.recipe import Job, Recipe
+from hexad.runtime import choose_device
+from hexad.settings import settings
+from hexad.store import Bundle, Dataset, Manifest, Report, Store, check_name, new_version
+
+RUN_FORMAT = 1
+
+
+def train(recipe_name: str, data: Sequence[Source], name: str, given: Mapping[str, Any]) -> Bundle:
+    check_name(name)
+    recipe: Recipe[Any] = registry.load_recipe(recipe_name)()
+    if name != recipe.task and name in registry.names("tasks"):
+        raise BadInput(f"{name} is the name of another task's default model; choose another")
+    options = recipe.options.parse(given)
+    store = Store()
+    base = store.open(options.base) if options.base else None
+    if base and base.manifest.task != recipe.task:
+        raise BadInput(f"{options.base} is a {base.manifest.task} model, not a {recipe.task} model")
+    base_name = base and f"{base.manifest.name}@{base.manifest.version}"
+    data = recipe.sources(data, options)
+    datasets = [_describe(source, options.licence) for source in data]
+    chosen = options.model_dump(mode="json", exclude={"licence"})
+
+    identity = repr((recipe_name, base_name, sorted(chosen.items()), [d.sha256 for d in datasets]))
+    run = f"v{RUN_FORMAT}-{recipe_name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    job = Job(name, data, base, choose_device(settings().device), settings().home / "runs" / run)
+    trained = recipe.train(job, options)
+    manifest = Manifest(
+        name=name,
+        version=new_version(),
+        task=recipe.task,
+        recipe=recipe_name,
+        recipe_options=chosen,
+        base=base_name,
+        config=trained.config,
+        data=[*(base.manifest.data if base else []), *datasets],
+        report=trained.report,
+    )
+    bundle = store.save(manifest, trained.files)
+    shutil.rmtree(job.checkpoints, ignore_errors=True)
+    return bundle
+
+
+def evaluate(model: str, data: Sequence[Source], given: Mapping[str, Any]) -> Report:
+    bundle = Store().open(model)
+    recipe: Recipe[Any] = registry.load_recipe(bundle.manifest.recipe)()
+    options = recipe.evaluate_options.parse(given)
+    return recipe.evaluate(bundle, data, options, choose_device(settings().device))
+
+
+def _describe(source: Source, licence: str) -> Dataset:
+    if source.path.is_dir():
+        raise BadInput(f"{source.name} is a folder; name the files in it")
+    by_file = dict(part.strip().partition(":")[::2] for part in licence.split(";"))
+    general = "; ".join(p.strip() for p in licence.split(";") if ":" not in p) or "not stated"
+    with source.path.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    return Dataset(name=source.name, sha256=digest, licence=by_file.get(source.name) or general)
