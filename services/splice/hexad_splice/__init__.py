@@ -1,0 +1,1 @@
+"""The splice service: splice sites in DNA."""

@@ -1,0 +1,176 @@
+"""The scanner's networks. Only training and the Torch runtime import this module."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hexad_splice.chain import LEADER, OUTSIDE, PHASE, STATES, TRAILER
+from hexad_splice.dna import N
+from hexad_splice.exons import (
+    BODY,
+    FIRST,
+    FLANK,
+    FRAME_TRAITS,
+    INTERNAL,
+    LAST,
+    NEIGHBOUR_TRAITS,
+    OUTLINE,
+    TRAITS,
+)
+
+# What an exon may do to the reading frame.
+CODES, STARTS, STOPS, UNTRANSLATED = range(4)
+
+
+class Roles(nn.Module):
+    """Log odds of each role in each phase: [exon, phase, role]."""
+
+    def __init__(self, traits: int, width: int) -> None:
+        super().__init__()
+        self.shared = nn.Linear(traits, width)
+        self.own = nn.Linear(FRAME_TRAITS, width, bias=False)
+        self.summary = nn.Linear(width, width // 2)
+        self.rivals = nn.Linear(width // 2, width)
+        self.hidden = nn.Linear(width, width)
+        self.out = nn.Linear(width, 4)
+        self.out.bias.data = torch.tensor([-2.0, -5, -5, -5])
+
+    def forward(self, traits: Tensor, frames: Tensor) -> Tensor:
+        x = F.silu(self.shared(traits)[:, None] + self.own(frames))
+        rivals = self.rivals(F.silu(self.summary(x)).amax(1, keepdim=True))
+        logits: Tensor = self.out(x + F.silu(self.hidden(x) + rivals))
+        # Only an exon with an open frame can code from end to end.
+        closed = (1 - frames[..., :1]) * torch.tensor([30.0, 0, 0, 0], device=frames.device)
+        return logits - closed
+
+
+class Proposer(nn.Module):
+    """A cheap first opinion of each candidate exon, from its traits."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.roles = Roles(TRAITS, 48)
+
+    def forward(self, traits: Tensor, frames: Tensor) -> Tensor:
+        return torch.logsumexp(self.roles(traits, frames).flatten(1), 1)
+
+
+class Reader(nn.Module):
+    """Reads the bases at an exon's ends: splice signals, branch point, enhancers and silencers."""
+
+    WORD, CHANNELS, WIDTH = 4, 32, 64
+    STEPS = (FLANK + BODY - 8) // 4  # the convolution's outputs on each side, four bases apart
+
+    def __init__(self) -> None:
+        super().__init__()
+        # A word's vector is its own plus its letters', so that rare words learn from like ones.
+        spelling = torch.arange(5**self.WORD)[:, None] // 5 ** torch.arange(self.WORD).flip(0) % 5
+        self.spelling = nn.Buffer(F.one_hot(spelling)[..., :N].flatten(1).float(), persistent=False)
+        self.words = nn.Parameter(torch.randn(5**self.WORD, self.CHANNELS) * 0.1)
+        self.letters = nn.Parameter(torch.randn(4 * self.WORD, self.CHANNELS) * 0.4)
+        self.motifs = nn.Linear(4 * self.CHANNELS, self.WIDTH)
+        self.deeper = nn.Linear(self.WIDTH, self.WIDTH)
+        self.flanks = nn.Linear(12 * self.WIDTH, 64)
+        self.body = nn.Linear(2 * self.WIDTH + OUTLINE, 64)
+        self.acceptor = nn.Linear(32 * 4, 48)
+        self.donor = nn.Linear(16 * 4, 48)
+        self.out = nn.Sequential(nn.Linear(64 + 2 * 48, 64), nn.SiLU(), nn.Linear(64, 1))
+
+    def forward(self, bases: Tensor, traits: Tensor) -> Tensor:
+        """`bases` is [exon, side, base]; of `traits` it reads only the outline."""
+        bases = bases.int()
+        pairs = bases[..., 0::2] * 5 + bases[..., 1::2]
+        words = pairs[..., :-1] * 25 + pairs[..., 1:]
+        if self.training:
+            words = words.masked_fill(torch.rand_like(words, dtype=torch.float) < 0.2, 5**4 - 1)
+        table = (self.words + self.spelling @ self.letters).relu()
+        steps = torch.arange(self.STEPS, device=bases.device)
+        # With each output's four words side by side, the convolution is one matrix product.
+        x = F.embedding(words[..., :-1], table).reshape(-1, 2, self.STEPS + 1, 2 * self.CHANNELS)
+        x = torch.cat([x[:, :, :-1], x[:, :, 1:]], 3)
+        x = self.deeper(self.motifs(x).relu()).relu()
+
+        # One matrix product pools both the fixed bins of the flanks and the exon's own bases.
+        length = 120 * traits[:, 3:4].exp()
+        depth = torch.cat([4 * steps - FLANK, BODY - 10 - 4 * steps])  # bases from the exon's end
+        inside = ((depth >= 0) & (depth < length / 2 - 3.25)).float()
+        total = (inside[:, None].to(x.dtype) @ x.flatten(1, 2))[:, 0]
+        mean = total / inside.sum(1, keepdim=True).clamp(min=1)
+        flanks = torch.cat([x[:, 0, :24], x[:, 1, -24:]], 1).reshape(-1, 12, 4, self.WIDTH).mean(2)
+        context = self.flanks(F.dropout(flanks.flatten(1), 0.1, self.training))
+        context = context + self.body(torch.cat([mean, total / 32, traits[:, :OUTLINE]], 1))
+
+        letters = torch.eye(5, 4, device=bases.device)
+        acceptor = self.acceptor(
+            F.embedding(bases[:, 0, FLANK - 28 : FLANK + 4], letters).flatten(1)
+        )
+        donor = self.donor(F.embedding(bases[:, 1, BODY - 6 : BODY + 10], letters).flatten(1))
+        has_acceptor, has_donor = 1 - traits[:, FIRST, None], 1 - traits[:, LAST, None]
+        parts = [F.silu(context), acceptor.relu() * has_acceptor, donor.relu() * has_donor]
+        logits: Tensor = self.out(torch.cat(parts, 1))
+        return logits[:, 0].float()
+
+
+class Judge(nn.Module):
+    """Stage three: the readers' and the proposer's opinions as one."""
+
+    def __init__(self, readers: int) -> None:
+        super().__init__()
+        self.readers = nn.ModuleList(Reader() for _ in range(readers))
+        self.mix = nn.Parameter(torch.tensor([[0.5, 0.5, -2.0]]).repeat(3, 1))  # one row a shape
+
+    def combine(self, proposed: Tensor, read: Tensor, traits: Tensor) -> Tensor:
+        weights = traits[:, :3] @ self.mix
+        return weights[:, 0] * proposed + weights[:, 1] * read + weights[:, 2]
+
+    def forward(self, bases: Tensor, traits: Tensor, proposed: Tensor) -> Tensor:
+        read = torch.stack([reader(bases, traits) for reader in self.readers]).mean(0)
+        return self.combine(proposed, read, traits)
+
+
+def _role_moves() -> Tensor:
+    """[shape, phase at the exon's end, phase at its start, role, state before, state after]."""
+    moves = torch.zeros(3, 3, 3, 4, STATES, STATES)
+    for phase in range(3):
+        for end in range(3):
+            role = moves[:, end, phase]
+            role[INTERNAL, CODES, PHASE + phase, PHASE + end] = 1
+            role[INTERNAL, STARTS, LEADER, PHASE + end] = 1
+            role[INTERNAL, STOPS, PHASE + phase, TRAILER] = 1
+            role[FIRST, STARTS, OUTSIDE, PHASE + end] = 1
+            role[FIRST, UNTRANSLATED, OUTSIDE, LEADER] = 1
+            role[LAST, STOPS, PHASE + phase, OUTSIDE] = 1
+            # An untranslated exon has no phase, so that slot tells the two untranslated ends apart.
+            side = TRAILER if phase == 0 else LEADER
+            role[INTERNAL, UNTRANSLATED, side, side] = 1
+            role[LAST, UNTRANSLATED, side, OUTSIDE] = 1
+    return moves
+
+
+class Linker(nn.Module):
+    """The weights of each exon's moves in the chain: [exon, state before, state after]."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.roles = Roles(TRAITS + NEIGHBOUR_TRAITS, 64)
+        self.moves = nn.Buffer(_role_moves().reshape(-1, STATES**2), persistent=False)
+        # Any state may slip into any other, so that one missed exon does not spoil its gene.
+        self.slip = nn.Parameter(5 * torch.eye(STATES).flatten() - 5)
+
+    def forward(self, traits: Tensor, frames: Tensor, neighbours: Tensor) -> Tensor:
+        logits = self.roles(torch.cat([traits, neighbours], 1), frames)
+        weights = (logits + 2 * neighbours[:, :1, None] + 1).clamp(max=30).exp()
+        ends = frames[..., -3:].transpose(1, 2) + traits[:, LAST, None, None] / 3
+        chosen = traits[:, :3, None, None, None] * (ends[..., None] * weights[:, None])[:, None]
+        moves = (chosen.flatten(1) @ self.moves).reshape(-1, STATES, STATES)
+        return self.slip.exp().view(STATES, STATES) @ moves
+
+
+class Networks(nn.Module):
+    """Each child is exported as the ONNX graph of the same name."""
+
+    def __init__(self, readers: int) -> None:
+        super().__init__()
+        self.proposer = Proposer()
+        self.judge = Judge(readers)
+        self.linker = Linker()
