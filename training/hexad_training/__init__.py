@@ -1,0 +1,1 @@
+"""Recipes: training, evaluation and export, a subpackage for each service."""

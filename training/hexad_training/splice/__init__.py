@@ -1,0 +1,1 @@
+"""Recipes of the splice service."""

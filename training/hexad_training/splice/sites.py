@@ -1,0 +1,151 @@
+"""The `splice-sites` recipe."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from pydantic import Field
+from safetensors.numpy import load, save
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hexad.files import Source
+from hexad.recipe import Job, Recipe, Trained, TrainOptions
+from hexad.runtime import load_weights, onnx_graph
+from hexad.schema import Options
+from hexad.store import Bundle, Report
+from hexad_splice import screen
+from hexad_splice.dna import Floats
+from hexad_splice.exons import neighbours
+from hexad_splice.networks import Networks
+from hexad_splice.scanner import GRAPHS, TABLES, Scanner, load_scanner, log_odds
+from hexad_training.export import export
+from hexad_training.fitting import Trainer
+from hexad_training.splice import dataset, lookups, metrics, stages
+from hexad_training.splice.loci import Locus
+from hexad_training.splice.split import Split, named_groups, split, unseen
+
+SEEN = "seen.safetensors"
+_GROUP = "the column that groups records in a table; by default chrom"
+
+
+class SitesTraining(TrainOptions):
+    test: str | None = Field(None, description="groups to score on, such as chr1,chr5; else 15%")
+    tune: str | None = Field(None, description="groups to calibrate on; else 8%")
+    group: str | None = Field(None, description=_GROUP)
+    isoforms: str | None = Field(
+        None, description="an annotation of minor isoforms to learn from, not to score"
+    )
+    effort: float = Field(1, gt=0, le=100, description="scales the number of steps")
+    readers: int = Field(
+        3, ge=2, le=16, description="networks that read each exon; more are slower"
+    )
+
+
+class SitesEvaluation(Options):
+    test: str | None = Field(None, description="score only these groups, such as chr1,chr5")
+    group: str | None = Field(None, description=_GROUP)
+
+
+class SitesRecipe(Recipe[SitesTraining]):
+    """Train a splice-site scanner from FASTA with GTF or GFF3, and tables of groups or exons."""
+
+    task = "splice-sites"
+    options = SitesTraining
+    evaluate_options = SitesEvaluation
+
+    def sources(self, data: Sequence[Source], options: SitesTraining) -> list[Source]:
+        named = [*data, *([Source.of(options.isoforms)] if options.isoforms else [])]
+        return [s for s in dict.fromkeys(named) if s.suffix not in dataset.INDEX_SUFFIXES]
+
+    def train(self, job: Job, options: SitesTraining) -> Trained:
+        isoforms = Source.of(options.isoforms) if options.isoforms else None
+        data = dataset.load(job.data, isoforms, options.group)
+        parts = split(
+            data, options.test, options.tune, options.seed, _seen(job.base) if job.base else set()
+        )
+        trainer = Trainer(job.checkpoints, job.device, options.seed)
+        tables = _fit_tables(
+            trainer, parts, load(job.base.read(TABLES)) if job.base else {}, options.effort
+        )
+
+        torch.manual_seed(options.seed)
+        config = job.base.manifest.config if job.base else {"readers": options.readers}
+        networks = Networks(**config)
+        if job.base:
+            load_weights(job.base, networks)
+        stages.fit_proposer(trainer, networks.proposer, parts.train, tables, options.effort)
+        examples = stages.collect(networks.proposer, parts.train, tables, options.seed)
+        judged = stages.fit_judge(trainer, networks.judge, examples, parts.exons, options.effort)
+        stages.fit_linker(trainer, networks.linker, examples, judged, options.effort)
+
+        traits, frames = examples.exons.traits, examples.exons.frames
+        inputs = {
+            "proposer": (traits, frames),
+            "judge": (examples.bases, traits, examples.proposed),
+            "linker": (traits, frames, neighbours(examples.exons, judged)),
+        }
+        files = export(networks, {name: [x[:256] for x in batch] for name, batch in inputs.items()})
+        scanner = Scanner(tables, {name: onnx_graph(files[f"{name}.onnx"], 1) for name in GRAPHS})
+        tables["calibration"] = _fit_calibration(trainer, scanner, parts.tune)
+        files[TABLES] = save(tables)
+        files[SEEN] = save({"junctions": np.array(sorted(parts.seen), np.uint32)})
+        return Trained(files, config, _report(job.name, parts.words, scanner, parts.test))
+
+    def evaluate(
+        self, bundle: Bundle, data: Sequence[Source], options: SitesEvaluation, device: str
+    ) -> Report:
+        genes = dataset.load(data, None, options.group).genes
+        if options.test:
+            groups = named_groups(options.test, genes)
+            genes = [locus for locus in genes if locus.group in groups]
+        genes, words = unseen(genes, _seen(bundle))
+        words = f"genes that the model has not seen: scored inside the transcripts of {words}"
+        return _report(bundle.manifest.name, words, load_scanner(bundle, device), genes)
+
+
+def _seen(bundle: Bundle) -> set[int]:
+    return set(load(bundle.read(SEEN))["junctions"].tolist())
+
+
+def _fit_tables(
+    trainer: Trainer, parts: Split, base: Mapping[str, Floats], effort: float
+) -> dict[str, Floats]:
+    tables = {
+        "coding": lookups.fit_coding(parts.train, parts.exons, base.get("coding")),
+        "calibration": np.array([1, 0], np.float32),
+    }
+    random = np.random.default_rng(trainer.seed)
+    for kind in screen.KINDS:
+        true, false, odds = lookups.candidate_windows(kind, parts.train, parts.exons, random)
+        tables[f"{kind.name}.baseline"] = lookups.fit_baseline(kind, true, false, odds)
+        tables |= lookups.fit_screen(trainer, kind, true, false, max(int(1500 * effort), 100), base)
+    return tables
+
+
+def _fit_calibration(trainer: Trainer, scanner: Scanner, loci: Sequence[Locus]) -> Floats:
+    """Platt scaling: a slope and a shift on the log odds. It leaves the order of sites alone."""
+    score, is_true, _ = metrics.pooled(metrics.match(loci, metrics.scan(scanner, loci)))
+    notable = score > 0.01
+    logits, labels = (trainer.tensor(x[notable]).float() for x in (log_odds(score), is_true))
+    line = nn.Parameter(torch.zeros(2))
+
+    def loss(_: np.random.Generator) -> Tensor:
+        error = F.binary_cross_entropy_with_logits(
+            logits * line[0].exp() + line[1], labels, reduction="sum"
+        )
+        return (error + 2 * line.square().sum()) / max(len(labels), 1)  # few sites move it little
+
+    trainer.fit("calibration", nn.ParameterList([line]), loss, 200, 0.05)
+    return np.array([line[0].exp().item(), line[1].item()], np.float32)
+
+
+def _report(model: str, words: str, scanner: Scanner, loci: Sequence[Locus]) -> Report:
+    return Report(
+        model=model,
+        split=words,
+        metrics=metrics.measure(metrics.match(loci, metrics.scan(scanner, loci))),
+        baseline=metrics.measure(metrics.match(loci, metrics.baseline_calls(scanner.tables, loci))),
+        baseline_method=metrics.BASELINE,
+        headline="top_k",
+    )

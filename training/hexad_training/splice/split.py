@@ -1,0 +1,111 @@
+"""Divide loci into training, tuning and test sets that share no group and no junction."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hexad.errors import BadInput, unknown
+from hexad_training.splice.dataset import Dataset, plain
+from hexad_training.splice.loci import Locus
+
+TEST_SHARE, TUNE_SHARE = 0.15, 0.08  # of the sites
+FEWEST_EXONS = 50
+
+
+@dataclass(frozen=True)
+class Split:
+    train: list[Locus]
+    exons: list[Locus]
+    tune: list[Locus]
+    test: list[Locus]
+    seen: set[int]  # fingerprints of all that the model learns from
+    words: str
+
+
+def fingerprints(loci: Iterable[Locus]) -> set[int]:
+    return {mark for locus in loci for mark in locus.fingerprints}
+
+
+def named_groups(names: str, loci: Sequence[Locus]) -> set[str]:
+    known = {plain(locus.group): locus.group for locus in loci}
+    wanted = [name.strip() for name in names.split(",")]
+    for name in wanted:
+        if plain(name) not in known:
+            raise BadInput(unknown("group", name, list(known.values())[:50]))
+    return {known[plain(name)] for name in wanted}
+
+
+def describe(loci: Sequence[Locus]) -> str:
+    groups = sorted({locus.group for locus in loci})
+    names = ", ".join(groups) if len(groups) <= 6 else f"{len(groups)} groups"
+    sites = sum(len(positions) for locus in loci for positions in locus.sites.values())
+    return f"{names} ({len(loci):,} genes, {sites:,} sites)"
+
+
+def unseen(loci: Sequence[Locus], seen: Collection[int]) -> tuple[list[Locus], str]:
+    """The loci that share no junction with what a model learnt from, and those in words."""
+    fresh = [locus for locus in loci if not any(mark in seen for mark in locus.fingerprints)]
+    if not fresh:
+        raise BadInput("the model learnt from every gene that was to be scored; give it others")
+    words = describe(fresh)
+    if left_out := len(loci) - len(fresh):
+        words += f", leaving out {left_out:,} that share a junction with its training data"
+    return fresh, words
+
+
+def split(
+    data: Dataset, test: str | None, tune: str | None, seed: int, inherited: set[int]
+) -> Split:
+    """`inherited` holds the fingerprints of what a base model learnt from."""
+    sizes: Counter[str] = Counter()
+    for locus in data.genes:
+        sizes[locus.group] += len(locus.exons)
+    if len(sizes) < 3:
+        raise BadInput(
+            f"training, tuning and testing each need a {data.grouped_by} of their own, and only "
+            f"{len(sizes)} have spliced genes; add more, or cut the genes into records"
+        )
+    tested, tuned = (named_groups(names, data.genes) if names else set() for names in (test, tune))
+    if tested & tuned:
+        raise BadInput(f"{min(tested & tuned)} cannot be in both test and tune")
+    free = np.random.default_rng(seed).permutation(sorted(set(sizes) - tested - tuned)).tolist()
+    for chosen, share in ((tested, TEST_SHARE), (tuned, TUNE_SHARE)):
+        if not chosen and free:
+            chosen |= _draw(free, sizes, share * sizes.total())
+            free = [group for group in free if group not in chosen]
+    train, tuning, testing = (
+        [x for x in data.genes if x.group in g] for g in (set(free), tuned, tested)
+    )
+    if (count := sum(len(locus.exons) for locus in train)) < FEWEST_EXONS:
+        raise BadInput(
+            f"{count} exons are left to train on, and it takes {FEWEST_EXONS}; add genes"
+        )
+
+    held_groups, taken = {plain(g) for g in tested | tuned}, fingerprints(tuning + testing)
+    exons = [
+        x for x in data.exons if plain(x.group) not in held_groups and not x.fingerprints & taken
+    ]
+    seen = inherited | fingerprints(train + exons + tuning)
+    testing, tested_words = unseen(testing, seen)
+    words = (
+        f"by {data.grouped_by}: trained on {describe(train)}"
+        + (f" and {len(exons):,} exons from tables" if exons else "")
+        + f"; calibrated on {describe(tuning)}; scored inside the transcripts of {tested_words}"
+    )
+    return Split(train, exons, tuning, testing, seen, words)
+
+
+def _draw(groups: Sequence[str], sizes: Counter[str], wanted: float) -> set[str]:
+    """Groups in turn while they fit, or else the smallest."""
+    chosen, total = set(), 0
+    for group in groups:
+        if total + sizes[group] <= wanted * 1.25 and total < wanted:
+            chosen.add(group)
+            total += sizes[group]
+    return (
+        chosen
+        if total >= wanted / 4
+        else chosen | {min(set(groups) - chosen or groups, key=lambda g: (sizes[g], g))}
+    )
