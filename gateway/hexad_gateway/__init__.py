@@ -1,0 +1,1 @@
+"""The gateway: one data plane, with HTTP and gRPC adapters."""

@@ -1,0 +1,153 @@
+"""The Open Inference Protocol in terms of the data plane, for its HTTP and gRPC forms alike.
+
+Each field is a tensor whose first axis counts records, with nested values as JSON in BYTES.
+Options are the request's parameters.
+"""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from math import nan
+from typing import Any, NamedTuple
+
+import orjson
+
+from hexad.errors import BadInput, unknown
+from hexad.progress import printable
+from hexad.schema import plain_type
+from hexad.serving import wire
+from hexad_gateway.plane import Card, Plane
+from hexad_gateway.tensors import Tensor
+
+SERVER = {"name": "hexad", "version": version("hexad"), "extensions": ["binary_tensor_data"]}
+FILE, FILE_NAME, FORMAT = "file", "file_name", "format"
+# Parameters that the protocol's clients set for their own ends.
+RESERVED = {"binary_data_output", "priority", "timeout", "triton_enable_empty_final_response"}
+DATATYPES = {"number": "FP64", "integer": "INT64", "boolean": "BOOL"}
+BLANKS = {"string": "", "number": nan, "integer": 0, "boolean": False, None: None}
+
+Types = dict[str, str | None]  # by field: a plain JSON type, or None for a nested value
+
+
+class Inference(NamedTuple):
+    model: str
+    version: str
+    outputs: list[Tensor]
+
+
+def reference(name: str, version: str | None) -> str:
+    return f"{name}@{version}" if version else name
+
+
+def _types(schema: Mapping[str, Any]) -> Types:
+    return {name: plain_type(field) for name, field in schema["properties"].items()}
+
+
+def _output_types(card: Card) -> Types:
+    return {"id": "string", **_types(card["output"]), "error": "string"}
+
+
+def metadata(card: Card) -> dict[str, Any]:
+    def described(types: Types) -> list[dict[str, Any]]:
+        return [
+            {"name": n, "datatype": DATATYPES.get(t or "", "BYTES"), "shape": [-1]}
+            for n, t in types.items()
+        ]
+
+    return {
+        "name": card["model"],
+        "versions": card["versions"],
+        "platform": "hexad",
+        "inputs": described(_types(card["input"])),
+        "outputs": described(_output_types(card)),
+    }
+
+
+async def infer(
+    plane: Plane,
+    model: str,
+    inputs: Sequence[Tensor],
+    parameters: Mapping[str, Any],
+    wanted: Sequence[str],
+) -> Inference:
+    card = await plane.card(model)
+    options = _options(card, parameters)
+    form = str(parameters.get(FORMAT, "json"))
+    types = _output_types(card) if FORMAT not in parameters else {FILE: None, "error": None}
+    for name in wanted:
+        if name not in types:
+            raise BadInput(unknown("output", name, types))
+    columns = {tensor.name: tensor.rows() for tensor in inputs}
+    if len(columns) < len(inputs) or len(set(map(len, columns.values()))) != 1:
+        raise BadInput("give each input tensor once, all with the same first axis")
+
+    if FILE in columns:
+        body, headers = await plane.upload(model, _files(columns), orjson.dumps(options), form)
+    else:
+        call = orjson.dumps({"inputs": _records(card, columns), "options": options})
+        if FORMAT in parameters:
+            body, headers = await plane.forward(model, call, "application/json", form)
+        else:
+            body, headers = await plane.predict(model, call), {}
+    if FORMAT in parameters:
+        errors = [message.encode() for message in orjson.loads(headers[wire.ERRORS_HEADER])]
+        outputs = [
+            Tensor(FILE, "BYTES", [1], [body]),
+            Tensor("error", "BYTES", [len(errors)], errors),
+        ]
+        return Inference(card["model"], model.partition("@")[2] or card["version"], outputs)
+
+    answer = orjson.loads(body)
+    results = answer["results"]
+    # A failure is reported even to a client that did not ask for that tensor.
+    failed = ["error"] if any("error" in result for result in results) else []
+    names = dict.fromkeys([*(wanted or types), *failed])
+    return Inference(
+        answer["model"], answer["version"], [_column(n, types[n], results) for n in names]
+    )
+
+
+def _options(card: Card, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    options = {name: value for name, value in parameters.items() if name not in (*RESERVED, FORMAT)}
+    for name, kind in _types(card["options"]).items():
+        if kind is None and isinstance(value := options.get(name), str) and value[:1] in "[{":
+            options[name] = _decoded(name, value.encode(), None)
+    return options
+
+
+def _files(columns: Mapping[str, list[Any]]) -> list[tuple[str, bytes]]:
+    if set(columns) != {FILE, FILE_NAME} or any(type(c[0]) is not bytes for c in columns.values()):
+        raise BadInput(f"files go in two BYTES tensors, {FILE_NAME} and {FILE}, and no others")
+    names = (
+        printable(_decoded(FILE_NAME, name, "string")) or "upload" for name in columns[FILE_NAME]
+    )
+    return list(zip(names, columns[FILE], strict=True))
+
+
+def _records(card: Card, columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    types: Types = {"id": "string", **_types(card["input"])}
+    for name in columns:
+        if name not in types:
+            raise BadInput(unknown("input", name, [*types, FILE, FILE_NAME]))
+    values = [
+        [_decoded(name, value, types[name]) for value in rows] for name, rows in columns.items()
+    ]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+
+
+def _decoded(name: str, value: Any, kind: str | None) -> Any:
+    if isinstance(value, list):
+        return [_decoded(name, element, "string") for element in value]
+    try:
+        if isinstance(value, bytes):
+            return value.decode() if kind else orjson.loads(value)
+    except ValueError:
+        raise BadInput(f"{name} must hold {'UTF-8 text' if kind else 'JSON'}") from None
+    return value
+
+
+def _column(name: str, kind: str | None, results: Sequence[Mapping[str, Any]]) -> Tensor:
+    """A failed record holds a blank in every tensor but `id` and `error`."""
+    values = [BLANKS[kind] if result.get(name) is None else result[name] for result in results]
+    if kind not in DATATYPES:
+        values = [v.encode() if kind and isinstance(v, str) else orjson.dumps(v) for v in values]
+    return Tensor(name, DATATYPES.get(kind or "", "BYTES"), [len(values)], values)

@@ -1,0 +1,143 @@
+"""The data plane: which service has a model, and the way there. The adapters hold no logic."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from typing import IO, Any, NamedTuple
+from urllib.parse import quote
+
+import aiohttp
+
+from hexad.batcher import Batcher
+from hexad.errors import HexadError, NotFound, unknown
+from hexad.serving import wire
+from hexad.serving.web import Slots
+from hexad.settings import Settings
+from hexad.task import Kind
+from hexad_gateway.upstream import Reply, Upstream, error_in
+
+Card = dict[str, Any]
+HOP_BYTES = 256 * 1024
+HOPS = 2  # at once for a model: one is computed while the next is on its way
+
+
+class _Route(NamedTuple):
+    card: Card
+    upstream: Upstream
+
+
+class Plane:
+    """A model is named as NAME or NAME@VERSION."""
+
+    def __init__(self, config: Settings) -> None:
+        self.config, self.slots = config, Slots(config.large_requests)
+        self._upstreams: list[Upstream] = []
+        self._routes: dict[str, _Route] = {}
+        self._problems: dict[str, HexadError] = {}
+        self._down: list[HexadError] = []
+        self._mergers: dict[tuple[Upstream, str], Batcher[bytes, bytes]] = {}
+        # Callers that ask at the same time share one look at the services.
+        self._looks: Batcher[None, None] = self._batcher(self._look, budget=1, lanes=1)
+
+    def _batcher(self, run: Any, budget: float, lanes: int) -> Batcher[Any, Any]:
+        size, seconds = self.config.queue_size, self.config.queue_seconds
+        return Batcher(run, budget=budget, capacity=size, patience=seconds, lanes=lanes)
+
+    def open(self) -> None:
+        self._upstreams = [Upstream(*pair) for pair in self.config.upstream_urls.items()]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(upstream.close() for upstream in self._upstreams))
+
+    async def _look(self, callers: list[None]) -> list[None]:
+        catalogs = await asyncio.gather(
+            *(u.catalog() for u in self._upstreams), return_exceptions=True
+        )
+        self._down, self._problems = [], {}
+        for upstream, catalog in zip(self._upstreams, catalogs, strict=True):
+            if isinstance(catalog, HexadError):
+                self._down.append(catalog)  # its routes stay, so that calls say who is down
+            elif isinstance(catalog, BaseException):
+                raise catalog
+            else:
+                self._routes = {n: r for n, r in self._routes.items() if r.upstream is not upstream}
+                self._routes |= {n: _Route(card, upstream) for n, card in catalog["cards"].items()}
+                self._problems |= {
+                    n: HexadError.from_json(e) for n, e in catalog["problems"].items()
+                }
+        return callers
+
+    async def cards(self) -> list[Card]:
+        await self._looks.submit(None, 0, admitted=True)
+        return [route.card for _, route in sorted(self._routes.items())]
+
+    async def ready(self) -> bool:
+        await self.cards()
+        return not self._down
+
+    async def card(self, model: str, *, fresh: bool = False) -> Card:
+        if fresh:
+            await self.cards()
+        return (await self._route(model)).card
+
+    async def model_ready(self, model: str) -> bool:
+        try:
+            await (await self._route(model)).upstream.call("GET", _path(model, "ready"))
+        except NotFound:
+            raise
+        except HexadError:
+            return False
+        return True
+
+    async def _route(self, model: str) -> _Route:
+        name, _, version = model.partition("@")
+        route = self._routes.get(name)
+        if not route or (version and version not in route.card["versions"]):
+            await self.cards()  # it may have been trained a moment ago
+            if not (route := self._routes.get(name)):
+                missing = NotFound(unknown("model", name, self._routes))
+                raise self._problems.get(name) or next(iter(self._down), missing)
+            if version and version not in route.card["versions"]:
+                raise NotFound(unknown(f"version of {name}", version, route.card["versions"]))
+        return route
+
+    async def predict(self, model: str, body: bytes) -> bytes:
+        """JSON in and out. Small requests that wait together make the hop together."""
+        card, upstream = await self._route(model)
+        if len(body) > wire.SMALL or card["kind"] != Kind.PER_RECORD:
+            return (await self.forward(model, body, "application/json", "json")).body
+        if not (merger := self._mergers.get((upstream, model))):
+            run = partial(_hop, upstream, _path(model, "merged"))
+            merger = self._mergers[upstream, model] = self._batcher(run, HOP_BYTES, HOPS)
+        answer = await merger.submit(body, len(body) + 4)
+        if not answer.startswith(b"200"):
+            raise error_in(answer[3:])
+        return answer[3:]
+
+    async def forward(
+        self, model: str, body: bytes | IO[bytes], content_type: str, form: str
+    ) -> Reply:
+        """Pass a request on as it came, and ask for the answer in a format."""
+        return await self._post(model, form, data=body, headers={"content-type": content_type})
+
+    async def upload(
+        self, model: str, files: Sequence[tuple[str, bytes]], options: bytes, form: str
+    ) -> Reply:
+        data = aiohttp.FormData({"options": options.decode()}, quote_fields=False)
+        for name, content in files:
+            data.add_field("files", content, filename=name)
+        return await self._post(model, form, data=data)
+
+    async def _post(self, model: str, form: str, **request: Any) -> Reply:
+        upstream = (await self._route(model)).upstream
+        return await upstream.call(
+            "POST", _path(model, "predict"), params={"format": form}, **request
+        )
+
+
+def _path(model: str, action: str) -> str:
+    return f"/models/{quote(model, safe='@')}/{action}"
+
+
+async def _hop(upstream: Upstream, path: str, bodies: list[bytes]) -> list[bytes]:
+    return wire.unpack((await upstream.call("POST", path, data=wire.pack(bodies))).body)

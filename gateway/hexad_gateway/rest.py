@@ -1,0 +1,67 @@
+"""Hexad's own HTTP routes, under /v1."""
+
+from datetime import UTC, datetime
+from tempfile import TemporaryFile
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from hexad.serving import web, wire
+from hexad_gateway.plane import Card, Plane
+
+PASSED_ON = ("content-type", wire.FAILED_HEADER, wire.ERRORS_HEADER)
+
+
+def is_small(request: Request) -> bool:
+    length = request.headers.get("content-length")
+    return length is not None and int(length) <= wire.SMALL
+
+
+def _listed(card: Card) -> dict[str, Any]:
+    """A card with the fields that OpenAI's clients look for."""
+    made = datetime.strptime(card["version"], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+    return {
+        "id": card["model"],
+        "object": "model",
+        "created": int(made.timestamp()),
+        "owned_by": "hexad",
+        **card,
+    }
+
+
+def routes(plane: Plane) -> list[Route]:
+    async def predict(request: Request) -> Response:
+        model, form = request.path_params["model"], request.query_params.get("format")
+        content_type = request.headers.get("content-type", "application/json")
+        request = web.limited(request, plane.config.max_body)
+        if is_small(request) and not form and not content_type.lower().startswith("multipart/"):
+            answer = plane.predict(model, await request.body())
+            return web.json_response(await web.while_connected(request, answer))
+        await plane.card(model)  # refuse an unknown model before the upload, not after
+        # On disk, so that the gateway's memory does not grow with what it is sent.
+        with plane.slots.take(), TemporaryFile() as body:
+            async for chunk in request.stream():
+                body.write(chunk)
+            body.seek(0)
+            reply = await web.while_connected(
+                request, plane.forward(model, body, content_type, form or "json")
+            )
+        return Response(reply.body, headers={name: reply.headers[name] for name in PASSED_ON})
+
+    async def models(_: Request) -> Response:
+        return web.json_response(
+            {"object": "list", "data": [_listed(c) for c in await plane.cards()]}
+        )
+
+    async def model(request: Request) -> Response:
+        return web.json_response(
+            _listed(await plane.card(request.path_params["model"], fresh=True))
+        )
+
+    return [
+        Route("/v1/models/{model}/predict", predict, methods=["POST"]),
+        Route("/v1/models", models),
+        Route("/v1/models/{model}", model),
+    ]

@@ -1,0 +1,38 @@
+"""The gateway as a BentoML service, with the gRPC server on the same event loop."""
+
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+
+from hexad.errors import HexadError
+from hexad.serving import web
+from hexad.serving.bento import make_service
+from hexad.settings import settings
+from hexad_gateway import inference_grpc, inference_http, openapi, rest
+from hexad_gateway.plane import Plane
+
+plane = Plane(settings())
+
+
+@asynccontextmanager
+async def _lifespan(_: Starlette) -> AsyncIterator[None]:
+    plane.open()
+    server = await inference_grpc.start_server(plane)
+    gc.collect()
+    gc.freeze()
+    yield
+    await server.stop(grace=3)
+    await plane.close()
+
+
+def _error_body(request: Request, error: HexadError) -> dict[str, Any]:
+    """The Open Inference Protocol's errors are plain strings."""
+    return {"error": str(error) if request.scope["path"].startswith("/v2") else error.to_json()}
+
+
+_routes = [*rest.routes(plane), *inference_http.routes(plane), *openapi.routes(plane)]
+service = make_service("gateway", web.make_app(_routes, _lifespan, _error_body))
