@@ -34,6 +34,8 @@ def explain(error: ValidationError) -> str:
     problems = []
     for problem in error.errors(include_url=False, include_input=False)[:5]:
         message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "missing":
+            message = "it is missing or empty; fill it in"
         problems.append(": ".join(filter(None, [".".join(map(str, problem["loc"])), message])))
     return "; ".join(problems)
 

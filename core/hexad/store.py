@@ -1,6 +1,8 @@
 """Model bundles on disk: NAME/VERSION/manifest.json and the files that it lists."""
 
+import calendar
 import hashlib
+import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -8,16 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+import orjson
 
 from hexad import registry
 from hexad.errors import BadInput, NotFound, Unavailable, unknown
 from hexad.files import staged
-from hexad.schema import Schema, explain
+from hexad.schema import Schema
 from hexad.settings import settings
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+STAMP, VERSION = "%Y%m%d%H%M%S", re.compile("[0-9]{14}")
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
@@ -62,12 +65,12 @@ class Bundle:
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
         try:
-            manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-        except (OSError, ValidationError) as error:
-            cause = explain(error) if isinstance(error, ValidationError) else error.strerror
-            raise _damaged(folder, f"its manifest cannot be read ({cause})") from None
-        if manifest.format > FORMAT:
-            raise Unavailable(f"model {folder.parent.name} was made by a newer Hexad; upgrade")
+            stored = orjson.loads((folder / MANIFEST).read_bytes())
+            if stored["format"] > FORMAT:
+                raise Unavailable(f"model {folder.parent.name} was made by a newer Hexad; upgrade")
+            manifest = Manifest.model_validate(stored)
+        except (OSError, ValueError, KeyError, TypeError):
+            raise _damaged(folder, f"{MANIFEST} cannot be read") from None
         # The folder names the model, so that a copy under another name answers to that name.
         names = {"name": folder.parent.name, "version": folder.name}
         return cls(folder, manifest.model_copy(update=names))
@@ -90,9 +93,21 @@ def check_name(name: str) -> None:
         raise BadInput(f"{name!r} cannot name a model; use letters, digits, '.', '_' and '-'")
 
 
-def new_version() -> str:
+def new_version(after: str | None = None) -> str:
     """The time in UTC. Unlike a count, it cannot clash with a version that a release ships."""
-    return time.strftime("%Y%m%d%H%M%S", time.gmtime())
+    earliest = version_time(after) + 1 if after else 0
+    return time.strftime(STAMP, time.gmtime(max(time.time(), earliest)))
+
+
+def version_time(version: str) -> int:
+    return calendar.timegm(time.strptime(version, STAMP))
+
+
+def _versions_in(folder: str | Path) -> list[str]:
+    """A service asks this for every batch, and globbing would be several times slower."""
+    if not os.path.isdir(folder):
+        return []
+    return sorted(filter(VERSION.fullmatch, os.listdir(folder)))
 
 
 class Store:
@@ -109,8 +124,8 @@ class Store:
         """Folders, the one in use last."""
         if not NAME.fullmatch(name):
             return []
-        folders = (sorted((root / name).glob("[0-9]*")) for root in reversed(self.roots))
-        return [folder for group in folders for folder in group]
+        folders = (f"{root}/{name}" for root in reversed(self.roots))
+        return [Path(folder, version) for folder in folders for version in _versions_in(folder)]
 
     def locate(self, reference: str) -> Path:
         """The folder of NAME or NAME@VERSION."""
@@ -136,8 +151,8 @@ class Store:
                 "give it more data, or run the command again with another --name to keep it"
             )
         folder = self.roots[0] / manifest.name
-        latest = max((path.name for path in folder.glob("[0-9]*")), default="0")
-        version = str(max(int(manifest.version), int(latest) + 1))
+        latest = max(_versions_in(folder), default="")
+        version = manifest.version if manifest.version > latest else new_version(latest)
         checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         manifest = manifest.model_copy(update={"version": version, "checksums": checksums})
         with staged(folder / version) as draft:

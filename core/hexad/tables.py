@@ -88,7 +88,10 @@ def _workbook(source: Source, keys: Collection[str]) -> Iterator[Cells]:
     with source.binary() as raw:
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(raw.read()))
-            sheets = {n: book.get_sheet_by_name(n).to_python(False) for n in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+                for name in book.sheet_names
+            }
         except CalamineError as error:
             raise BadInput(f"this is not a readable workbook ({error})") from None
         fitting = [n for n, s in sheets.items() if _names_a_key(chain(*s[:TITLE_ROWS]), keys)]

@@ -81,7 +81,9 @@ def _decode(request: Request, body: bytes) -> tuple[InferenceRequest, list[Tenso
 
 def _encode(call: InferenceRequest, result: inference.Inference) -> Response:
     default = (call.parameters or {}).get("binary_data_output", False)
-    choices = {o.name: o.parameters.binary_data for o in call.outputs or [] if o.parameters}
+    asked = {o.name: o.parameters and o.parameters.binary_data for o in call.outputs or []}
+    choices = {name: default if choice is None else choice for name, choice in asked.items()}
+    default = default or any(choices.values())  # an `error` that was not asked for follows the rest
     outputs, raw = [], []
     for tensor in result.outputs:
         output: dict[str, Any] = {
@@ -89,7 +91,7 @@ def _encode(call: InferenceRequest, result: inference.Inference) -> Response:
             "datatype": tensor.datatype,
             "shape": tensor.shape,
         }
-        if default if choices.get(tensor.name) is None else choices[tensor.name]:
+        if choices.get(tensor.name, default):
             raw.append(tensor.binary())
             output["parameters"] = {"binary_data_size": len(raw[-1])}
         else:

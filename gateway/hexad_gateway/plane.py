@@ -104,12 +104,15 @@ class Plane:
     async def predict(self, model: str, body: bytes) -> bytes:
         """JSON in and out. Small requests that wait together make the hop together."""
         card, upstream = await self._route(model)
-        if len(body) > wire.SMALL or card["kind"] != Kind.PER_RECORD:
+        if len(body) > wire.SMALL:
             return (await self.forward(model, body, "application/json", "json")).body
-        if not (merger := self._mergers.get((upstream, model))):
-            run = partial(_hop, upstream, _path(model, "merged"))
-            merger = self._mergers[upstream, model] = self._batcher(run, HOP_BYTES, HOPS)
-        answer = await merger.submit(body, len(body) + 4)
+        if card["kind"] == Kind.PER_RECORD:
+            if not (merger := self._mergers.get((upstream, model))):
+                run = partial(_hop, upstream, model)
+                merger = self._mergers[upstream, model] = self._batcher(run, HOP_BYTES, HOPS)
+            answer = await merger.submit(body, len(body) + 4)
+        else:
+            (answer,) = await _hop(upstream, model, [body])
         if not answer.startswith(b"200"):
             raise error_in(answer[3:])
         return answer[3:]
@@ -139,5 +142,6 @@ def _path(model: str, action: str) -> str:
     return f"/models/{quote(model, safe='@')}/{action}"
 
 
-async def _hop(upstream: Upstream, path: str, bodies: list[bytes]) -> list[bytes]:
-    return wire.unpack((await upstream.call("POST", path, data=wire.pack(bodies))).body)
+async def _hop(upstream: Upstream, model: str, bodies: list[bytes]) -> list[bytes]:
+    reply = await upstream.call("POST", _path(model, "merged"), data=wire.pack(bodies))
+    return wire.unpack(reply.body)

@@ -1,6 +1,5 @@
 """Hexad's own HTTP routes, under /v1."""
 
-from datetime import UTC, datetime
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -9,6 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hexad.serving import web, wire
+from hexad.store import version_time
 from hexad_gateway.plane import Card, Plane
 
 PASSED_ON = ("content-type", wire.FAILED_HEADER, wire.ERRORS_HEADER)
@@ -21,11 +21,10 @@ def is_small(request: Request) -> bool:
 
 def _listed(card: Card) -> dict[str, Any]:
     """A card with the fields that OpenAI's clients look for."""
-    made = datetime.strptime(card["version"], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
     return {
         "id": card["model"],
         "object": "model",
-        "created": int(made.timestamp()),
+        "created": version_time(card["version"]),
         "owned_by": "hexad",
         **card,
     }
@@ -33,7 +32,8 @@ def _listed(card: Card) -> dict[str, Any]:
 
 def routes(plane: Plane) -> list[Route]:
     async def predict(request: Request) -> Response:
-        model, form = request.path_params["model"], request.query_params.get("format")
+        model = request.path_params["model"]
+        form = request.query_params.get("format") if request.scope["query_string"] else None
         content_type = request.headers.get("content-type", "application/json")
         request = web.limited(request, plane.config.max_body)
         if is_small(request) and not form and not content_type.lower().startswith("multipart/"):

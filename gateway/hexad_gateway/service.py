@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from starlette.applications import Starlette
-from starlette.requests import Request
 
 from hexad.errors import HexadError
 from hexad.serving import web
@@ -29,10 +28,11 @@ async def _lifespan(_: Starlette) -> AsyncIterator[None]:
     await plane.close()
 
 
-def _error_body(request: Request, error: HexadError) -> dict[str, Any]:
-    """The Open Inference Protocol's errors are plain strings."""
-    return {"error": str(error) if request.scope["path"].startswith("/v2") else error.to_json()}
+class _App(web.App):
+    def error_body(self, path: str, error: HexadError) -> Any:
+        """The Open Inference Protocol's errors are plain strings."""
+        return {"error": str(error) if path.startswith("/v2") else error.to_json()}
 
 
 _routes = [*rest.routes(plane), *inference_http.routes(plane), *openapi.routes(plane)]
-service = make_service("gateway", web.make_app(_routes, _lifespan, _error_body))
+service = make_service("gateway", _App(routes=_routes, lifespan=_lifespan))

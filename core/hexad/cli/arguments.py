@@ -127,7 +127,9 @@ def parser() -> argparse.ArgumentParser:
             metavar="KEY=VALUE",
             action=_Assign,
             default={},
-            help="an option; `hexad models MODEL` lists them",
+            help="an option; `hexad models MODEL` lists them"
+            if sub is score
+            else "an option; an unknown KEY gets the list, and the service's manual explains them",
         )
     for sub in (score, train, evaluate, serve):
         sub.add_argument("--device", choices=("auto", "cpu", "cuda"), help="default: auto")

@@ -5,18 +5,17 @@ import json
 import logging
 import shutil
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
-from threading import Event
 from typing import Any
 
 import orjson
 from starlette.applications import Starlette
 from starlette.datastructures import FormData, UploadFile
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -51,7 +50,7 @@ class Backend:
             Route("/models/{model}/ready", self.ready),
             Route("/models", self.catalog),
         ]
-        self.app = web.make_app(routes, self.lifespan)
+        self.app = web.App(routes=routes, lifespan=self.lifespan)
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
@@ -92,16 +91,17 @@ class Backend:
     async def _in_thread(
         self, request: Request, served: Served, read: Callable[[Path], Call]
     ) -> Response:
-        model, loop, left = served.model, asyncio.get_running_loop(), Event()
+        model, loop, left = served.model, asyncio.get_running_loop(), Future[None]()
         form = request.query_params.get("format", "json")
         writer = find_writer(type(model.task), model.name, model.version, form)
 
         def results(records: Iterable[Record], options: Options) -> Iterator[Result[Any, Any]]:
             for index, (batch, cost) in enumerate(model.batches(records)):
-                if left.is_set():
-                    raise ClientDisconnect
                 work = served.predict(batch, cost, options, first=index == 0)
-                asyncio.run_coroutine_threadsafe(work, loop).result()
+                queued = asyncio.run_coroutine_threadsafe(work, loop)
+                wait([queued, left], return_when=FIRST_COMPLETED)
+                queued.cancel()  # if the client has left; it does nothing to finished work
+                queued.result()
                 yield from batch
 
         def respond() -> Response:
@@ -117,7 +117,7 @@ class Backend:
         try:
             return await web.while_connected(request, loop.run_in_executor(self.threads, respond))
         finally:
-            left.set()
+            left.set_result(None)
 
 
 async def _answer_small(served: Served, body: bytes) -> bytes:

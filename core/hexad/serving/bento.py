@@ -1,17 +1,27 @@
 """The one factory of BentoML services: each domain, and the gateway."""
 
-from typing import Any, cast
+from typing import Any
 
 import bentoml
 from starlette.applications import Starlette
+from starlette.types import Receive, Scope, Send
+
+PROBES = ("/livez", "/readyz", "/healthz")
 
 
 class _LeanService(bentoml.Service[Any]):  # type: ignore[misc]
     def to_asgi(self, is_main: bool = True) -> Any:
-        # Its time-out cannot be switched off by configuration. It would end a genome's scan after
-        # a minute, and with a longer limit it keeps a timer for every request until that is up.
-        app = cast(Starlette, super().to_asgi(is_main))
-        app.user_middleware.clear()
+        """BentoML keeps the start-up, the shutdown and the probes; requests skip its middleware.
+
+        Its time-out cannot be switched off. It would end a genome's scan after a minute, and
+        with a longer limit it keeps a timer for every request until that is up.
+        """
+        theirs, ours = super().to_asgi(is_main), self.mount_apps[0][0]
+
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            is_theirs = scope["type"] == "lifespan" or scope["path"] in PROBES
+            await (theirs if is_theirs else ours)(scope, receive, send)
+
         return app
 
 
@@ -26,5 +36,6 @@ def make_service(name: str, app: Starlette) -> Any:
         service_class=_LeanService,
         workers=1,
         metrics={"enabled": False},
+        logging={"access": {"enabled": False}},
         http={"host": "127.0.0.1"},
     )(inner)

@@ -49,6 +49,7 @@ def _load(bundle: Bundle) -> Model:
     )
     for batch, _ in model.batches(example):
         model.predict(batch, model.task.options())
+    gc.unfreeze()  # so that models which have been replaced can go
     gc.collect()
     gc.freeze()  # or full collections would walk every imported object between requests
     return model

@@ -1,7 +1,7 @@
 """HTTP plumbing for the gateway and the services: errors, limits, and clients that leave."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -10,10 +10,9 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute
-from starlette.types import Lifespan, Message
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hexad.errors import BadInput, HexadError, Overloaded, TooLarge
+from hexad.errors import BadInput, HexadError, NotFound, Overloaded, TooLarge
 from hexad.model import as_hexad_error
 
 T = TypeVar("T")
@@ -40,26 +39,29 @@ def parse_object(text: bytes | str, what: str) -> dict[str, Any]:
     return value
 
 
-def make_app(
-    routes: Sequence[BaseRoute],
-    lifespan: Lifespan[Starlette],
-    error_body: Callable[[Request, HexadError], Any] = lambda _, error: {"error": error.to_json()},
-) -> Starlette:
-    async def refuse(request: Request, error: Exception) -> Response:
-        if isinstance(error, HTTPException):
-            known = BadInput(error.detail)
-            return json_response(error_body(request, known), error.status_code, error.headers)
-        problem = (
-            BadInput("the client left")
-            if isinstance(error, ClientDisconnect)
-            else as_hexad_error(error)
-        )
-        return json_response(error_body(request, problem), problem.status)
+class App(Starlette):
+    """Starlette's routing, with every error answered in Hexad's shape."""
 
-    handled = (HexadError, HTTPException, ClientDisconnect, Exception)
-    return Starlette(
-        routes=routes, lifespan=lifespan, exception_handlers=dict.fromkeys(handled, refuse)
-    )
+    def error_body(self, path: str, error: HexadError) -> Any:
+        return {"error": error.to_json()}
+
+    def build_middleware_stack(self) -> ASGIApp:
+        # One plain handler: the two stock layers cost a tenth of a small request's time.
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            try:
+                await self.router(scope, receive, send)
+            except ClientDisconnect:
+                await Response(status_code=499)(scope, receive, send)
+            except HTTPException as error:
+                status, kind = error.status_code, NotFound if error.status_code == 404 else BadInput
+                body = self.error_body(scope["path"], kind(error.detail))
+                await json_response(body, status, error.headers)(scope, receive, send)
+            except Exception as error:
+                problem = as_hexad_error(error)
+                body = self.error_body(scope["path"], problem)
+                await json_response(body, problem.status)(scope, receive, send)
+
+        return app
 
 
 def too_large(limit: int) -> TooLarge:
@@ -71,8 +73,10 @@ def too_large(limit: int) -> TooLarge:
 
 def limited(request: Request, limit: int) -> Request:
     """The same request, refused as soon as its body is known to be over the limit."""
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large(limit)
+    if length := request.headers.get("content-length"):
+        if int(length) > limit:
+            raise too_large(limit)
+        return request  # the HTTP parser holds the body to that length
     size = 0
 
     async def receive() -> Message:

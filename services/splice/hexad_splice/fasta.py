@@ -10,16 +10,16 @@ from hexad.task import Record
 
 SUFFIXES = ("fa", "fasta", "fna", "fas", "fsa", "ffn", "fq", "fastq", "seq", "txt")
 MAX_BASES = 1_000_000_000
-BLOCK = 1 << 20
+BLOCK = LINE = 1 << 20  # a block ends with its line, or a megabyte into a longer one
 _UNEVEN = "it needs a + line and one quality for each base; is the file cut off?"
 _MARKED_LINE = re.compile(r"\n[ \t\ufeff]*([>;#][^\n]*)")  # joined files keep their BOMs
 
 
 def read_sequences(source: Source) -> Iterator[Record]:
     with source.text() as stream:
-        number, first = 1, stream.readline(BLOCK)
+        number, first = 1, stream.readline(LINE)
         while first.isspace():
-            number, first = number + 1, stream.readline(BLOCK)
+            number, first = number + 1, stream.readline(LINE)
         fastq = first.lstrip().startswith("@")
         for name, parts in _fastq(stream, first, number) if fastq else _fasta(stream, first):
             place = f"{source.name}, record {name!r}" if name else source.name
@@ -54,7 +54,7 @@ def _fasta(stream: IO[str], first: str) -> Iterator[tuple[str | None, list[str]]
                 name, parts, size = _name(piece), [], 0
         if size > MAX_BASES:
             raise TooLarge(f"record {name!r} has over {MAX_BASES:,} bases; split it")
-        following = stream.read(BLOCK) + stream.readline(BLOCK)
+        following = stream.read(BLOCK) + stream.readline(LINE)
         text = following and "\n" + following
     if name is not None or size:
         yield name, parts

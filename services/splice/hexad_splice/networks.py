@@ -69,7 +69,7 @@ class Reader(nn.Module):
         self.words = nn.Parameter(torch.randn(5**self.WORD, self.CHANNELS) * 0.1)
         self.letters = nn.Parameter(torch.randn(4 * self.WORD, self.CHANNELS) * 0.4)
         self.motifs = nn.Linear(4 * self.CHANNELS, self.WIDTH)
-        self.deeper = nn.Linear(self.WIDTH, self.WIDTH)
+        self.deeper = nn.Linear(2 * self.WIDTH, self.WIDTH)
         self.flanks = nn.Linear(12 * self.WIDTH, 64)
         self.body = nn.Linear(2 * self.WIDTH + OUTLINE, 64)
         self.acceptor = nn.Linear(32 * 4, 48)
@@ -85,12 +85,13 @@ class Reader(nn.Module):
             words = words.masked_fill(torch.rand_like(words, dtype=torch.float) < 0.2, 5**4 - 1)
         table = (self.words + self.spelling @ self.letters).relu()
         steps = torch.arange(self.STEPS, device=bases.device)
-        # With each output's four words side by side, the convolution is one matrix product.
+        # With each output's four words side by side, a convolution is one matrix product.
         x = F.embedding(words[..., :-1], table).reshape(-1, 2, self.STEPS + 1, 2 * self.CHANNELS)
-        x = torch.cat([x[:, :, :-1], x[:, :, 1:]], 3)
-        x = self.deeper(self.motifs(x).relu()).relu()
+        x = self.motifs(torch.cat([x[:, :, :-1], x[:, :, 1:]], 3)).relu()
+        later = torch.cat([x[:, :, 2:], torch.zeros_like(x[:, :, :2])], 2)
+        x = self.deeper(torch.cat([x, later], 3)).relu()
 
-        # One matrix product pools both the fixed bins of the flanks and the exon's own bases.
+        # The exon is pooled as a whole, each side up to its middle; the ends in fixed bins.
         length = 120 * traits[:, 3:4].exp()
         depth = torch.cat([4 * steps - FLANK, BODY - 10 - 4 * steps])  # bases from the exon's end
         inside = ((depth >= 0) & (depth < length / 2 - 3.25)).float()
@@ -101,22 +102,24 @@ class Reader(nn.Module):
         context = context + self.body(torch.cat([mean, total / 32, traits[:, :OUTLINE]], 1))
 
         letters = torch.eye(5, 4, device=bases.device)
-        acceptor = self.acceptor(
-            F.embedding(bases[:, 0, FLANK - 28 : FLANK + 4], letters).flatten(1)
-        )
-        donor = self.donor(F.embedding(bases[:, 1, BODY - 6 : BODY + 10], letters).flatten(1))
-        has_acceptor, has_donor = 1 - traits[:, FIRST, None], 1 - traits[:, LAST, None]
-        parts = [F.silu(context), acceptor.relu() * has_acceptor, donor.relu() * has_donor]
+        parts = [F.silu(context)]
+        for layer, signal, lacking in (
+            (self.acceptor, bases[:, 0, FLANK - 28 : FLANK + 4], FIRST),
+            (self.donor, bases[:, 1, BODY - 6 : BODY + 10], LAST),
+        ):
+            # These layers see exact bases, and without dropout would learn the sites by heart.
+            found = F.dropout(layer(F.embedding(signal, letters).flatten(1)), 0.3, self.training)
+            parts.append(found.relu() * (1 - traits[:, lacking, None]))
         logits: Tensor = self.out(torch.cat(parts, 1))
         return logits[:, 0].float()
 
 
 class Judge(nn.Module):
-    """Stage three: the readers' and the proposer's opinions as one."""
+    """Stage three: the reader's and the proposer's opinions as one."""
 
-    def __init__(self, readers: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.readers = nn.ModuleList(Reader() for _ in range(readers))
+        self.reader = Reader()
         self.mix = nn.Parameter(torch.tensor([[0.5, 0.5, -2.0]]).repeat(3, 1))  # one row a shape
 
     def combine(self, proposed: Tensor, read: Tensor, traits: Tensor) -> Tensor:
@@ -124,8 +127,7 @@ class Judge(nn.Module):
         return weights[:, 0] * proposed + weights[:, 1] * read + weights[:, 2]
 
     def forward(self, bases: Tensor, traits: Tensor, proposed: Tensor) -> Tensor:
-        read = torch.stack([reader(bases, traits) for reader in self.readers]).mean(0)
-        return self.combine(proposed, read, traits)
+        return self.combine(proposed, self.reader(bases, traits), traits)
 
 
 def _role_moves() -> Tensor:
@@ -169,8 +171,8 @@ class Linker(nn.Module):
 class Networks(nn.Module):
     """Each child is exported as the ONNX graph of the same name."""
 
-    def __init__(self, readers: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.proposer = Proposer()
-        self.judge = Judge(readers)
+        self.judge = Judge()
         self.linker = Linker()

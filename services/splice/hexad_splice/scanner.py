@@ -13,18 +13,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors.numpy import load
 
+from hexad.errors import Unavailable
 from hexad.runtime import Graph, cores, load_graphs
 from hexad.store import Bundle
 from hexad_splice import dna
 from hexad_splice.chain import Doubles, Links, exon_chances
 from hexad_splice.dna import Floats, Ints
-from hexad_splice.exons import FIRST, LAST, REACH, Exons, find_exons, neighbours, site_windows
+from hexad_splice.exons import (
+    BODY,
+    FIRST,
+    FLANK,
+    LAST,
+    REACH,
+    Exons,
+    find_exons,
+    neighbours,
+    site_windows,
+)
 from hexad_splice.track import GAP, Track
 
 PIECE = 1_000_000
 PROPOSED = -8.0  # the least log odds with which an exon goes on to the judge
 JUDGED = -8.0  # and to the chain
 GRAPHS = ("proposer", "judge", "linker")
+# What a bundle's weights assume. Raise `design` with any change to the traits or the networks.
+CONFIG = {"design": 1, "flank": FLANK, "body": BODY, "reach": REACH}
 TABLES = "tables.safetensors"
 
 
@@ -34,6 +47,9 @@ class Calls(NamedTuple):
     position: Ints
     is_donor: np.typing.NDArray[np.bool_]
     score: Doubles
+
+
+Columns = tuple[np.ndarray, ...]  # exons' shapes, then the fields of Links
 
 
 class _Piece(NamedTuple):
@@ -80,22 +96,21 @@ class Scanner:
     ) -> list[Calls]:
         """Calls for each (sequence, "+" or "-"). `progress` is told of bases as they are done."""
         groups = list(self._groups([len(sequence) for sequence, _ in strands]))
-        found = []
+        calls: list[Calls] = []
+        found: list[Columns] = []
         pool = ThreadPoolExecutor(cores())
         try:
-            each = pool.map if len(groups) > 1 else map
-            for group, columns in zip(
-                groups, each(partial(self._link, strands), groups), strict=True
-            ):
+            linked = (pool.map if len(groups) > 1 else map)(partial(self._link, strands), groups)
+            for group, columns in zip(groups, linked, strict=True):
                 found += columns
                 progress(sum(piece.end - piece.start for piece in group))
+                # A strand is chained as soon as it is whole, so that only one is held at a time.
+                last = group[-1]
+                if last.end == len(strands[last.strand][0]):
+                    calls += self._chain(strands, range(len(calls), last.strand + 1), found)
         finally:
             pool.shutdown(cancel_futures=True)  # on Ctrl-C, do not finish the chromosome first
-        if not found:
-            return [Calls(np.zeros(0, np.int64), np.zeros(0, bool), np.zeros(0))] * len(strands)
-        shape, *links = (np.concatenate(column) for column in zip(*found, strict=True))
-        del found
-        return self._calls(strands, shape, Links(*links))
+        return calls
 
     def _groups(self, lengths: Sequence[int]) -> Iterator[list[_Piece]]:
         """Long sequences are cut, and short ones gathered, into lots of about one piece."""
@@ -105,16 +120,14 @@ class Scanner:
             for start in range(0, length, self.piece):
                 group.append(_Piece(strand, start, min(start + self.piece, length)))
                 size += group[-1].end - start + GAP
-                if size >= self.piece:
+                if size >= self.piece or length > self.piece:
                     yield group
                     group, size = [], 0
         if group:
             yield group
 
-    def _link(
-        self, strands: Sequence[tuple[str, str]], group: Sequence[_Piece]
-    ) -> list[tuple[np.ndarray, ...]]:
-        """The shapes and the Links columns of the exons of some pieces, if they have any."""
+    def _link(self, strands: Sequence[tuple[str, str]], group: Sequence[_Piece]) -> list[Columns]:
+        """The exons of some pieces, if they have any."""
         strand, start, end = np.array(group).T
         origin = np.maximum(start - REACH, 0)
         stretches = zip(strand.tolist(), origin.tolist(), (end + REACH).tolist(), strict=True)
@@ -134,13 +147,21 @@ class Scanner:
         moves = in_batches(self.graphs["linker"], 512, exons.traits, exons.frames, context[keep])
         return [(exons.shape, strand[exons.owner], exons.start + shift, exons.end + shift, moves)]
 
-    def _calls(self, strands: Sequence[tuple[str, str]], shape: Ints, links: Links) -> list[Calls]:
-        """A site's probability is the sum over the exons that end in it."""
+    def _chain(
+        self, strands: Sequence[tuple[str, str]], which: range, found: list[Columns]
+    ) -> list[Calls]:
+        """Empties `found`. A site's probability is the sum over the exons that end in it."""
+        if not found:
+            return [Calls(np.zeros(0, np.int64), np.zeros(0, bool), np.zeros(0))] * len(which)
+        shape, *columns = (np.concatenate(column) for column in zip(*found, strict=True))
+        found.clear()
+        links = Links(*columns)
         chances = exon_chances(links)
         donors, acceptors = shape != LAST, shape != FIRST
         owner = np.concatenate([links.owner[donors], links.owner[acceptors]])
         at = np.concatenate([links.end[donors] - 1, links.start[acceptors]])
-        flip = np.array([len(text) - 1 if strand == "-" else -1 for text, strand in strands])[owner]
+        ends = [len(strands[i][0]) - 1 if strands[i][1] == "-" else -1 for i in which]
+        flip = np.array(ends)[owner - which.start]
         at = np.where(flip < 0, at, flip - at)
         keys = owner << 34 | at << 1 | (np.arange(len(at)) < donors.sum())
         keys, site = np.unique(keys, return_inverse=True)
@@ -148,15 +169,18 @@ class Scanner:
         np.add.at(totals, site, np.concatenate([chances[donors], chances[acceptors]]))
         position, is_donor = (keys >> 1) % (1 << 33), keys % 2 == 1
         score = calibrated(totals, self.tables["calibration"])
-        cuts = np.searchsorted(keys >> 34, np.arange(len(strands) + 1)).tolist()
+        cuts = np.searchsorted(keys >> 34, np.arange(which.start, which.stop + 1)).tolist()
         return [Calls(position[a:b], is_donor[a:b], score[a:b]) for a, b in pairwise(cuts)]
 
 
 def load_scanner(bundle: Bundle, device: str) -> Scanner:
+    if bundle.manifest.config != CONFIG:
+        raise Unavailable(f"model {bundle.manifest.name} was made by a newer Hexad; upgrade")
+
     def build() -> Any:
         from hexad_splice.networks import Networks
 
-        return Networks(**bundle.manifest.config)
+        return Networks()
 
     # One thread a graph: the scanner runs a piece on each core, array work included.
     return Scanner(load(bundle.read(TABLES)), load_graphs(bundle, GRAPHS, build, device, threads=1))

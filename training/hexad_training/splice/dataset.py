@@ -50,7 +50,9 @@ def load(sources: Sequence[Source], isoforms: Source | None, group: str | None) 
                 exons += _table_exons(source, rows, group)
             else:
                 grouped_by = _group_column(source, rows[0], group)
-                groups |= {str(r.cells["record"]): _cell(source, r, grouped_by) for r in rows}
+                groups |= {
+                    plain(str(r.cells["record"])): _cell(source, r, grouped_by) for r in rows
+                }
     if not genomes or not annotations:
         raise BadInput("give a FASTA file and its annotation (.gtf, .gff or .gff3)")
     if group and not groups:
@@ -62,14 +64,16 @@ def load(sources: Sequence[Source], isoforms: Source | None, group: str | None) 
             raise BadInput(f"{place}: another record has this name; rename one")
         seen.add(plain(name))
         if transcripts := reference.pop(plain(name), None):
-            if groups and name not in groups:
+            if groups and plain(name) not in groups:
                 raise BadInput(f"{place}: the table gives it no {grouped_by}; add its row")
             if (last := max(t.exons[-1][1] for t in transcripts)) > len(text):
                 raise BadInput(
                     f"{place}: an exon ends at {last:,}, after its {len(text):,} bases; "
                     "use the annotation of this assembly"
                 )
-            genes += _loci(groups.get(name, name), text, transcripts, minor.get(plain(name), []))
+            genes += _loci(
+                groups.get(plain(name), name), text, transcripts, minor.get(plain(name), [])
+            )
     absent = [transcripts[0].record for transcripts in reference.values()]
     if not genes:
         raise BadInput(f"the annotation names records that the FASTA lacks, such as {absent[0]!r}")

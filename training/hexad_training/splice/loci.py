@@ -13,6 +13,7 @@ from hexad_training.splice.annotation import Span
 
 NO_SITE = -1  # in place of the start of a first exon, or the end of a last one
 OPPOSITE = 15_000  # the most bases of a gene's other strand to learn from
+CONTROL = 2_000  # the most random bases for each gene
 
 
 def spliced_exons(transcripts: Iterable[Sequence[Span]]) -> frozenset[Span]:
@@ -69,7 +70,10 @@ class Locus:
         )
 
     def variations(self, random: np.random.Generator) -> Iterator["Locus"]:
-        """What users bring besides whole genes: the other strand, reads and single exons."""
+        """What users bring besides whole genes: the other strand, random controls, short cuts."""
+        gc = random.uniform(0.35, 0.65)
+        control = random.choice(4, CONTROL, p=[(1 - gc) / 2, gc / 2, gc / 2, (1 - gc) / 2])
+        yield Locus(self.group, control.astype(np.uint8)[: len(self.codes) // 20], frozenset())
         if self.opposite_is_bare:
             start, end = self.span
             start = max(start - 300, 0)  # with the promoter, which looks the same from both sides

@@ -18,7 +18,7 @@ from hexad_splice import screen
 from hexad_splice.dna import Floats
 from hexad_splice.exons import neighbours
 from hexad_splice.networks import Networks
-from hexad_splice.scanner import GRAPHS, TABLES, Scanner, load_scanner, log_odds
+from hexad_splice.scanner import CONFIG, GRAPHS, TABLES, Scanner, load_scanner, log_odds
 from hexad_training.export import export
 from hexad_training.fitting import Trainer
 from hexad_training.splice import dataset, lookups, metrics, stages
@@ -37,9 +37,6 @@ class SitesTraining(TrainOptions):
         None, description="an annotation of minor isoforms to learn from, not to score"
     )
     effort: float = Field(1, gt=0, le=100, description="scales the number of steps")
-    readers: int = Field(
-        3, ge=2, le=16, description="networks that read each exon; more are slower"
-    )
 
 
 class SitesEvaluation(Options):
@@ -70,8 +67,7 @@ class SitesRecipe(Recipe[SitesTraining]):
         )
 
         torch.manual_seed(options.seed)
-        config = job.base.manifest.config if job.base else {"readers": options.readers}
-        networks = Networks(**config)
+        networks = Networks()
         if job.base:
             load_weights(job.base, networks)
         stages.fit_proposer(trainer, networks.proposer, parts.train, tables, options.effort)
@@ -90,7 +86,7 @@ class SitesRecipe(Recipe[SitesTraining]):
         tables["calibration"] = _fit_calibration(trainer, scanner, parts.tune)
         files[TABLES] = save(tables)
         files[SEEN] = save({"junctions": np.array(sorted(parts.seen), np.uint32)})
-        return Trained(files, config, _report(job.name, parts.words, scanner, parts.test))
+        return Trained(files, CONFIG, _report(job.name, parts.words, scanner, parts.test))
 
     def evaluate(
         self, bundle: Bundle, data: Sequence[Source], options: SitesEvaluation, device: str

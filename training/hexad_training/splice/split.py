@@ -71,10 +71,16 @@ def split(
     if tested & tuned:
         raise BadInput(f"{min(tested & tuned)} cannot be in both test and tune")
     free = np.random.default_rng(seed).permutation(sorted(set(sizes) - tested - tuned)).tolist()
-    for chosen, share in ((tested, TEST_SHARE), (tuned, TUNE_SHARE)):
-        if not chosen and free:
-            chosen |= _draw(free, sizes, share * sizes.total())
-            free = [group for group in free if group not in chosen]
+    missing = [(x, share) for x, share in ((tested, TEST_SHARE), (tuned, TUNE_SHARE)) if not x]
+    if len(free) <= len(missing):
+        raise BadInput("test and tune leave nothing to train on; name fewer groups")
+    for index, (chosen, share) in enumerate(missing):
+        # Keep the largest groups back: one for training, and one for a set still to be drawn.
+        kept = sorted(free, key=sizes.__getitem__)[index - len(missing) :]
+        chosen |= _draw(
+            [group for group in free if group not in kept], sizes, share * sizes.total()
+        )
+        free = [group for group in free if group not in chosen]
     train, tuning, testing = (
         [x for x in data.genes if x.group in g] for g in (set(free), tuned, tested)
     )
@@ -98,14 +104,11 @@ def split(
 
 
 def _draw(groups: Sequence[str], sizes: Counter[str], wanted: float) -> set[str]:
-    """Groups in turn while they fit, or else the smallest."""
+    """Groups in turn while they fit; if that gives too little, also the smallest of the rest."""
     chosen, total = set(), 0
     for group in groups:
         if total + sizes[group] <= wanted * 1.25 and total < wanted:
             chosen.add(group)
             total += sizes[group]
-    return (
-        chosen
-        if total >= wanted / 4
-        else chosen | {min(set(groups) - chosen or groups, key=lambda g: (sizes[g], g))}
-    )
+    rest = sorted((group for group in groups if group not in chosen), key=sizes.__getitem__)
+    return chosen if total >= wanted / 4 else chosen | set(rest[:1])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -24,7 +23,7 @@ from hexad_splice.exons import (
     outline,
     site_windows,
 )
-from hexad_splice.networks import Judge, Linker, Proposer
+from hexad_splice.networks import Judge, Linker, Proposer, Reader
 from hexad_splice.scanner import JUDGED, in_batches, propose
 from hexad_splice.track import Track
 from hexad_training.fitting import Trainer
@@ -33,6 +32,7 @@ from hexad_training.splice.lookups import tracks
 
 MINOR = 0.4  # the reader's target for an exon that only a minor isoform has
 MOST_DECOYS = 1_000_000
+DOUBT = 1.5  # noise on the judge's log odds, which are surer on its own genes than on new ones
 CERTAIN = 1e8  # multiplies a known exon's weight, so that the chain takes all that it can of them
 
 
@@ -64,8 +64,9 @@ def _with_variations(genes: Sequence[Locus], seed: int) -> Iterator[tuple[Track,
         yield Track([locus.codes for locus in loci]), loci
 
 
-def _steps(epochs: float, count: int, batch: int, fewest: int = 100) -> int:
-    return max(int(epochs * count / batch), fewest)
+def _steps(epochs: float, count: int, batch: int, effort: float) -> int:
+    """Small data sets get more epochs, since a network needs some steps to learn anything."""
+    return int(max(epochs * count / batch, 200) * effort) + 1
 
 
 def fit_proposer(
@@ -98,7 +99,7 @@ def fit_proposer(
         logits = proposer(trainer.tensor(batch.traits), trainer.tensor(batch.frames))
         return F.binary_cross_entropy_with_logits(logits + enrichment, labels)
 
-    trainer.fit("proposer", proposer, loss, _steps(25 * effort, len(true), 64), 1e-2, 0.02)
+    trainer.fit("proposer", proposer, loss, _steps(25, len(true), 64, effort), 1e-2, 0.02)
 
 
 def collect(
@@ -125,21 +126,12 @@ def _table_examples(loci: Sequence[Locus]) -> Iterator[tuple[Codes, Floats]]:
 def fit_judge(
     trainer: Trainer, judge: Judge, examples: Examples, table_exons: Sequence[Locus], effort: float
 ) -> Floats:
-    """Returns the examples' log odds, each read by a reader that did not learn from its gene.
-
-    The linker learns from those, and so trusts the readers only as far as they hold on new genes.
-    """
+    """Returns the examples' log odds."""
     own = examples.bases, examples.exons.traits[:, :OUTLINE]
     bases, outlines = map(np.concatenate, zip(own, *_table_examples(table_exons), strict=True))
     target = np.concatenate([examples.target, np.ones(len(table_exons), np.float32)])
-    fold = np.concatenate([examples.gene % len(judge.readers), np.full(len(table_exons), -1)])
-    read = np.zeros(len(examples.exons), np.float32)
-    for index, reader in enumerate(judge.readers):
-        _fit_reader(
-            trainer, f"reader-{index + 1}", reader, bases, outlines, target, fold != index, effort
-        )
-        held = np.flatnonzero(fold == index)
-        read[held] = in_batches(torch_graph(reader), 256, bases[held], outlines[held])
+    _fit_reader(trainer, judge.reader, bases, outlines, target, effort)
+    read = in_batches(torch_graph(judge.reader), 256, *own)
 
     inputs = [trainer.tensor(x) for x in (examples.proposed, read, own[1])]
     labels = trainer.tensor(examples.target == 1).float()
@@ -157,19 +149,11 @@ def fit_judge(
 
 
 def _fit_reader(
-    trainer: Trainer,
-    stage: str,
-    reader: nn.Module,
-    bases: Codes,
-    outlines: Floats,
-    target: Floats,
-    usable: NDArray[np.bool_],
-    effort: float,
+    trainer: Trainer, reader: Reader, bases: Codes, outlines: Floats, target: Floats, effort: float
 ) -> None:
-    true, false = np.flatnonzero(usable & (target > 0)), np.flatnonzero(usable & (target == 0))
-    depth = np.stack(
-        [FLANK - np.arange(FLANK + BODY), np.arange(FLANK + BODY) - BODY + 1]
-    )  # in the intron
+    true, false = np.flatnonzero(target > 0), np.flatnonzero(target == 0)
+    at = np.arange(FLANK + BODY)
+    depth = np.stack([FLANK - at, at - BODY + 1])  # into the intron, on each side
 
     def loss(random: np.random.Generator) -> Tensor:
         rows = np.concatenate([random.choice(true, 64), random.choice(false, 192)])
@@ -182,7 +166,9 @@ def _fit_reader(
             logits = reader(trainer.tensor(seen), trainer.tensor(outlines[rows]))
         return F.binary_cross_entropy_with_logits(logits, trainer.tensor(target[rows]))
 
-    trainer.fit(stage, reader, loss, _steps(10 * effort, len(true), 64), 4e-3, 0.1)
+    # With little data it takes far more weight decay to keep it from learning the exons by heart.
+    decay = min(max(8_000 / len(true), 0.2), 3)
+    trainer.fit("reader", reader, loss, _steps(20, len(true), 64, effort), 4e-3, decay)
 
 
 def fit_linker(
@@ -198,7 +184,9 @@ def fit_linker(
         chosen = random.choice(len(genes), min(4, len(genes)), replace=False)
         rows = np.concatenate([genes[index] for index in chosen])
         batch, true = exons[rows], known[rows]
-        moves: Tensor = linker(*map(trainer.tensor, (batch.traits, batch.frames, context[rows])))
+        blurred = context[rows]
+        blurred[:, 0] += random.normal(0, DOUBT / 3, len(rows))
+        moves: Tensor = linker(*map(trainer.tensor, (batch.traits, batch.frames, blurred)))
         links = Links(batch.owner, batch.start, batch.end, moves.detach().cpu().numpy())
         # The gradient by a move's log weight: how often all chains use it, less the annotated ones.
         gradient = move_chances(links)
@@ -206,4 +194,4 @@ def fit_linker(
         gradient[true] -= move_chances(annotated._replace(moves=annotated.moves * CERTAIN))
         return ((moves + 1e-30).log() * trainer.tensor(gradient).float()).sum() / 4
 
-    trainer.fit("linker", linker, loss, _steps(12 * effort, len(genes), 4), 5e-3, 0.05)
+    trainer.fit("linker", linker, loss, _steps(12, len(genes), 4, effort), 5e-3, 0.05)
