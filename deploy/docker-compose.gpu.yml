@@ -1,0 +1,12 @@
+# docker compose -f docker-compose.yml -f deploy/docker-compose.gpu.yml up --build
+services:
+  splice:
+    build:
+      args: {EXTRAS: "serve,tables,splice,gpu"}
+    environment:
+      HEXAD_DEVICE: cuda
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: 1, capabilities: [gpu]}

@@ -1,0 +1,53 @@
+name: hexad
+
+x-hexad: &hexad
+  init: true
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-healthcheck: &healthcheck
+  test:
+    - CMD
+    - python
+    - -c
+    - import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['HEXAD_PORT']), timeout=4); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)
+  interval: 10s
+  timeout: 5s
+  start_period: 60s
+
+services:
+  gateway:
+    <<: *hexad
+    build:
+      context: .
+      args: {EXTRAS: serve}
+    command: [hexad, serve]
+    environment:
+      HEXAD_HOST: 0.0.0.0
+      HEXAD_PORT: "8000"
+      HEXAD_GRPC_PORT: "8001"
+      HEXAD_UPSTREAMS: splice=http://splice:3000
+    ports:
+      - 127.0.0.1:8000:8000
+      - 127.0.0.1:8001:8001
+    healthcheck: *healthcheck
+    depends_on:
+      splice: {condition: service_healthy}
+
+  splice:
+    <<: *hexad
+    build:
+      context: .
+      args: {EXTRAS: "serve,tables,splice"}
+    command: [hexad, serve, splice, --no-gateway, --preload]
+    environment:
+      HEXAD_HOST: 0.0.0.0
+      HEXAD_PORT: "3000"
+      HEXAD_HOME: /data
+    volumes:
+      - models:/data
+    healthcheck: *healthcheck
+
+volumes:
+  models:

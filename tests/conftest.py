@@ -1,0 +1,44 @@
+import os
+
+import httpx
+import pytest
+from hypothesis import settings
+
+import hexad  # noqa: F401 (switches the libraries' telemetry off)
+from support import PLUGIN, ROOT, add_toy, serving
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+for name in [name for name in os.environ if name.startswith("HEXAD_")]:
+    del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEXAD_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The splice and toy services behind a gateway, with limits low enough to reach."""
+    home = tmp_path_factory.mktemp("served")
+    for name in ("toy-echo", "toy-rank", "toy-join"):
+        add_toy(home, name)
+    limits = {"HEXAD_MAX_BODY_MB": "2", "HEXAD_QUEUE_SIZE": "40", "HEXAD_LARGE_REQUESTS": "4"}
+    with (
+        serving(HEXAD_HOME=str(home), **PLUGIN, **limits) as running,
+        httpx.Client(base_url=running.url, timeout=60) as http,
+    ):
+        running.home, running.http = home, http
+        yield running
+
+
+@pytest.fixture
+def shared():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(
+            "needs the public data sets in ../shared/data, which the repository does not hold"
+        )
+    return folder
