@@ -68,7 +68,11 @@ class Batcher(Generic[Item, Answer]):
         if not future.done():
             future.set_exception(TimedOut(f"the request waited {self._patience:g} s for its turn"))
 
-    def _take(self) -> list[_Waiting]:
+    async def _take(self) -> list[_Waiting]:
+        # Two turns of the loop, and no time on the clock, let in the requests that have already
+        # reached their sockets. Under load that triples a batch.
+        for _ in range(2):
+            await asyncio.sleep(0)
         batch: list[_Waiting] = []
         passed, cost = [], 0.0
         while self._queue:
@@ -89,7 +93,7 @@ class Batcher(Generic[Item, Answer]):
 
     async def _work(self) -> None:
         try:
-            while batch := self._take():
+            while batch := await self._take():
                 try:
                     answers = await self._run([waiting.item for waiting in batch])
                     for waiting, answer in zip(batch, answers, strict=True):

@@ -8,6 +8,11 @@ from hexad.batcher import Batcher
 from hexad.errors import Overloaded, TimedOut
 
 
+async def a_few_turns():
+    for _ in range(4):
+        await asyncio.sleep(0)
+
+
 def make(run, **limits):
     return Batcher(run, **{"budget": 10, "capacity": 100, "patience": 60} | limits)
 
@@ -62,7 +67,7 @@ def test_an_idle_batcher_starts_at_once_and_gathers_what_comes_meanwhile():
     async def main():
         batcher = make(run)
         first = batcher.submit(0, 1)
-        await asyncio.sleep(0)
+        await a_few_turns()
         assert batches == [[0]]
         await asyncio.gather(first, *(batcher.submit(item, 4) for item in (1, 2, 3)))
 
@@ -74,7 +79,7 @@ def test_a_full_queue_refuses_new_work_until_someone_leaves_or_times_out():
     async def main():
         batcher = make(lambda items: asyncio.sleep(0.3, items), capacity=2, patience=0.05)
         running = batcher.submit(0, 1)
-        await asyncio.sleep(0)
+        await a_few_turns()
         waiting = [batcher.submit(item, 1) for item in (1, 2)]
         with pytest.raises(Overloaded):
             batcher.submit(3, 1)
