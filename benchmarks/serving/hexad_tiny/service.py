@@ -1,0 +1,3 @@
+from hexad.serving.backend import domain_service
+
+service = domain_service("tiny")
