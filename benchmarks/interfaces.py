@@ -14,12 +14,12 @@ from timeit import repeat
 import httpx
 import numpy as np
 import tritonclient.grpc as triton
-from common import HERE, HEXAD, timed
-from splice_speed import joined, write
 
+from common import HERE, HEXAD, timed
 from hexad.model import Model
 from hexad.serving.processes import free_ports
 from hexad.store import Store
+from splice_speed import joined, write
 
 
 def ways(path: Path, url: str, grpc: str) -> dict[str, Callable[[], object]]:
