@@ -13,6 +13,7 @@ from hexad_training.splice.annotation import Span
 
 NO_SITE = -1  # in place of the start of a first exon, or the end of a last one
 OPPOSITE = 15_000  # the most bases of a gene's other strand to learn from
+ON_A_SITE = 0.08  # of short cuts: users do cut around sites, but most reads hold none
 CONTROL = 2_000  # the most random bases for each gene
 
 
@@ -80,11 +81,11 @@ class Locus:
             codes = dna.encode(dna.decode(self.codes[start:end][:OPPOSITE]), "-")
             yield Locus(self.group, codes, frozenset())
         sites = [at for positions in self.sites.values() for at in positions]
-        for _ in range(len(sites) * 3 // 4):
+        for _ in range(len(sites) * 3 // 2):
             length = int(np.exp(random.uniform(np.log(80), np.log(3000))))
             inside = (
                 random.choice(sites)
-                if random.random() < 1 / 3
+                if random.random() < ON_A_SITE
                 else random.integers(len(self.codes))
             )
             start = max(int(inside - random.integers(length)), 0)
