@@ -1,12 +1,17 @@
 """Reading frames: where stop and start codons lie, and how much a stretch looks like protein."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hexad_splice.dna import Floats, Ints
+from hexad_splice.dna import Codes, Floats, Ints
 from hexad_splice.track import UNIT, Track, fixed_point
 
 TAA, TAG, TGA, NNN, ATG = 75, 77, 85, 124, 17  # as words of Track.k3
 _FRAME = 1 << 40
+
+
+def is_stop(codons: Codes) -> NDArray[np.bool_]:
+    return (codons == TAA) | (codons == TAG) | (codons == TGA)
 
 
 class _Codons:
@@ -31,7 +36,7 @@ class Frames:
         """`coding` holds the log odds, protein against intron, of a codon after another."""
         k3 = track.k3
         # NNN ends a frame too, which keeps one sequence's frames out of the next.
-        self.stops = _Codons(np.flatnonzero((k3 == TAA) | (k3 == TAG) | (k3 == TGA) | (k3 == NNN)))
+        self.stops = _Codons(np.flatnonzero(is_stop(k3) | (k3 == NNN)))
         self.starts = _Codons(np.flatnonzero(k3 == ATG))
         scores = fixed_point(coding).take(track.k6[: len(track.k6) // 3 * 3])
         self._sums = np.cumsum(scores.reshape(-1, 3), axis=0, dtype=np.int32).ravel()

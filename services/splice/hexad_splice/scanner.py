@@ -66,9 +66,11 @@ def in_batches(graph: Graph, size: int, *inputs: np.ndarray) -> Floats:
 
 def propose(track: Track, tables: Mapping[str, Floats], proposer: Graph) -> tuple[Exons, Floats]:
     """The candidate exons that are worth a closer look, with their log odds."""
-    kept, logits = [], [np.zeros(0, np.float32)]
+    kept, logits = [], []
     for exons in find_exons(track, tables):
-        odds = in_batches(proposer, 512, exons.traits, exons.frames) if len(exons) else logits[0]
+        odds = np.zeros(0, np.float32)
+        if len(exons):
+            odds = in_batches(proposer, 512, exons.traits, exons.frames)
         kept.append(exons[odds > PROPOSED])
         logits.append(odds[odds > PROPOSED])
     return Exons.join(kept), np.concatenate(logits)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from hexad_splice import screen
 from hexad_splice.dna import Codes, Floats, Ints, N
-from hexad_splice.frames import TAA, TAG, TGA
+from hexad_splice.frames import is_stop
 from hexad_splice.screen import Kind
 from hexad_splice.track import Track
 from hexad_training.fitting import Trainer
@@ -124,7 +124,7 @@ def _open_runs(codes: Codes) -> list[Ints]:
     runs = []
     for first in track.starts[0] + np.arange(3):
         codons = track.k3[first : track.ends[0] - 2 : 3]
-        stops = np.flatnonzero((codons == TAA) | (codons == TAG) | (codons == TGA))
+        stops = np.flatnonzero(is_stop(codons))
         edges = np.concatenate([[-1], stops, [len(codons)]])
         longest = np.diff(edges).argmax()
         runs.append(

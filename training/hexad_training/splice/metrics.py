@@ -17,7 +17,7 @@ from hexad_training.splice.loci import Locus
 from hexad_training.splice.lookups import BASELINE_WINDOW
 
 BASELINE = "a position weight matrix for each kind of site, fitted to the training data"
-KINDS = ("donor", "acceptor")
+KINDS = [kind.name for kind in screen.KINDS]
 
 
 class Scored(NamedTuple):

@@ -15,6 +15,7 @@ from hexad_splice.exons import (
     BODY,
     FIRST,
     FLANK,
+    INTERNAL,
     LAST,
     OUTLINE,
     Exons,
@@ -120,7 +121,7 @@ def _table_examples(loci: Sequence[Locus]) -> Iterator[tuple[Codes, Floats]]:
     """What a reader is given for each exon of the tables."""
     for track, some in tracks(loci):
         start, end = (np.array([next(iter(x.exons)) for x in some]) + track.starts[:, None]).T
-        yield site_windows(track, start, end), outline(start, end, np.zeros_like(start))
+        yield site_windows(track, start, end), outline(start, end, np.full_like(start, INTERNAL))
 
 
 def fit_judge(
