@@ -152,6 +152,12 @@ def test_new_models_and_versions_are_served_without_a_restart(server):
     assert "late" in [model["id"] for model in server.http.get("/v1/models").json()["data"]]
 
 
+def test_a_name_and_its_version_share_one_loaded_model(server):
+    first = predict(server, "toy-echo", {"text": "a"}).json()
+    pinned = predict(server, f"toy-echo@{first['version']}", {"text": "a"}).json()
+    assert pinned["results"][0]["calls"] == first["results"][0]["calls"] + 1
+
+
 def test_a_damaged_model_fails_alone_until_it_is_mended(server):
     shipped = Store().open("splice-sites").folder
     copy = shutil.copytree(shipped, server.home / "models" / "worn" / shipped.name)

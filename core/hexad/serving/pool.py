@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from hexad.records import as_record
 from hexad.schema import Options
 from hexad.settings import settings
 from hexad.store import Bundle, Store
-from hexad.task import Kind, Record
+from hexad.task import Kind
 
 
 class Served:
@@ -44,10 +43,8 @@ class Served:
 
 def _load(bundle: Bundle) -> Model:
     model = Model(bundle)
-    example: Iterable[Record] = (
-        [as_record(model.task.example, "example")] if model.task.example else []
-    )
-    for batch, _ in model.batches(example):
+    if model.task.example:
+        ((batch, _),) = model.batches([as_record(model.task.example, "example")])
         model.predict(batch, model.task.options())
     gc.unfreeze()  # so that models which have been replaced can go
     gc.collect()
@@ -58,7 +55,8 @@ def _load(bundle: Bundle) -> Model:
 class Pool:
     def __init__(self, service: str) -> None:
         self._service, self._tasks, self._store = service, registry.tasks_of(service), Store()
-        self._loaded: dict[str, tuple[Path, asyncio.Task[Served]]] = {}
+        self._folders: dict[str, Path] = {}  # what each NAME or NAME@VERSION last meant
+        self._loaded: dict[Path, asyncio.Task[Served]] = {}
 
     def catalog(self) -> dict[str, Any]:
         """Cards of this service's models, and why any other name that it answers to has none."""
@@ -76,15 +74,17 @@ class Pool:
     async def get(self, reference: str) -> Served:
         """The store is asked every time, so a model is served from the moment it is saved."""
         folder = self._store.locate(reference)
-        entry = self._loaded.get(reference)
-        if not entry or entry[0] != folder:
-            entry = self._loaded[reference] = folder, asyncio.create_task(self._open(folder))
+        if self._folders.get(reference) != folder:
+            self._folders[reference] = folder
+            self._loaded = {f: x for f, x in self._loaded.items() if f in self._folders.values()}
+        if not (loading := self._loaded.get(folder)):
+            loading = self._loaded[folder] = asyncio.create_task(self._open(folder))
         try:
             # Shielded, since other requests may be waiting for the same load.
-            return entry[1].result() if entry[1].done() else await asyncio.shield(entry[1])
+            return loading.result() if loading.done() else await asyncio.shield(loading)
         except Exception as error:
-            if self._loaded.get(reference) is entry:
-                del self._loaded[reference]
+            if self._loaded.get(folder) is loading:
+                del self._loaded[folder]
             raise as_hexad_error(error) from None
 
     async def _open(self, folder: Path) -> Served:
