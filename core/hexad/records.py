@@ -29,7 +29,7 @@ def _reader(source: Source, task: type[Task[Any, Any, Any]]) -> Reader:
     if source.suffix in tables.SUFFIXES:
         return lambda source: _table_records(source, task)
     if source.suffix in JSON_SUFFIXES or not task.readers or source.starts_with(b"{"):
-        return _json_records
+        return json_records
     return next(iter(task.readers.values()))
 
 
@@ -42,7 +42,7 @@ def as_record(value: object, place: str) -> Record:
     return Record(name, place, value)
 
 
-def _json_records(source: Source) -> Iterator[Record]:
+def json_records(source: Source) -> Iterator[Record]:
     with source.text() as stream:
         for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), ""), 1):
             if line.isspace():

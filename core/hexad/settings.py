@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 
 from hexad.errors import BadInput
 from hexad.schema import Schema
@@ -14,6 +14,7 @@ Device = Literal["auto", "cpu", "cuda"]
 
 class Settings(Schema):
     home: Path = Path("~/.hexad")
+    cache: Path = Path("~/.cache/hexad")
     device: Device = "auto"
     threads: int | None = Field(None, ge=1)
     url: str | None = None
@@ -26,6 +27,11 @@ class Settings(Schema):
     queue_size: int = Field(1024, ge=1)
     queue_seconds: float = Field(600, gt=0)
     large_requests: int = Field(32, ge=1)
+    llm_url: str | None = None
+    llm_model: str = ""
+    llm_key: SecretStr = SecretStr("")
+    llm_seconds: float = Field(120, gt=0)
+    llm_requests: int = Field(4, ge=1)
 
     @property
     def max_body(self) -> int:
@@ -52,4 +58,5 @@ def settings() -> Settings:
         name = variable(str(first["loc"][0]))
         raise BadInput(f"{name} is {first['input']!r}: {first['msg']}") from None
     found.home = found.home.expanduser().absolute()
+    found.cache = found.cache.expanduser().absolute()
     return found

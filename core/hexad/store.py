@@ -158,6 +158,7 @@ class Store:
         with staged(folder / version) as draft:
             draft.mkdir()
             for name, content in files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).write_bytes(content)
             (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n")
         return Bundle(folder / version, manifest)

@@ -30,22 +30,23 @@ class Trainer:
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device)
 
+    @property
+    def has_bfloat16(self) -> bool:
+        """In the hardware; emulated, it is slower than float32."""
+        if self.device == "cuda":
+            return torch.cuda.is_bf16_supported()
+        return torch.cpu._is_avx512_bf16_supported()
+
     def autocast(self) -> torch.autocast:
-        """bfloat16 where the hardware has it; emulated, it is slower than float32."""
-        native = (
-            torch.cuda.is_bf16_supported()
-            if self.device == "cuda"
-            else torch.cpu._is_avx512_bf16_supported()
-        )
-        return torch.autocast(self.device, torch.bfloat16, enabled=native)
+        return torch.autocast(self.device, torch.bfloat16, enabled=self.has_bfloat16)
 
     def fit(
         self, stage: str, module: nn.Module, loss: Loss, steps: int, rate: float, decay: float = 0
     ) -> None:
         """Each step is seeded by its number, so a resumed run ends with the same weights."""
         module.to(self.device).train()
-        weights = [p for p in module.parameters() if p.dim() > 1]
-        others = [p for p in module.parameters() if p.dim() <= 1]
+        weights = [p for p in module.parameters() if p.requires_grad and p.dim() > 1]
+        others = [p for p in module.parameters() if p.requires_grad and p.dim() <= 1]
         groups: list[dict[str, Any]] = [{"params": weights}, {"params": others, "weight_decay": 0}]
         optimizer = torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True)
         path = self.checkpoints / f"{stage}.safetensors"
@@ -82,7 +83,10 @@ def _schedule(share: float) -> float:
 
 
 def _save(path: Path, module: nn.Module, optimizer: torch.optim.Optimizer, step: int) -> None:
-    tensors = {f"module/{name}": value for name, value in module.state_dict().items()}
+    """Without the frozen weights: a pretrained base is large, and can be loaded again."""
+    every = module.named_parameters(remove_duplicate=False)
+    frozen = {name for name, weight in every if not weight.requires_grad}
+    tensors = {f"module/{k}": value for k, value in module.state_dict().items() if k not in frozen}
     for index, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
     with staged(path) as draft:
@@ -99,6 +103,6 @@ def _restore(path: Path, module: nn.Module, optimizer: torch.optim.Optimizer) ->
                 case ["optimizer", index, name]:
                     state["state"].setdefault(int(index), {})[name] = saved.get_tensor(key)
         step = int(saved.metadata()["step"])
-    module.load_state_dict(weights)
+    module.load_state_dict(module.state_dict() | weights)
     optimizer.load_state_dict(state)
     return step

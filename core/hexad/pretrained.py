@@ -1,0 +1,95 @@
+"""Pretrained networks in a bundle: a base from the hub or a folder, and perhaps an adapter."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hexad import cache
+from hexad.errors import Unavailable
+from hexad.schema import Schema
+from hexad.store import Bundle
+
+
+class Adapter(Schema):
+    """A LoRA adapter's shape."""
+
+    rank: int
+    alpha: float
+    modules: list[str]
+
+    def attach(self, model: Any) -> Any:
+        from peft import LoraConfig, get_peft_model
+
+        shape = LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules=self.modules)  # type: ignore[arg-type]
+        return get_peft_model(model, shape)
+
+
+class Pretrained(Schema):
+    """Its files in a bundle are ROLE/adapter.safetensors and, if it has no revision, ROLE/base/."""
+
+    role: str
+    name: str
+    revision: str | None = None  # a commit on the hub; a folder's model is copied into the bundle
+    loader: str  # the class in transformers
+    changes: dict[str, Any] = {}  # to the base's configuration
+    adapter: Adapter | None = None
+
+    @property
+    def adapter_file(self) -> str:
+        return f"{self.role}/adapter.safetensors"
+
+    def files(self, bundle: Bundle) -> dict[str, str]:
+        """Its files' checksums."""
+        checksums = bundle.manifest.checksums
+        return {name: checksums[name] for name in checksums if name.startswith(f"{self.role}/")}
+
+    def load(self, bundle: Bundle, *, merged: bool = True) -> tuple[Any, Any]:
+        """The Torch model and its tokenizer."""
+        if self.revision is None:
+            for name in self.files(bundle):
+                bundle.read(name)  # checks it
+        model, tokenizer = self.load_base(bundle.folder / self.role / "base")
+        if not self.adapter:
+            return model, tokenizer
+        from peft import set_peft_model_state_dict
+        from safetensors.torch import load
+
+        model = self.adapter.attach(model)
+        set_peft_model_state_dict(model, load(bundle.read(self.adapter_file)))
+        with warnings.catch_warnings(action="ignore"):  # peft remarks on T5's untied embeddings
+            return (model.merge_and_unload() if merged else model).eval(), tokenizer
+
+    def load_base(self, folder: Path) -> tuple[Any, Any]:
+        """`folder` is used only if there is no revision."""
+        with loading(self.name) as transformers:
+            place = self.name if self.revision else folder
+            given: dict[str, Any] = {"revision": self.revision, "trust_remote_code": False}
+            loader = getattr(transformers, self.loader)
+            model = loader.from_pretrained(place, dtype="float32", **given, **self.changes)
+            return model.eval(), transformers.AutoTokenizer.from_pretrained(place, **given)
+
+    def converted(self, bundle: Bundle, maker: str) -> Path:
+        """What `maker(folder, bundle's folder, this as JSON)` made of it, from the cache."""
+        identity = [self.model_dump(), self.files(bundle)]
+        return cache.built(self.name, identity, maker, str(bundle.folder), self.model_dump_json())
+
+
+@contextmanager
+def loading(name: str) -> Iterator[Any]:
+    """transformers, with progress bars on a terminal only, and its failures put into words."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        yield transformers
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0][:300]
+        raise Unavailable(
+            f"{name} could not be loaded ({cause}); check its name, and that this machine "
+            "reaches the Hugging Face hub or has the model in HF_HOME"
+        ) from None
