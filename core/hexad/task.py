@@ -86,6 +86,7 @@ class Task(ABC, Generic[In, Opt, Out]):
     batch_cost: ClassVar[float] = 64  # batches are filled to this much `cost`
     unit: ClassVar[str] = "records"  # what `cost` counts
     rows: ClassVar[str | None] = None  # an output list whose items are the rows of a table
+    rows_alone: ClassVar[bool] = False  # the output's other fields are too large to repeat on each
 
     # By file suffix, beside the core's. The first reader also takes files with no known suffix.
     readers: ClassVar[Mapping[str, Reader]] = {}

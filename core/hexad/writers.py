@@ -91,9 +91,8 @@ def _columns(task: AnyTask) -> dict[str, str | None]:
     schema = task.output.model_json_schema()
     fields = dict(schema["properties"])
     if task.rows:
-        fields |= schema["$defs"][fields.pop(task.rows)["items"]["$ref"].split("/")[-1]][
-            "properties"
-        ]
+        item = schema["$defs"][fields.pop(task.rows)["items"]["$ref"].split("/")[-1]]
+        fields = ({} if task.rows_alone else fields) | item["properties"]
     return {
         "id": "string",
         **{name: plain_type(f) for name, f in fields.items()},
@@ -109,6 +108,8 @@ def _rows(task: AnyTask, results: Results) -> Iterator[dict[str, Any]]:
             "error": result.error and str(result.error),
         }
         items: Any = record.pop(task.rows or "", None)
+        if task.rows_alone:
+            record = {name: record[name] for name in ("id", "error")}
         for item in items or [{}]:
             yield {name: _flat(value) for name, value in (record | item).items()}
 

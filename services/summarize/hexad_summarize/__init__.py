@@ -1,0 +1,1 @@
+"""Meeting minutes from transcripts and recordings."""

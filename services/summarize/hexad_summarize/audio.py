@@ -1,0 +1,73 @@
+"""A recording's words, by Whisper. It gives times, and no speakers."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+import numpy as np
+from faster_whisper import WhisperModel
+
+from hexad.errors import BadInput, TooLarge
+from hexad.files import Source
+from hexad.runtime import cores
+from hexad_summarize.language import not_english
+from hexad_summarize.transcript import Utterance
+
+RATE = 16_000
+LONGEST_HOURS = 6
+PIECE_SECONDS = 600  # Whisper's front end holds several copies of all that it is given
+# Not playlists, which would have FFmpeg open other files or addresses.
+CONTAINERS = "wav,mp3,mov,flac,ogg,matroska,aac"
+
+
+class Recogniser:
+    def __init__(self, folder: Path) -> None:
+        self._model = WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=cores())
+
+    def utterances(self, source: Source, progress: Callable[[float], None]) -> list[Utterance]:
+        samples, said, start = _samples(source), list[Utterance](), 0
+        while start < len(samples):
+            stop = _pause_near(samples, start + PIECE_SECONDS * RATE)
+            # Without the last text as a prompt, Whisper gets stuck on a phrase far less often.
+            segments, heard = self._model.transcribe(
+                samples[start:stop] / np.float32(2**15),
+                language="en" if said else None,
+                beam_size=1,
+                temperature=0,
+                vad_filter=True,
+                condition_on_previous_text=False,
+            )
+            if heard.duration_after_vad and heard.language != "en":
+                raise BadInput(not_english(heard.language))
+            for each in segments:
+                begins, ends = (round(time + start / RATE, 2) for time in (each.start, each.end))
+                said.append(Utterance(start=begins, end=ends, text=each.text.strip()))
+            progress((stop - start) / len(samples))
+            start = stop
+        return said
+
+
+def _pause_near(samples: np.ndarray, at: int) -> int:
+    """The quietest fifth of a second in the next ten seconds, so that no word is cut."""
+    if at + 20 * RATE > len(samples):
+        return len(samples)
+    loudness = np.abs(samples[at : at + 10 * RATE].astype(int)).reshape(50, -1).sum(1)
+    return at + int((loudness.argmin() + 0.5) * RATE / 5)
+
+
+def _samples(source: Source) -> np.ndarray:
+    resampler, sound = av.AudioResampler("s16", "mono", RATE), bytearray()
+    try:
+        with (
+            source.path.open("rb") as raw,
+            av.open(raw, "r", options={"format_whitelist": CONTAINERS}) as container,
+        ):
+            if not container.streams.audio:
+                raise BadInput("there is no sound in it")
+            for frame in container.decode(audio=0):
+                sound += b"".join(x.to_ndarray().tobytes() for x in resampler.resample(frame))
+                if len(sound) > 2 * RATE * 3600 * LONGEST_HOURS:
+                    raise TooLarge(f"it is over {LONGEST_HOURS} hours long; cut it into parts")
+    except av.FFmpegError as error:
+        raise BadInput(f"its sound cannot be read ({error.strerror}); export it again") from None
+    return np.frombuffer(sound, np.int16)
