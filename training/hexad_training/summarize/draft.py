@@ -1,0 +1,74 @@
+"""A model while it is being trained. It can run, exactly as it will once it is saved."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from rouge_score.rouge_scorer import RougeScorer
+
+from hexad.errors import BadInput, HexadError
+from hexad.store import Bundle, Manifest, Report, Store, new_version
+from hexad_summarize import networks
+from hexad_summarize.design import Design
+from hexad_summarize.detector import Detector, Framer
+from hexad_summarize.passages import SECTION_TOKENS, Passages, labelled
+from hexad_summarize.scribes import LocalScribe, Request
+from hexad_summarize.task import MeetingMinutes, read_design
+from hexad_training.summarize.corpus import Meeting
+
+UNSCORED = Report(model="", split="", metrics={}, baseline={}, baseline_method="", headline="")
+
+
+@dataclass
+class Draft:
+    design: Design
+    files: dict[str, bytes]
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        return cls(read_design(bundle), {x: bundle.read(x) for x in bundle.manifest.checksums})
+
+    def drop(self, role: str) -> None:
+        self.files = {x: data for x, data in self.files.items() if not x.startswith(f"{role}/")}
+
+    def bundle(self, scratch: Path) -> Bundle:
+        names = {"name": "draft", "task": "meeting-minutes", "recipe": "meeting-minutes"}
+        config = self.design.model_dump()
+        manifest = Manifest(**names, version=new_version(), config=config, report=UNSCORED)
+        return Store([scratch]).save(manifest, self.files)
+
+
+def loaded(bundle: Bundle, device: str) -> MeetingMinutes:
+    task = MeetingMinutes()
+    task.load(bundle, device)
+    return task
+
+
+def check_encoder(bundle: Bundle, meeting: Meeting) -> None:
+    """8 bits must give nearly the scores that Torch does."""
+    network = read_design(bundle).encoder
+    both = (networks.fast_encoder(network, bundle), networks.torch_encoder(network, bundle, "cpu"))
+    fast, exact = (
+        Detector.of(bundle, Framer(tokenizer), encode).logits(meeting.sentences[:100])
+        for tokenizer, encode in both
+    )
+    if np.abs(fast - exact).mean() > 0.6:
+        raise HexadError("the detector scores differently in 8 bits; no model was saved")
+
+
+def converts(bundle: Bundle, meeting: Meeting) -> bool:
+    """Whether CTranslate2 knows the summariser's architecture, and writes much as Torch does."""
+    summariser = read_design(bundle).summariser
+    exact = LocalScribe(summariser, *networks.torch_generator(summariser.network, bundle, "cpu"))
+    try:
+        fast = LocalScribe(summariser, *networks.fast_generator(summariser.network, bundle))
+    except BadInput:
+        return False
+    passages = Passages(meeting.sentences, exact.sizes(labelled(meeting.sentences)))
+    count = len(meeting.sentences)
+    starts = sorted({count * quarter // 4 for quarter in range(4)})
+    chosen = (passages.fitting(range(start, count), SECTION_TOKENS // 2) for start in starts)
+    requests = [Request("section", passages.text(lines)) for lines in chosen]
+    texts = [" ".join(best for best, *_ in scribe.write(requests)) for scribe in (exact, fast)]
+    return texts[0] == texts[1] or RougeScorer(["rouge1"]).score(*texts)["rouge1"].fmeasure > 0.5

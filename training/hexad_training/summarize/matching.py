@@ -1,0 +1,75 @@
+"""Compare found items with labelled ones."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from hexad_summarize import words
+from hexad_summarize.owners import EVERYONE
+from hexad_training.summarize.corpus import Meeting, Note
+from hexad_training.summarize.disguise import speakers_of
+
+
+@dataclass
+class Tally:
+    right: int = 0
+    found: int = 0
+    wanted: int = 0
+
+    def add(self, right: int, found: int, wanted: int) -> None:
+        self.right += right
+        self.found += found
+        self.wanted += wanted
+
+    def add_sets(self, found: set[int], wanted: set[int]) -> None:
+        self.add(len(found & wanted), len(found), len(wanted))
+
+    @property
+    def precision(self) -> float:
+        return self.right / max(self.found, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.right / max(self.wanted, 1)
+
+    def f(self, beta: float = 1) -> float:
+        return (1 + beta**2) * self.right / (self.found + beta**2 * self.wanted or 1)
+
+
+def linked(notes: Sequence[Note] | None) -> list[Note]:
+    """No item could match a note that has no evidence."""
+    return [note for note in notes or [] if note.evidence]
+
+
+def matches(found: Sequence[Collection[int]], notes: Sequence[Note]) -> list[tuple[int, int]]:
+    """As many pairs with overlapping evidence as there can be, each item and note in one only."""
+    shared = np.array([[len(set(own) & set(note.evidence)) for note in notes] for own in found])
+    if not shared.size:
+        return []
+    pairs = zip(*linear_sum_assignment(100 * (shared > 0) + shared, maximize=True), strict=True)
+    return [(int(item), int(note)) for item, note in pairs if shared[item, note]]
+
+
+def owners_of(note: Note, meeting: Meeting) -> set[str] | None:
+    """With no `owner` label, as in AMI, the speakers that the text names. None if it is unknown."""
+    if "owner" in note.model_fields_set:
+        return set(note.owner.split(" and ")) if note.owner else set()
+    text = re.sub(r"^.*\b(?:instructed|asked|assigned)\b", "", note.text, flags=re.I).lower()
+    if re.match(r" ?(?:the |each |all )*(?:team|group|participant|everyone|member|they)", text):
+        return {EVERYONE}
+    return {name for name in speakers_of(meeting) if _called(name, text)} or None
+
+
+def _called(name: str, text: str) -> bool:
+    """AMI's annotators also wrote "the marketing specialist" and "the designers"."""
+    *first, last = name.lower().split()
+    return (first[-1] if first else last) in text or f"{last}s" in text
+
+
+def due_is_right(due: str, note: Note) -> bool:
+    said, wanted = (set(words.WORD.findall(text.lower())) for text in (due, note.due or ""))
+    said, wanted = said - {"by", "on", "the", "before"}, wanted - {"by", "on", "the", "before"}
+    return bool(wanted) and (said <= wanted or wanted <= said)
