@@ -15,5 +15,5 @@ RUN pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]" \
 
 USER 10001
 WORKDIR /home/hexad
-ENV HEXAD_HOME=/data
+ENV HEXAD_HOME=/data HEXAD_CACHE=/data/cache HF_HOME=/data/huggingface
 CMD ["hexad", "serve", "--host", "0.0.0.0"]

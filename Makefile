@@ -38,7 +38,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.serve: $(INPUTS) | $(BIN)/python
-	$(INSTALL) ".[splice,serve,tables]"
+	$(INSTALL) ".[splice,summarize,llm,serve,tables]"
 	@touch $@
 
 .venv/.all: $(INPUTS) | $(BIN)/python

@@ -27,13 +27,14 @@ services:
       HEXAD_HOST: 0.0.0.0
       HEXAD_PORT: "8000"
       HEXAD_GRPC_PORT: "8001"
-      HEXAD_UPSTREAMS: splice=http://splice:3000
+      HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001
     ports:
       - 127.0.0.1:8000:8000
       - 127.0.0.1:8001:8001
     healthcheck: *healthcheck
     depends_on:
       splice: {condition: service_healthy}
+      summarize: {condition: service_started}  # its first start downloads models
 
   splice:
     <<: *hexad
@@ -48,6 +49,25 @@ services:
     volumes:
       - models:/data
     healthcheck: *healthcheck
+
+  summarize:
+    <<: *hexad
+    build:
+      context: .
+      args: {EXTRAS: "serve,tables,summarize,audio,llm"}
+    command: [hexad, serve, summarize, --no-gateway, --preload]
+    environment:
+      HEXAD_HOST: 0.0.0.0
+      HEXAD_PORT: "3001"
+      HEXAD_HOME: /data
+      HEXAD_LLM_URL: ${HEXAD_LLM_URL:-}
+      HEXAD_LLM_MODEL: ${HEXAD_LLM_MODEL:-}
+      HEXAD_LLM_KEY: ${HEXAD_LLM_KEY:-}
+    volumes:
+      - models:/data
+    healthcheck:
+      <<: *healthcheck
+      start_period: 20m
 
 volumes:
   models:

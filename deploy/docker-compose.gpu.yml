@@ -5,8 +5,12 @@ services:
       args: {EXTRAS: "serve,tables,splice,gpu"}
     environment:
       HEXAD_DEVICE: cuda
-    deploy:
+    deploy: &gpu
       resources:
         reservations:
           devices:
             - {driver: nvidia, count: 1, capabilities: [gpu]}
+  summarize:
+    environment:
+      HEXAD_DEVICE: cuda
+    deploy: *gpu

@@ -15,6 +15,7 @@ from hexad.store import Manifest, Report, Store, new_version
 ROOT = Path(__file__).resolve().parent.parent
 HEXAD = str(Path(sys.executable).with_name("hexad"))
 FOS_FILE = ROOT / "examples" / "fos.fa"
+MEETINGS = ROOT / "examples" / "meetings"
 FOS = "".join(FOS_FILE.read_text().splitlines()[1:])
 # From the record's own annotation: introns at 1030-1782, 2035-2465 and 2574-2687.
 FOS_SITES = [

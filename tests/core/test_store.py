@@ -36,7 +36,7 @@ def test_a_model_no_better_than_its_baseline_is_never_a_default():
 
 def test_a_failed_save_leaves_nothing(home):
     with pytest.raises(OSError):
-        Store().save(manifest("m", "t"), {"w": b"1", "no/such/folder": b"2"})
+        Store().save(manifest("m", "t"), {"w": b"1", "w/under a file": b"2"})
     assert not list((home / "models" / "m").iterdir())
     assert "m" not in Store().names()
 

@@ -50,9 +50,8 @@ def test_each_container_runs_as_a_process_with_its_own_command_and_environment(t
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with ExitStack() as stack:
         for name in sorted(SERVICES, key=lambda name: "depends_on" in SERVICES[name]):
-            variables = {k: moved.get(v, v) for k, v in SERVICES[name]["environment"].items()} | {
-                "PATH": path
-            }
+            given = SERVICES[name]["environment"].items()
+            variables = {k: moved.get(v, v) for k, v in given if "${" not in v} | {"PATH": path}
             for other, service in SERVICES.items():
                 port = service["environment"]["HEXAD_PORT"]
                 variables = {
@@ -71,4 +70,6 @@ def test_each_container_runs_as_a_process_with_its_own_command_and_environment(t
             called(lines(hexad("score", "splice-sites", FOS_FILE, "--url", server.url).out)[0])
             == FOS_SITES
         )
-        assert tritonclient.grpc.InferenceServerClient(server.grpc).is_model_ready("splice-sites")
+        client = tritonclient.grpc.InferenceServerClient(server.grpc)
+        assert client.is_model_ready("splice-sites")
+        assert client.is_model_ready("meeting-minutes")

@@ -1,20 +1,20 @@
 """From utterances to minutes."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, cycle
 from typing import Any
 
 import numpy as np
 
 from hexad.errors import BadInput
-from hexad_summarize import items, segmenters, speech, topics, words
+from hexad_summarize import items, segmenters, speech, topics
 from hexad_summarize.design import Job
 from hexad_summarize.detector import Head
 from hexad_summarize.drafting import Draft, capital, drafts, quoted
 from hexad_summarize.faithful import Said
 from hexad_summarize.items import Item
 from hexad_summarize.language import check_english
+from hexad_summarize.merging import joined, reduced
 from hexad_summarize.minutes import ActionItem, Decision, Line, Minutes, MinutesOptions, Topic
 from hexad_summarize.owners import doers
 from hexad_summarize.passages import SECTION_TOKENS, Passages, labelled
@@ -26,6 +26,7 @@ from hexad_summarize.transcript import Utterance
 
 MENTIONED, MENTION_TOKENS = 5, 40  # key words that a summary is asked to use
 TELLING = 0.5  # how much key words add to a sentence's logit of mattering
+WORDS_A_PIECE, MOST_PIECES = 600, 7  # of a recursive summary, which then has about 180 words
 FEWEST_WORDS = 12  # less than this is quoted, since a summary could only add to it
 
 
@@ -89,11 +90,8 @@ class Meeting:
         )
 
     def sections(self) -> list[range]:
-        sentences, sizes, most = (
-            self.sentences,
-            self.passages.sizes,
-            self.scribe.most_tokens - MENTION_TOKENS,
-        )
+        sentences, sizes = self.sentences, self.passages.sizes
+        most = self.scribe.most_tokens - MENTION_TOKENS
         match self.options.segmenter:
             case "topic":
                 return topics.by_topic(sentences, self.logits[:, Head.TOPIC], self.options.topics)
@@ -166,34 +164,15 @@ class Meeting:
             [*draft.sentences, *(item.text for item in actions if item.lines[0] in section)]
             for section, draft in zip(sections, summaries, strict=True)
         ]
-        again = self._reduced(groups)
+        again = reduced(groups, self.scribe, self.said)
         return [Draft(new, old.title) for new, old in zip(again, summaries, strict=True)]
 
     def _summary(self, summaries: list[Draft]) -> str:
         sentences = [sentence for draft in summaries for sentence in draft.sentences]
         if self.options.merge == "recursive":
-            (sentences,) = self._reduced([sentences])
-        return " ".join(_flowing({tuple(words.content(x)): x for x in sentences}.values()))
-
-    def _reduced(self, groups: list[list[str]]) -> list[list[str]]:
-        """Summarise each group of sentences, in parts and then again if it does not fit.
-
-        Nothing is cut off, and it ends: each round leaves a group in fewer parts, or is its last.
-        """
-        groups, most = list(groups), self.scribe.most_tokens
-        before = {index: np.inf for index, group in enumerate(groups) if group}
-        while before:
-            parts = {n: segmenters.linear(self.scribe.sizes(groups[n]), most) for n in before}
-            parts = {n: own for n, own in parts.items() if len(own) < before[n]}
-            texts = [(n, groups[n][p.start : p.stop]) for n, own in parts.items() for p in own]
-            requests = [Request("section", " ".join(text)) for _, text in texts]
-            groups = [[] if n in parts else group for n, group in enumerate(groups)]
-            for (n, text), draft in zip(
-                texts, drafts(self.scribe, requests, self.said), strict=True
-            ):
-                groups[n] += draft.sentences or text
-            before = {n: len(own) for n, own in parts.items() if len(own) > 1}
-        return groups
+            pieces = -(-sum(sentence.length for sentence in self.sentences) // WORDS_A_PIECE)
+            (sentences,) = reduced([sentences], self.scribe, self.said, min(pieces, MOST_PIECES))
+        return joined(sentences)
 
     def _topics(self, sections: list[range], summaries: list[Draft]) -> list[Topic]:
         found = []
@@ -217,11 +196,3 @@ class Meeting:
     def _fields(self, item: Item) -> dict[str, Any]:
         score = round(float(1 / (1 + np.exp(-item.score))), 3)
         return {"text": item.text, "evidence": item.evidence(self.sentences), "score": score}
-
-
-def _flowing(sentences: Iterable[str]) -> Iterator[str]:
-    """Each section was written alone, so many open with the same words."""
-    usual = "The team discussed"
-    openings = chain([usual], cycle(["The team then discussed", "They also discussed"]))
-    for sentence in sentences:
-        yield sentence.replace(usual, next(openings), 1) if sentence.startswith(usual) else sentence

@@ -1,0 +1,283 @@
+"""The parts that need no model: cleaning, owners, dates, the check on wording, and segmenters."""
+
+from itertools import chain
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hexad.errors import BadInput
+from hexad_summarize import segmenters, speech, topics
+from hexad_summarize.drafting import drafts
+from hexad_summarize.due import due
+from hexad_summarize.faithful import Said, unsupported
+from hexad_summarize.items import Item
+from hexad_summarize.language import check_english
+from hexad_summarize.merging import reduced
+from hexad_summarize.owners import Owners
+from hexad_summarize.people import People
+from hexad_summarize.repeats import merged
+from hexad_summarize.scribes import Request
+from hexad_summarize.speech import Sentence
+from hexad_summarize.transcript import Utterance
+
+
+def talk(script):
+    lines = (line.strip().partition(": ") for line in script.split("/"))
+    return [
+        Sentence(n, who if words else None, words or who) for n, (who, _, words) in enumerate(lines)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("said", "cleaned"),
+    [
+        ("Um, so the the T_V_ is, uh, on.", "so the TV is, on."),
+        ("Well , I 'll {disfmarker} do n't .", "Well, I'll don't."),
+        ("got them, " * 80 + "got them.", "got them."),
+        ("[Music] ♪ (laughs)", ""),
+        ("The ER needs 5 mm tubes by twenty twenty six, room 2 2 4.", None),
+        ("Ask Sam. Sam knows.", None),
+    ],
+)
+def test_cleaning_drops_noise_and_keeps_meaning(said, cleaned):
+    assert speech.clean(said) == (said if cleaned is None else cleaned)
+
+
+@given(
+    st.lists(
+        st.sampled_from(["and", "Dr.", "Ann", "will", "pay,", "it.", "x"]), min_size=1, max_size=300
+    )
+)
+def test_splitting_loses_no_word_and_leaves_no_giant_sentence(words):
+    pieces = [piece.split() for piece in speech.split(" ".join(words))]
+    assert list(chain(*pieces)) == words
+    assert max(map(len, pieces)) <= speech.LONGEST
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["Ann will book the room,", "Joe will order lunch", "and Cy will send the notes."],
+        ["By the end of the month, Ann and Joe will book the room."],
+    ],
+)
+def test_each_persons_task_in_a_sentence_is_scored_alone(pieces):
+    assert list(speech.split(" ".join(pieces))) == pieces
+
+
+def test_a_loop_over_several_segments_is_read_once():
+    said = ["We start now.", *["Thanks for watching this video.", "Please like and share it."] * 50]
+    assert len(speech.sentences([Utterance(text=text) for text in said])) == 3
+
+
+@pytest.mark.parametrize(
+    ("script", "owner"),
+    [
+        ("Ann: I'll ask Joe to send it. / Bo: Sure.", "Ann"),
+        ("Ann: Bo, can you send it? / Cy: Good idea. / Bo Ng: Hello.", "Bo Ng"),
+        ("Ann: Could you send it, Cy? / Bo: Yeah. / Cy: Okay.", "Cy"),
+        ("Ann: Can you send it? / Cy: Sure. / Bo: Thanks.", "Cy"),
+        ("Ann: Bo, can you send it? / Bo: I can't. / Cy: I'll do it.", "Cy"),
+        ("Ann: Bo, can you send it? / Bo: No, I'm away. / Cy: Shame.", None),
+        (
+            "Ann: Bo, can you send it today? / Bo: I can't do today, Monday is better. / Cy: Hi.",
+            "Bo",
+        ),
+        ("Ann: Who can send it? / Bo: Not me. / Cy: I can.", "Cy"),
+        ("Ann: It needs a review. / Bo: Assign it to me. / Cy: Okay.", "Bo"),
+        ("Ann: You're kidding. Action item for Cy, fix it. / Bo: Okay. / Cy: Hi.", "Cy"),
+        ("Ann: I'll ask Bo to send it. / Bo: Hello. / Cy: Hello.", "Bo"),
+        ("Ann: We need to send it. / Bo: Yeah. / Cy: Right.", None),
+        ("Ann: Someone should send it to Bo. / Bo: Yes.", None),
+        ("Ann: I'd like you to send it to Cy. / Bo: Will do. / Cy: Thanks.", "Bo"),
+        ("Ann: Dana will send it. / Bo: Okay.", "Dana"),
+        ("Ann: Bo and I will send it. / Bo: Okay.", "Bo and Ann"),
+        ("Ann: Everyone needs to send it. / Bo: Okay.", "Everyone"),
+        ("Ann: I'll send it to everyone. / Bo: Okay.", "Ann"),
+        ("Ann: Will you mark the tests? / Bo: Sure. / Will: Hi. / Mark: Hi.", "Bo"),
+        ("Ann: Will, please mark the tests. / Will: Sure. / Mark: Hi.", "Will"),
+        ("Ann: Dr. Ng will sign it. / Dr. Bo Ng (ICU): Hello.", "Dr. Bo Ng (ICU)"),
+        ("Ann: Émile, please sign it. / Bo: Hello. / Cy: Hello.", "Émile"),
+        ("Speaker 1: Kate will send it. / Speaker 2: Hello, I'm Kate.", "Speaker 2"),
+        ("Ann: bo can you send it / Bo: hello / Cy: hello", "Bo"),
+        ("Priya, please send it. / Sure.", "Priya"),
+        ("I'll send it. / Thanks.", None),
+    ],
+)
+def test_the_owner_of_the_first_line(script, owner):
+    sentences = talk(script)
+    assert Owners(sentences, People(sentences)).owner([0], len(sentences)).name == owner
+
+
+@pytest.mark.parametrize(
+    ("lines", "date"),
+    [
+        ("I'll send the notes from Monday's call by Friday at 3 pm.", "by Friday at 3 pm"),
+        ("I sent it on Monday, and I'll chase them tomorrow morning.", "tomorrow morning"),
+        ("Please file it by March 3rd.", "by March 3rd"),
+        ("Please file it by 3 March 2027.", "by 3 March 2027"),
+        ("i'll do it by the twenty first of may", "by the twenty first of may"),
+        ("It will be done by the end of next week.", "by the end of next week"),
+        ("Do it by EOD.", "by EOD"),
+        ("I'll have it within two weeks.", "within two weeks"),
+        ("Send it before the next board meeting, please.", "before the next board meeting"),
+        ("Can you do it by Friday? / I can't do Friday, but Monday works.", "Monday"),
+        ("Can you do it by Friday? / Friday it is.", "by Friday"),
+        ("I'll move the Tuesday clinic to Thursday.", None),
+        ("I'll book a room for Thursday.", None),
+        ("I'll fix what broke last Friday.", None),
+        ("I'll send the third draft, and I may sign it.", None),
+        ("I'll cut the price by 5 percent.", None),
+        ("Before I forget, I'll send it.", None),
+        ("I'll ask her, she's back tomorrow.", None),
+    ],
+)
+def test_due_dates_are_deadlines_that_were_said(lines, date):
+    assert due(lines.split(" / ")) == date
+
+
+@pytest.mark.parametrize(
+    ("written", "faults"),
+    [
+        ("The team discussed Ann's quotes for 40 scanners.", []),
+        ("Order the warehouse scanners.", []),
+        ("Tom sent a quote for 14 scanners on Friday.", ["Tom", "14", "Friday"]),
+        ("Ann quoted fifty remotes from IBM to Bo.", ["fifty", "remotes", "IBM", "Bo"]),
+    ],
+)
+def test_names_numbers_and_things_must_have_been_said(written, faults):
+    passage = "Ann: I quoted for 40 scanners, to order."
+    meeting = Said([passage, "Bo: The warehouse needs fifty."])
+    assert [word[0] for word in unsupported(written, Said([passage]), meeting)] == faults
+
+
+PASSAGE = (
+    "Ann: The oven lost heat on Sunday, and we will not replace the burner.\n"
+    "Bo: Flour costs rose, sugar costs fell, butter stayed level, eggs doubled, milk tripled, "
+    "yeast vanished, salt arrived late and the van needs new tyres."
+)
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("The oven lost heat on Sunday.", None),
+        ("The oven needs tyres.", ""),
+        ("They will replace the burner.", ""),
+        ("They decided on new tyres.", ""),
+        ("Bo said the oven lost heat.", ""),
+        (
+            "Bo presented the oven, the burner, the oven and the heat.",
+            "The team discussed the oven, the burner and the heat.",
+        ),
+    ],
+)
+def test_a_small_models_muddles_are_dropped_or_mended(written, kept):
+    scribe = SimpleNamespace(small=True, write=lambda _: [[written]])
+    (draft,) = drafts(scribe, [Request("section", PASSAGE)], Said([PASSAGE]))
+    assert draft.text == (written if kept is None else kept)
+
+
+@pytest.mark.parametrize(("kept", "left"), [(1, 1), (99, 40)])
+def test_the_recursive_merge_reads_everything_and_ends_even_if_nothing_shortens(kept, left):
+    sentences, read = [f"Item w{n} came up." for n in range(40)], []
+
+    def write(requests):
+        read.extend(request.passage for request in requests)
+        return [[" ".join(speech.full_stops(x.passage)[:kept])] for x in requests]
+
+    scribe = SimpleNamespace(small=False, most_tokens=3, sizes=lambda x: [1] * len(x), write=write)
+    assert reduced([sentences], scribe, Said(sentences)) == [sentences[:left]]
+    assert " ".join(read).startswith(" ".join(sentences))
+
+
+def test_a_repeat_is_merged_and_a_similar_task_is_not():
+    found = [
+        Item([0], 1, None, None, "Order more gloves for the ward."),
+        Item([1], 1, "Ann", None, "Order more masks for the ward."),
+        Item([2], 1, "Bo", None, "Order more masks for the ward."),
+        Item([3], 1, "Ann", "by Friday", "Order the gloves."),
+    ]
+    sentences = talk("Ann: a / Ann: b / Bo: c / Ann: d")
+    assert [(x.owner, x.due, x.evidence(sentences)) for x in merged(found, sentences)] == [
+        ("Ann", "by Friday", [0, 3]),
+        ("Ann", None, [1]),
+        ("Bo", None, [2]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        ("Ana: ¿Puedes enviar el informe mañana? / Luis: Sí, lo envío sin falta.", "es"),
+        ("Jan: Wir müssen das Angebot bis Freitag schicken, also bitte schnell.", "de"),
+        ("Els: We moeten dat rapport morgen versturen, is dat in orde?", "nl"),
+        ("王: 我们明天把报告发给客户。", "zh"),
+    ],
+)
+def test_another_language_is_refused_by_name(words, code):
+    with pytest.raises(BadInput, match=f"not in English.*'{code}'"):
+        check_english(talk(words))
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["Hi. / Hello.", "ok", "Deploy Kafka v2 on Friday?", "Bonjour! Send Ana a quote today."],
+)
+def test_a_few_words_of_english_are_not_refused(words):
+    assert check_english(talk(words)) is None
+
+
+MEETINGS = st.lists(st.tuples(st.sampled_from("AB"), st.integers(1, 40)), min_size=1, max_size=120)
+
+
+@given(MEETINGS, st.integers(40, 200), st.integers(0, 9))
+def test_every_segmenter_covers_the_meeting_and_the_papers_never_overflow(turns, most, seed):
+    random, sizes = np.random.default_rng(seed), [size for _, size in turns]
+    sentences = [
+        Sentence(n, who, " ".join(f"w{x}" for x in random.integers(30, size=size)))
+        for n, (who, size) in enumerate(turns)
+    ]
+
+    def embed(texts):
+        return random.normal(size=(len(texts), 3))
+
+    papers = [
+        segmenters.linear(sizes, most),
+        segmenters.by_turn(sentences, sizes, most),
+        *(segmenters.by_cosine(sentences, sizes, most, embed, 0, whole_section=x) for x in (0, 1)),
+    ]
+    ours = topics.by_topic(sentences, random.normal(size=len(sizes)), seed or None)
+    for sections in [*papers, ours]:
+        assert all(sections)
+        assert list(chain(*sections)) == list(range(len(sizes)))
+    assert max(sum(sizes[n] for n in section) for section in chain(*papers)) <= most
+
+
+def test_the_papers_segmenters_differ_as_described():
+    sentences = talk("A: cat / B: cat dog / B: dog / A: dog / B: cat")
+    sizes = [1] * 5
+
+    def embed(texts):
+        return np.array([[text.count("cat"), text.count("dog")] for text in texts])
+
+    def cosine(whole):
+        return segmenters.by_cosine(sentences, sizes, 9, embed, 0, whole_section=whole)
+
+    assert segmenters.linear(sizes, 2) == [range(2), range(2, 4), range(4, 5)]
+    assert segmenters.by_turn(sentences, sizes, 2) == [range(1), range(1, 3), range(3, 5)]
+    assert cosine(False) == [range(4), range(4, 5)]
+    assert cosine(True) == [range(5)]
+
+
+def test_topics_are_cut_where_the_vocabulary_changes():
+    random = np.random.default_rng(0)
+    subjects = ["oven"] * 20 + ["rota"] * 35 + ["van"] * 25
+    sentences = [
+        Sentence(n, "A", " ".join(f"{subject}{x}" for x in random.integers(12, size=8)))
+        for n, subject in enumerate(subjects)
+    ]
+    assert topics.by_topic(sentences, np.zeros(80), 3) == [range(20), range(20, 55), range(55, 80)]
