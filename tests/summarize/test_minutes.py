@@ -94,6 +94,7 @@ def test_planted_actions_owners_dates_and_decisions_are_found(minutes, name):
     assert [(x.owner, x.due) for x in found.action_items] == [x[1:] for x in actions]
     for item, (word, _, _) in zip(found.action_items, actions, strict=True):
         assert word in item.text.lower()
+        assert not item.text.endswith(f"{item.due}.")
         assert word in said[item.evidence[0]].text.lower()
     assert [decision in x.text for x in found.decisions] == [True]
     cited = {n for x in [*found.action_items, *found.decisions] for n in x.evidence}

@@ -121,3 +121,9 @@ def _is_deadline(match: re.Match[str]) -> bool:
         return True
     blocked = _NO_DEADLINE.search(before)
     return not blocked or bool(firm and " " not in blocked[0].strip() and blocked[0] != "not ")
+
+
+def undated(task: str) -> str:
+    """Without a closing "by Friday": the date has its own field, and may since have moved."""
+    said = due([task])
+    return task.replace(f" {said}.", ".") if said and re.match("by |today|tomorrow", said) else task

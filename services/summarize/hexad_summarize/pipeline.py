@@ -11,6 +11,7 @@ from hexad_summarize import items, segmenters, speech, topics
 from hexad_summarize.design import Job
 from hexad_summarize.detector import Head
 from hexad_summarize.drafting import Draft, capital, drafts, quoted
+from hexad_summarize.due import undated
 from hexad_summarize.faithful import Said
 from hexad_summarize.items import Item
 from hexad_summarize.language import check_english
@@ -117,6 +118,8 @@ class Meeting:
         for item in actions:
             if self._hands_it_to_another(item):
                 item.text = ""
+            elif item.due:
+                item.text = undated(item.text)
         for item in [*actions, *decisions]:
             item.text = item.text or quoted(items.whole(self.sentences, item.lines[:2]))
         return found[: len(sections)]

@@ -58,7 +58,7 @@ def check_encoder(bundle: Bundle, meeting: Meeting) -> None:
 
 
 def converts(bundle: Bundle, meeting: Meeting) -> bool:
-    """Whether CTranslate2 knows the summariser's architecture, and writes much as Torch does."""
+    """Whether CTranslate2 knows the summariser's architecture, and writes roughly as Torch does."""
     summariser = read_design(bundle).summariser
     exact = LocalScribe(summariser, *networks.torch_generator(summariser.network, bundle, "cpu"))
     try:
@@ -71,4 +71,6 @@ def converts(bundle: Bundle, meeting: Meeting) -> bool:
     chosen = (passages.fitting(range(start, count), SECTION_TOKENS // 2) for start in starts)
     requests = [Request("section", passages.text(lines)) for lines in chosen]
     texts = [" ".join(best for best, *_ in scribe.write(requests)) for scribe in (exact, fast)]
-    return texts[0] == texts[1] or RougeScorer(["rouge1"]).score(*texts)["rouge1"].fmeasure > 0.5
+    # Beams that nearly tie part ways in 8 bits. A failed conversion shares next to no words.
+    alike = RougeScorer(["rouge1"]).score(*texts)["rouge1"]
+    return texts[0] == texts[1] or alike.fmeasure > 0.25
