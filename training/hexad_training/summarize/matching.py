@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from hexad_summarize import words
 from hexad_summarize.owners import EVERYONE
+from hexad_summarize.speech import Sentence
 from hexad_training.summarize.corpus import Meeting, Note
 from hexad_training.summarize.disguise import speakers_of
 
@@ -37,6 +38,11 @@ class Tally:
 
     def f(self, beta: float = 1) -> float:
         return (1 + beta**2) * self.right / (self.found + beta**2 * self.wanted or 1)
+
+
+def flagged(sentences: Sequence[Sentence], scores: np.ndarray) -> set[int]:
+    """The utterances that have a sentence over the threshold."""
+    return {sentences[line].utterance for line in np.flatnonzero(scores > 0).tolist()}
 
 
 def linked(notes: Sequence[Note] | None) -> list[Note]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from hexad_summarize import cues, speech, topics, words
 from hexad_summarize.design import Job
+from hexad_summarize.drafting import capital
 from hexad_summarize.items import MOST_EVIDENCE
 from hexad_summarize.passages import SECTION_TOKENS, Passages, labelled
 from hexad_summarize.scribes import TITLE_MARK, LocalScribe, Request
@@ -48,7 +49,7 @@ def pairs(
             for lines in mentions(meeting, note):
                 passage = passages.item(lines)
                 if share(text, passage) >= 0.6:
-                    yield Pair(meeting, Request(job, passage), text[:1].upper() + text[1:])
+                    yield Pair(meeting, Request(job, passage), capital(text))
 
 
 def _sections(
@@ -58,8 +59,8 @@ def _sections(
     homes = np.array([sentence.utterance for sentence in sentences])
     lengths = np.array([sentence.length for sentence in sentences])
     terms = Terms(sentences, np.zeros(len(homes)), common)
+    given = [(_span(homes, x.first, x.last), x.summary, x.title) for x in meeting.sections]
     for _ in range(DRAWS):
-        given = [(_span(homes, x.first, x.last), x.summary, x.title) for x in meeting.sections]
         for section, summary, title in given or _from_abstract(meeting, homes, random):
             # The sentences that the summary draws on stand in for the detector's choice.
             salience = np.log(lengths) + random.normal(size=len(homes))
@@ -134,7 +135,7 @@ def subjects(meetings: Sequence[Meeting]) -> tuple[list[str], list[str]]:
     spread: Counter[str] = Counter()
     for meeting in meetings:
         text = " ".join(sentence.text for sentence in meeting.sentences)
-        named = Counter(
+        named = set(
             re.findall(r"\bthe ([a-z]{4,})\b(?= (?:is|was|and|to|for|in|on|of)\b|[,.?])", text)
         )
         spread.update(word for word in named if word not in words.EMPTY)

@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-import numpy as np
 import orjson
 import safetensors.numpy
 import safetensors.torch
@@ -28,6 +27,7 @@ from hexad_training.summarize import bases, detection, measuring, summarising, t
 from hexad_training.summarize.bertscore import bertscore
 from hexad_training.summarize.corpus import Meeting, Split, read_meetings
 from hexad_training.summarize.draft import Draft, check_encoder, converts, loaded
+from hexad_training.summarize.matching import flagged
 from hexad_training.summarize.pairs import common_words
 
 TASK = "meeting-minutes"
@@ -213,7 +213,7 @@ def _train_summariser(
     )
     summarising.fit(trainer, model, examples, steps)
     draft.files |= bases.adapter_file(summariser.network, model)
-    jobs = {*known, *(pair.request.job for pair in examples.pairs)}
+    jobs = {*known, *examples.pairs}
     summariser.prompts = {job: text for job, text in summarising.PROMPTS.items() if job in jobs}
 
 
@@ -230,9 +230,9 @@ def _measure(
         for meeting in meetings:
             reading = models.reader.read(meeting.sentences)
             minutes = Composer(meeting.utterances, reading, models, options).minutes()
-            flagged = {meeting.sentences[n].utterance for n in np.flatnonzero(reading.actions > 0)}
+            found = flagged(meeting.sentences, reading.actions)
             attempts.append(
-                measuring.Attempt(minutes.summary, minutes.action_items, minutes.decisions, flagged)
+                measuring.Attempt(minutes.summary, minutes.action_items, minutes.decisions, found)
             )
             meter()
     similarity = bertscore(device) if options.bertscore else None

@@ -1,6 +1,5 @@
 """Fine-tune a summariser to write sections, titles, tasks and decisions, and only what was said."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -43,9 +42,10 @@ class Examples:
         self._tokenizer = tokenizer
         self._scribe = LocalScribe(summariser, tokenizer, lambda *_: [])
         random = np.random.default_rng(seed)
-        self.pairs = [
-            pair for each in meetings for pair in pairs(each, self._scribe, common, random)
-        ]
+        self.pairs: dict[Job, list[Pair]] = {}
+        for meeting in meetings:
+            for pair in pairs(meeting, self._scribe, common, random):
+                self.pairs.setdefault(pair.request.job, []).append(pair)
         if not self.pairs:
             raise BadInput(
                 "the meetings have no `abstract`, `actions` or `decisions` to learn from"
@@ -57,10 +57,8 @@ class Examples:
 
     def batch(self, random: np.random.Generator) -> list[Example]:
         """All for one job, so that they are of a length."""
-        counts = Counter(pair.request.job for pair in self.pairs)
-        odds = np.array([SHARES[job] for job in counts])
-        job = list(counts)[random.choice(len(odds), p=odds / odds.sum())]
-        own = [pair for pair in self.pairs if pair.request.job == job]
+        odds = np.array([SHARES[job] for job in self.pairs])
+        own = list(self.pairs.values())[random.choice(len(odds), p=odds / odds.sum())]
         return [self._example(own[n], random) for n in random.integers(len(own), size=BATCH)]
 
     def _example(self, pair: Pair, random: np.random.Generator) -> Example:

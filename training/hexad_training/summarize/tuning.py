@@ -15,7 +15,7 @@ from hexad_summarize.detector import Head
 from hexad_summarize.reading import Reading
 from hexad_training.summarize.corpus import Meeting, Note
 from hexad_training.summarize.labelling import labels
-from hexad_training.summarize.matching import Tally, linked, matches
+from hexad_training.summarize.matching import Tally, flagged, linked, matches
 
 CAUTION = 0.5  # recall's weight against precision for decisions: a false one misleads
 ENOUGH = 25  # labelled items; with fewer, a fit or a threshold would be mostly noise
@@ -86,11 +86,8 @@ def _f1(
         found = items.gathered(reading.sentences, scores, reading.logits[:, Head.CONTINUES])
         pairs = matches([item.evidence(reading.sentences) for item in found], notes)
         tallies[meeting.file, "items"].add(len(pairs), len(found), len(notes))
-        flagged = {
-            reading.sentences[line].utterance for line in np.flatnonzero(scores > 0).tolist()
-        }
         wanted = {index for note in notes for index in note.evidence}
-        tallies[meeting.file, "utterances"].add_sets(flagged, wanted)
+        tallies[meeting.file, "utterances"].add_sets(flagged(reading.sentences, scores), wanted)
     sizes = Counter(meeting.file for meeting, _ in dev for _ in meeting.sentences)
     weights = [sizes[file] ** 0.25 for file, _ in tallies]  # as the files are weighed in training
     return float(np.average([tally.f(beta) for tally in tallies.values()], weights=weights))
