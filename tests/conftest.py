@@ -21,9 +21,9 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """The splice and toy services behind a gateway, with limits low enough to reach."""
+    """Every service, and the toy one, behind a gateway, with limits low enough to reach."""
     home = tmp_path_factory.mktemp("served")
-    for name in ("toy-echo", "toy-rank", "toy-join"):
+    for name in ("toy-echo", "toy-rank", "toy-join", "toy-spell"):
         add_toy(home, name)
     limits = {"HEXAD_MAX_BODY_MB": "2", "HEXAD_QUEUE_SIZE": "40", "HEXAD_LARGE_REQUESTS": "4"}
     with (

@@ -25,6 +25,7 @@ def _task_card(name: str) -> dict[str, Any]:
     return {
         "description": (task.__doc__ or name).strip().splitlines()[0],
         "kind": task.kind.value,
+        "streamed": getattr(task, "streamed", None),
         "input": task.input.model_json_schema(),
         "options": task.options.model_json_schema(),
         "output": task.output.model_json_schema(),

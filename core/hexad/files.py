@@ -64,9 +64,9 @@ class Source:
             raise type(error)(f"{self.name}: {error}") from None
 
     @contextmanager
-    def text(self) -> Iterator[IO[str]]:
+    def text(self, newline: str | None = None) -> Iterator[IO[str]]:
         with self.binary() as raw:
-            yield io.TextIOWrapper(raw, encoding="utf-8-sig")
+            yield io.TextIOWrapper(raw, encoding="utf-8-sig", newline=newline)
 
 
 def unzipped(name: str) -> Path:

@@ -41,7 +41,7 @@ class Model:
             batch.append(result := self._check(record, number))
             cost += 0 if result.error else task.cost(result.input)
             room = (
-                task.kind is Kind.PER_RECORD
+                task.kind in (Kind.PER_RECORD, Kind.STREAM)
                 and cost < task.batch_cost
                 and len(batch) < MOST_RECORDS
             )

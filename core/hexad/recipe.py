@@ -10,7 +10,7 @@ from pydantic import Field
 
 from hexad.files import Source
 from hexad.schema import Options
-from hexad.store import Bundle, Report
+from hexad.store import Bundle, Dataset, Report
 
 
 class TrainOptions(Options):
@@ -40,6 +40,7 @@ class Trained:
     files: dict[str, bytes]
     config: dict[str, Any]
     report: Report
+    inherited: Sequence[Dataset] = ()  # behind any part that came from a model other than the base
 
 
 class Recipe(ABC, Generic[Opt]):

@@ -8,6 +8,7 @@ import orjson
 from hexad import tables
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.schema import Schema
 from hexad.task import Reader, Record, Task
 
 JSON_SUFFIXES = ("jsonl", "ndjson", "json")
@@ -27,7 +28,7 @@ def _reader(source: Source, task: type[Task[Any, Any, Any]]) -> Reader:
     if source.suffix in task.readers:
         return task.readers[source.suffix]
     if source.suffix in tables.SUFFIXES:
-        return lambda source: _table_records(source, task)
+        return lambda source: table_records(source, task.input)
     if source.suffix in JSON_SUFFIXES or not task.readers or source.starts_with(b"{"):
         return json_records
     return next(iter(task.readers.values()))
@@ -57,8 +58,8 @@ def json_records(source: Source) -> Iterator[Record]:
                 yield Record(None, place, error=BadInput(problem))
 
 
-def _table_records(source: Source, task: type[Task[Any, Any, Any]]) -> Iterator[Record]:
-    fields = task.input.model_fields
+def table_records(source: Source, schema: type[Schema]) -> Iterator[Record]:
+    fields = schema.model_fields
     required = [name for name, field in fields.items() if field.is_required()]
     for row in tables.read_table(source, required or list(fields)):
         # A spreadsheet hands over the text 42 as a number.

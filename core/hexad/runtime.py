@@ -40,14 +40,22 @@ def choose_device(device: Device) -> str:
     return "cpu"
 
 
-def onnx_graph(model: bytes, threads: int) -> Graph:
+def onnx_session(model: bytes | str, threads: int, *, busy: bool = False) -> Any:
+    """Idle threads sleep, or they would take the cores from the other services and the gateway.
+
+    A graph of many tiny steps wants them `busy`: awake until the end of each run.
+    """
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    # Spinning threads would take the cores from the other services and the gateway.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    entry = ("force_spinning_stop", "1") if busy else ("intra_op.allow_spinning", "0")
+    options.add_session_config_entry(f"session.{entry[0]}", entry[1])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_graph(model: bytes, threads: int) -> Graph:
+    session = onnx_session(model, threads)
     names = [given.name for given in session.get_inputs()]
 
     def run(*inputs: np.ndarray) -> Any:

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import IO, Any, ClassVar, Generic, TypeVar
@@ -16,9 +18,9 @@ from hexad.store import Bundle
 
 
 class Kind(StrEnum):
-    PER_RECORD = "per_record"  # the only kind whose records are batched across requests
+    PER_RECORD = "per_record"  # the only kind that the batcher merges across requests
     WHOLE_SET = "whole_set"  # `predict` is given all the records of a request at once
-    STREAM = "stream"  # tokens out; `predict` gives the finished result, a record at a time
+    STREAM = "stream"  # text out as it is written; see StreamTask
     SESSION = "session"  # live samples in; `predict` scores a whole recording, one at a time
 
 
@@ -110,3 +112,42 @@ class Task(ABC, Generic[In, Opt, Out]):
 
         for source in sources:
             yield from read_records(source, cls)
+
+
+class Stream(Future[Out]):
+    """An output that is being written. Whoever waits for it cancels it on leaving."""
+
+    def __init__(self, emit: Callable[[str], None] = lambda _: None) -> None:
+        super().__init__()
+        self.emit = emit  # takes each piece of the text, from any thread
+
+    def end(self, outcome: Out | Exception) -> None:
+        with suppress(InvalidStateError):  # it was cancelled meanwhile
+            if isinstance(outcome, Exception):
+                self.set_exception(outcome)
+            else:
+                self.set_result(outcome)
+
+
+class StreamTask(Task[In, Opt, Out]):
+    """A task that batches for itself: records join and leave while others are under way.
+
+    `batch_cost` of them are started at a time.
+    """
+
+    kind = Kind.STREAM
+    streamed: ClassVar[str]  # the output field that the pieces add up to
+
+    @abstractmethod
+    def start(self, item: In, options: Opt, stream: Stream[Out]) -> None:
+        """Return at once. Emit and end the stream from elsewhere, and stop if it is cancelled."""
+
+    def predict(self, batch: Sequence[In], options: Opt, progress: Progress) -> Sequence[Out]:
+        streams = [Stream[Out]() for _ in batch]
+        try:
+            for item, stream in zip(batch, streams, strict=True):
+                self.start(item, options, stream)
+            return [stream.result() for stream in streams]
+        finally:
+            for stream in streams:
+                stream.cancel()

@@ -35,6 +35,7 @@ def train(recipe_name: str, data: Sequence[Source], name: str, given: Mapping[st
     run = f"v{RUN_FORMAT}-{recipe_name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     job = Job(name, data, base, choose_device(settings().device), settings().home / "runs" / run)
     trained = recipe.train(job, options)
+    used = [*(base.manifest.data if base else []), *trained.inherited, *datasets]
     manifest = Manifest(
         name=name,
         version=new_version(),
@@ -43,7 +44,7 @@ def train(recipe_name: str, data: Sequence[Source], name: str, given: Mapping[st
         recipe_options=chosen,
         base=base_name,
         config=trained.config,
-        data=[*(base.manifest.data if base else []), *datasets],
+        data=[x for index, x in enumerate(used) if x not in used[:index]],
         report=trained.report,
     )
     bundle = store.save(manifest, trained.files)

@@ -4,14 +4,15 @@ Each field is a tensor whose first axis counts records, with nested values as JS
 Options are the request's parameters.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from importlib.metadata import version
 from math import nan
 from typing import Any, NamedTuple
 
 import orjson
 
-from hexad.errors import BadInput, unknown
+from hexad.errors import BadInput, HexadError, unknown
 from hexad.progress import printable
 from hexad.schema import plain_type
 from hexad.serving import wire
@@ -19,7 +20,7 @@ from hexad_gateway.plane import Card, Plane
 from hexad_gateway.tensors import Tensor
 
 SERVER = {"name": "hexad", "version": version("hexad"), "extensions": ["binary_tensor_data"]}
-FILE, FILE_NAME, FORMAT = "file", "file_name", "format"
+FILE, FILE_NAME, FORMAT, PIECE = "file", "file_name", "format", "delta"
 # Parameters that the protocol's clients set for their own ends.
 RESERVED = {"binary_data_output", "priority", "timeout", "triton_enable_empty_final_response"}
 DATATYPES = {"number": "FP64", "integer": "INT64", "boolean": "BOOL"}
@@ -72,13 +73,8 @@ async def infer(
     card = await plane.card(model)
     options = _options(card, parameters)
     form = str(parameters.get(FORMAT, "json"))
-    types = _output_types(card) if FORMAT not in parameters else {FILE: None, "error": None}
-    for name in wanted:
-        if name not in types:
-            raise BadInput(unknown("output", name, types))
-    columns = {tensor.name: tensor.rows() for tensor in inputs}
-    if len(columns) < len(inputs) or len(set(map(len, columns.values()))) != 1:
-        raise BadInput("give each input tensor once, all with the same first axis")
+    types: Types = _output_types(card) if FORMAT not in parameters else {FILE: None, "error": None}
+    columns = _columns(inputs, wanted, types)
 
     if FILE in columns:
         body, headers = await plane.upload(model, _files(columns), orjson.dumps(options), form)
@@ -96,7 +92,48 @@ async def infer(
         ]
         return Inference(card["model"], model.partition("@")[2] or card["version"], outputs)
 
-    answer = orjson.loads(body)
+    return _inference(orjson.loads(body), wanted, types)
+
+
+async def infer_stream(
+    plane: Plane,
+    model: str,
+    inputs: Sequence[Tensor],
+    parameters: Mapping[str, Any],
+    wanted: Sequence[str],
+) -> AsyncGenerator[tuple[Inference, bool]]:
+    """Answers, and whether each is the last. A model that streams first gives pieces of text."""
+    card = await plane.card(model)
+    if not card["streamed"] or FORMAT in parameters or any(x.name == FILE for x in inputs):
+        yield await infer(plane, model, inputs, parameters, wanted), True
+        return
+    types = _output_types(card)
+    records = _records(card, _columns(inputs, wanted, types))
+    call = orjson.dumps({"inputs": records, "options": _options(card, parameters)})
+    async with aclosing(await plane.stream(model, call)) as events:
+        async for event in events:
+            if "text" in event:
+                piece = {"results": [{"id": event["id"], PIECE: event["text"]}]}
+                yield _inference(event | piece, [], {"id": "string", PIECE: "string"}), False
+            elif failed := [x["error"] for x in event["results"] if "error" in x]:
+                if len(failed) < len(records):
+                    yield _inference(event, wanted, types), False
+                raise HexadError.from_json(failed[0])
+            else:
+                yield _inference(event, wanted, types), True
+
+
+def _columns(inputs: Sequence[Tensor], wanted: Sequence[str], types: Types) -> dict[str, list[Any]]:
+    for name in wanted:
+        if name not in types:
+            raise BadInput(unknown("output", name, types))
+    columns = {tensor.name: tensor.rows() for tensor in inputs}
+    if len(columns) < len(inputs) or len(set(map(len, columns.values()))) != 1:
+        raise BadInput("give each input tensor once, all with the same first axis")
+    return columns
+
+
+def _inference(answer: Mapping[str, Any], wanted: Sequence[str], types: Types) -> Inference:
     results = answer["results"]
     # A failure is reported even to a client that did not ask for that tensor.
     failed = ["error"] if any("error" in result for result in results) else []
@@ -109,7 +146,7 @@ async def infer(
 def _options(card: Card, parameters: Mapping[str, Any]) -> dict[str, Any]:
     options = {name: value for name, value in parameters.items() if name not in (*RESERVED, FORMAT)}
     for name, kind in _types(card["options"]).items():
-        if kind is None and isinstance(value := options.get(name), str) and value[:1] in "[{":
+        if kind is None and isinstance(value := options.get(name), str) and value[:1] in ("[", "{"):
             options[name] = _decoded(name, value.encode(), None)
     return options
 
@@ -125,6 +162,9 @@ def _files(columns: Mapping[str, list[Any]]) -> list[tuple[str, bytes]]:
 
 def _records(card: Card, columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
     types: Types = {"id": "string", **_types(card["input"])}
+    for name, field in card["input"]["properties"].items():
+        if {"type": "string"} in field.get("anyOf", []):  # plain text is one of its forms
+            types[name] = "string"
     for name in columns:
         if name not in types:
             raise BadInput(unknown("input", name, [*types, FILE, FILE_NAME]))

@@ -1,7 +1,7 @@
 """The Open Inference Protocol over gRPC, on tritonclient's own stubs."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, aclosing, nullcontext
 from functools import wraps
 from typing import Any
 
@@ -16,6 +16,8 @@ from hexad.serving.processes import address
 from hexad_gateway import inference
 from hexad_gateway.plane import Plane
 from hexad_gateway.tensors import Tensor
+
+FINAL = "triton_final_response"
 
 
 def _rpc(method: Callable[[Any, Any], Awaitable[Any]]) -> Callable[[Any, Any, Any], Awaitable[Any]]:
@@ -46,6 +48,26 @@ def _tensors(request: Any) -> list[Tensor]:
         )
         for index, x in enumerate(request.inputs)
     ]
+
+
+def _call(request: Any) -> tuple[str, list[Tensor], dict[str, Any], list[str]]:
+    model = inference.reference(request.model_name, request.model_version)
+    parameters = {
+        name: value for name, p in request.parameters.items() for _, value in p.ListFields()
+    }
+    return model, _tensors(request), parameters, [output.name for output in request.outputs]
+
+
+def _response(request: Any, result: inference.Inference) -> Any:
+    return pb.ModelInferResponse(
+        model_name=result.model,
+        model_version=result.version,
+        id=request.id,
+        outputs=[
+            {"name": t.name, "datatype": t.datatype, "shape": t.shape} for t in result.outputs
+        ],
+        raw_output_contents=[tensor.binary() for tensor in result.outputs],
+    )
 
 
 class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[misc]
@@ -81,37 +103,28 @@ class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[m
         )
         return pb.ModelMetadataResponse(**inference.metadata(card))
 
-    async def _infer(self, request: Any) -> Any:
-        model = inference.reference(request.model_name, request.model_version)
-        parameters = {
-            name: value for name, p in request.parameters.items() for _, value in p.ListFields()
-        }
-        wanted = [output.name for output in request.outputs]
-        with nullcontext() if request.ByteSize() <= wire.SMALL else self._plane.slots.take():
-            result = await inference.infer(
-                self._plane, model, _tensors(request), parameters, wanted
-            )
-        return pb.ModelInferResponse(
-            model_name=result.model,
-            model_version=result.version,
-            id=request.id,
-            outputs=[
-                {"name": t.name, "datatype": t.datatype, "shape": t.shape} for t in result.outputs
-            ],
-            raw_output_contents=[tensor.binary() for tensor in result.outputs],
-        )
+    def _slot(self, request: Any) -> AbstractContextManager[None]:
+        return nullcontext() if request.ByteSize() <= wire.SMALL else self._plane.slots.take()
 
-    ModelInfer = _rpc(_infer)
+    @_rpc
+    async def ModelInfer(self, request: Any) -> Any:
+        with self._slot(request):
+            return _response(request, await inference.infer(self._plane, *_call(request)))
 
     async def ModelStreamInfer(self, requests: AsyncIterator[Any], _: Any) -> AsyncIterator[Any]:
         async for request in requests:
             try:
-                yield pb.ModelStreamInferResponse(infer_response=await self._infer(request))
+                answers = inference.infer_stream(self._plane, *_call(request))
+                with self._slot(request):
+                    async with aclosing(answers):
+                        async for answer, last in answers:
+                            response = _response(request, answer)
+                            response.parameters[FINAL].bool_param = last
+                            yield pb.ModelStreamInferResponse(infer_response=response)
             except Exception as error:
+                ended = {"id": request.id, "parameters": {FINAL: {"bool_param": True}}}
                 message = str(as_hexad_error(error))
-                yield pb.ModelStreamInferResponse(
-                    error_message=message, infer_response={"id": request.id}
-                )
+                yield pb.ModelStreamInferResponse(error_message=message, infer_response=ended)
 
 
 async def start_server(plane: Plane) -> Any:

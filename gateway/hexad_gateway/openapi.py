@@ -10,6 +10,7 @@ from starlette.staticfiles import StaticFiles
 
 from hexad.errors import HexadError
 from hexad.serving import web
+from hexad_gateway import completions
 from hexad_gateway.inference import SERVER
 from hexad_gateway.inference_http import InferenceRequest
 from hexad_gateway.plane import Card, Plane
@@ -128,6 +129,10 @@ def document(cards: Sequence[Card]) -> Json:
     paths[infer] = {
         "post": _plain(infer, "Predict from tensors") | {"requestBody": {"content": body}}
     }
+    for path, kind in completions.PATHS.items():
+        body = _json(_hoist(kind.model_json_schema(), "openai", components))
+        described = _plain(path, kind.__doc__ or "") | {"tags": ["OpenAI protocol"]}
+        paths[path] = {"post": described | {"requestBody": {"content": body}}}
     info = {"title": "Hexad", "version": SERVER["version"]}
     return {"openapi": "3.1.0", "info": info, "paths": paths, "components": {"schemas": components}}
 

@@ -1,7 +1,7 @@
 """The data plane: which service has a model, and the way there. The adapters hold no logic."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 from typing import IO, Any, NamedTuple
 from urllib.parse import quote
@@ -116,6 +116,10 @@ class Plane:
         if not answer.startswith(b"200"):
             raise error_in(answer[3:])
         return answer[3:]
+
+    async def stream(self, model: str, body: bytes) -> AsyncGenerator[dict[str, Any]]:
+        """The events that `wire` describes. Close them, whether or not they are read to the end."""
+        return (await self._route(model)).upstream.events(_path(model, "stream"), body)
 
     async def forward(
         self, model: str, body: bytes | IO[bytes], content_type: str, form: str

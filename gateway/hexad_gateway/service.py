@@ -11,7 +11,7 @@ from hexad.errors import HexadError
 from hexad.serving import web
 from hexad.serving.bento import make_service
 from hexad.settings import settings
-from hexad_gateway import inference_grpc, inference_http, openapi, rest
+from hexad_gateway import completions, inference_grpc, inference_http, openapi, rest
 from hexad_gateway.plane import Plane
 
 plane = Plane(settings())
@@ -30,9 +30,13 @@ async def _lifespan(_: Starlette) -> AsyncIterator[None]:
 
 class _App(web.App):
     def error_body(self, path: str, error: HexadError) -> Any:
-        """The Open Inference Protocol's errors are plain strings."""
+        """The Open Inference Protocol's errors are plain strings, and OpenAI's have a `type`."""
+        if path in completions.PATHS:
+            return completions.error_body(error)
         return {"error": str(error) if path.startswith("/v2") else error.to_json()}
 
 
-_routes = [*rest.routes(plane), *inference_http.routes(plane), *openapi.routes(plane)]
+_routes = [
+    x for adapter in (rest, inference_http, completions, openapi) for x in adapter.routes(plane)
+]
 service = make_service("gateway", _App(routes=_routes, lifespan=_lifespan))

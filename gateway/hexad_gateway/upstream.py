@@ -1,6 +1,7 @@
 """Pooled connections to one service."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -32,19 +33,39 @@ class Upstream:
             skip_auto_headers=("accept", "accept-encoding", "user-agent"),
         )
 
-    async def call(self, method: str, path: str, **request: Any) -> Reply:
+    @asynccontextmanager
+    async def _request(
+        self, method: str, path: str, **request: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         try:
             async with self._session.request(
                 method, self._url + path, allow_redirects=False, **request
             ) as response:
-                body = await response.read()
+                if response.status != 200:
+                    raise error_in(await response.read())
+                yield response
         except (aiohttp.ClientError, TimeoutError):
-            raise Unavailable(
-                f"the {self.name} service is not answering; try again shortly"
-            ) from None
-        if response.status != 200:
-            raise error_in(body)
-        return Reply(body, response.headers)
+            raise self._silent() from None
+
+    def _silent(self) -> Unavailable:
+        return Unavailable(f"the {self.name} service is not answering; try again shortly")
+
+    async def call(self, method: str, path: str, **request: Any) -> Reply:
+        async with self._request(method, path, **request) as response:
+            return Reply(await response.read(), response.headers)
+
+    async def events(self, path: str, body: bytes) -> AsyncGenerator[dict[str, Any]]:
+        """Up to the one with the results. Closing it early hangs up, which stops the work."""
+        async with self._request("POST", path, data=body) as response:
+            rest, event = b"", {}
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in lines:
+                    if "error" in (event := orjson.loads(line)):
+                        raise error_in(line)
+                    yield event
+        if "results" not in event:
+            raise self._silent()
 
     async def catalog(self) -> dict[str, Any]:
         reply = await self.call("GET", "/models", timeout=aiohttp.ClientTimeout(total=10))

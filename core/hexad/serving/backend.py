@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import shutil
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager
 from io import BytesIO
@@ -26,7 +26,7 @@ from hexad.records import as_record
 from hexad.schema import Options
 from hexad.serving import web, wire
 from hexad.serving.bento import make_service
-from hexad.serving.pool import Pool, Served
+from hexad.serving.pool import Pool, Served, ServedStream
 from hexad.settings import settings
 from hexad.task import Record, Result
 from hexad.writers import Failures, answer, find_writer
@@ -47,6 +47,7 @@ class Backend:
         routes = [
             Route("/models/{model}/merged", self.merged, methods=["POST"]),
             Route("/models/{model}/predict", self.predict, methods=["POST"]),
+            Route("/models/{model}/stream", self.stream, methods=["POST"]),
             Route("/models/{model}/ready", self.ready),
             Route("/models", self.catalog),
         ]
@@ -74,6 +75,14 @@ class Backend:
         served = await self.pool.get(request.path_params["model"])
         answers = asyncio.gather(*(_answer_small(served, body) for body in bodies))
         return Response(wire.pack(await web.while_connected(request, answers)))
+
+    async def stream(self, request: Request) -> Response:
+        """A JSON request, answered with the lines that `wire` describes."""
+        body = await web.limited(request, self.config.max_body).body()
+        served = await self.pool.get(request.path_params["model"])
+        if not isinstance(served, ServedStream):
+            raise BadInput(f"{served.model.name} does not stream")
+        return web.Streamed(_events(served, *_json_call(served, body)), "application/jsonl")
 
     async def predict(self, request: Request) -> Response:
         """One request of any size, read and written in a thread so that others are not held up."""
@@ -118,6 +127,38 @@ class Backend:
             return await web.while_connected(request, loop.run_in_executor(self.threads, respond))
         finally:
             left.set_result(None)
+
+
+async def _events(
+    served: ServedStream, records: Iterable[Record], options: Options
+) -> AsyncGenerator[bytes]:
+    model, loop = served.model, asyncio.get_running_loop()
+    events: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+    indices: dict[int, int] = {}
+
+    def emit(result: Result[Any, Any], text: str) -> None:
+        loop.call_soon_threadsafe(
+            events.put_nowait, {"index": indices[id(result)], "id": result.id, "text": text}
+        )
+
+    async def work() -> None:
+        results: Batch = []
+        try:
+            for batch, cost in model.batches(records):
+                indices.update({id(x): index for index, x in enumerate(batch, len(results))})
+                await served.predict(batch, cost, options, first=not results, emit=emit)
+                results += batch
+            events.put_nowait({"results": [result.to_json() for result in results]})
+        except Exception as error:
+            events.put_nowait({"error": as_hexad_error(error).to_json()})
+
+    working, event = loop.create_task(work()), {"text": ""}
+    try:
+        while "text" in event:
+            event = await events.get() | {"model": model.name, "version": model.version}
+            yield orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE)
+    finally:
+        working.cancel()
 
 
 async def _answer_small(served: Served, body: bytes) -> bytes:

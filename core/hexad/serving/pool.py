@@ -1,8 +1,10 @@
-"""A service's models: each loaded on first use, with a batcher and a thread of its own."""
+"""A service's models: each loaded on first use, with a batcher of its own."""
 
 import asyncio
 import gc
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from hexad.records import as_record
 from hexad.schema import Options
 from hexad.settings import settings
 from hexad.store import Bundle, Store
-from hexad.task import Kind
+from hexad.task import Kind, Result, Stream, StreamTask
 
 
 class Served:
@@ -39,6 +41,57 @@ class Served:
         loop = asyncio.get_running_loop()
         await loop.run_in_executor(self._thread, self.model.predict, merged, lots[0][1])
         return [None] * len(lots)
+
+
+class ServedStream(Served):
+    """Each record has a lane to itself, so none waits for another to finish."""
+
+    def __init__(self, model: Model, task: StreamTask[Any, Any, Any]) -> None:
+        config = settings()
+        self.model, self._task = model, task
+        self._lanes: Batcher[tuple[Any, Options, Stream[Any]], None] = Batcher(
+            self._lane,
+            budget=-1,
+            capacity=config.queue_size,
+            patience=config.queue_seconds,
+            lanes=int(task.batch_cost),
+        )
+
+    async def predict(
+        self,
+        batch: Batch,
+        cost: float,
+        options: Options,
+        *,
+        first: bool,
+        emit: Callable[[Result[Any, Any], str], None] = lambda *_: None,
+    ) -> None:
+        batch = [result for result in batch if not result.error]
+        streams = [Stream[Any](partial(emit, result)) for result in batch]
+        turns: list[asyncio.Future[None]] = []
+        try:
+            for result, stream in zip(batch, streams, strict=True):
+                admitted = not first or bool(turns)
+                work = result.input, options, stream
+                turns.append(self._lanes.submit(work, 0, admitted=admitted))
+            await asyncio.gather(*turns)
+        finally:
+            for turn, stream in zip(turns, streams, strict=False):
+                turn.cancel()
+                stream.cancel()
+        for result, stream in zip(batch, streams, strict=True):
+            try:
+                result.output = stream.result()
+            except Exception as error:
+                result.fail(as_hexad_error(error))
+
+    async def _lane(self, lot: list[tuple[Any, Options, Stream[Any]]]) -> list[None]:
+        ((item, options, stream),) = lot
+        loop, ended = asyncio.get_running_loop(), asyncio.Event()
+        stream.add_done_callback(lambda _: loop.call_soon_threadsafe(ended.set))
+        self._task.start(item, options, stream)
+        await ended.wait()
+        return [None]
 
 
 def _load(bundle: Bundle) -> Model:
@@ -91,4 +144,7 @@ class Pool:
         bundle = Bundle.open(folder)
         if bundle.manifest.task not in self._tasks:
             raise NotFound(f"{bundle.manifest.name} is not a model of the {self._service} service")
-        return Served(await asyncio.to_thread(_load, bundle))
+        model = await asyncio.to_thread(_load, bundle)
+        if isinstance(model.task, StreamTask):
+            return ServedStream(model, model.task)
+        return Served(model)

@@ -1,8 +1,8 @@
 """HTTP plumbing for the gateway and the services: errors, limits, and clients that leave."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Awaitable, Iterator, Mapping
+from contextlib import aclosing, contextmanager
 from typing import Any, TypeVar
 
 import orjson
@@ -62,6 +62,32 @@ class App(Starlette):
                 await json_response(body, problem.status)(scope, receive, send)
 
         return app
+
+
+class Streamed(Response):
+    """The status waits for the first chunk, so that an early failure is an ordinary error.
+
+    The chunks are closed as soon as the client leaves. The body must have been read.
+    """
+
+    def __init__(self, chunks: AsyncGenerator[bytes], media_type: str) -> None:
+        self._chunks, self.media_type = chunks, media_type
+        self.init_headers({"cache-control": "no-cache", "x-accel-buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def relay() -> None:
+            first = await anext(self._chunks)
+            await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+            await send({"type": "http.response.body", "body": first, "more_body": True})
+            async for chunk in self._chunks:
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+        async with aclosing(self._chunks):
+            try:
+                await while_connected(Request(scope, receive), relay())
+            except ClientDisconnect:
+                return
+        await send({"type": "http.response.body"})
 
 
 def too_large(limit: int) -> TooLarge:

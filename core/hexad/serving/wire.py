@@ -1,4 +1,9 @@
-"""What passes between a client, the gateway and a service, beyond plain JSON."""
+"""What passes between a client, the gateway and a service, beyond plain JSON.
+
+A service streams JSON Lines, each with `model` and `version`. Any number have a piece of `text` for
+the record with that `index` and `id`. The last has all the `results`, or else an `error`; a stream
+that ends without it was cut off.
+"""
 
 from collections.abc import Iterable
 

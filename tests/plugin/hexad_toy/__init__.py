@@ -1,5 +1,7 @@
 """Tasks of other shapes than splice-sites, added as any outside package would add them."""
 
+import os
+import threading
 import time
 
 from pydantic import InstanceOf
@@ -7,7 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from hexad.files import Source
 from hexad.schema import Options, Schema
-from hexad.task import Kind, Output, Record, Task
+from hexad.task import Kind, Output, Record, StreamTask, Task
 
 
 class Text(Schema):
@@ -87,3 +89,42 @@ class Join(Toy):
             )
             for item in batch
         ]
+
+
+class Prompt(Schema):
+    prompt: str
+
+
+class Spelled(Output):
+    letters: str
+    finish_reason: str = "stop"
+    prompt_tokens: int = 1
+    completion_tokens: int
+    under_way: int
+
+
+class Spell(StreamTask):
+    """Streams a prompt's letters. At a ! it fails, and at a # its process dies."""
+
+    input, options, output, streamed, batch_cost = Prompt, Pause, Spelled, "letters", 4
+
+    def load(self, bundle, device):
+        self.under_way = set()
+
+    def start(self, item, options, stream):
+        self.under_way.add(stream)
+        threading.Thread(target=self.spell, args=(item.prompt, options, stream)).start()
+
+    def spell(self, text, options, stream):
+        for letter in text:
+            time.sleep(options.seconds)
+            if letter == "#":
+                os._exit(1)
+            if letter == "!":
+                stream.end(RuntimeError("a secret detail"))
+            if stream.done():
+                break
+            stream.emit(letter)
+        self.under_way.remove(stream)
+        count = len(self.under_way)
+        stream.end(Spelled(letters=text, completion_tokens=len(text), under_way=count))
