@@ -7,6 +7,7 @@ from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.store import Store
 from hexad_summarize.minutes import ActionItem
+from hexad_training.bases import named
 from hexad_training.summarize import bases, measuring
 from hexad_training.summarize.corpus import Split, read_meetings
 from support import MEETINGS, ROOT, hexad, lines
@@ -100,7 +101,7 @@ def test_a_summariser_from_a_folder_is_fine_tuned_and_outlives_the_folder(three,
 
 
 def test_a_hub_model_is_pinned_to_a_commit():
-    network, files = bases.named("google/flan-t5-small", bases.SUMMARISER)
+    network, files = named("google/flan-t5-small", bases.SUMMARISER)
     assert (len(network.revision), files) == (40, {})
 
 

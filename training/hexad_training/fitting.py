@@ -18,7 +18,7 @@ from hexad.files import staged
 from hexad.progress import Meter, say
 
 CHECKPOINT_SECONDS = 15
-Loss = Callable[[np.random.Generator], Tensor]  # draws a batch with the generator it is given
+Loss = Callable[[np.random.Generator, int], Tensor]  # of a batch drawn for the numbered step
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Trainer:
                 for group in optimizer.param_groups:
                     group["lr"] = rate * _schedule((step + 0.5) / steps)
                 optimizer.zero_grad()
-                loss(random).backward()  # type: ignore[no-untyped-call]
+                loss(random, step).backward()  # type: ignore[no-untyped-call]
                 if not nn.utils.clip_grad_norm_(module.parameters(), 10).isfinite():
                     raise BadInput(
                         f"{stage} diverged at step {step + 1}; check the data, or try another seed"

@@ -86,7 +86,7 @@ def fit_screen(
     priors = [(table, table.detach().clone()) for table in (module.motif, module.regions)]
     labels = trainer.tensor(np.repeat(np.array([1, 0], np.float32), [128, 896]))
 
-    def loss(random: np.random.Generator) -> Tensor:
+    def loss(random: np.random.Generator, _: int) -> Tensor:
         windows = np.concatenate([random.choice(true, 128), random.choice(false, 896)])
         penalty = sum((table - prior).square().sum() for table, prior in priors)
         error = F.binary_cross_entropy_with_logits(module(trainer.tensor(windows)), labels)

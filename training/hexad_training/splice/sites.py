@@ -126,7 +126,7 @@ def _fit_calibration(trainer: Trainer, scanner: Scanner, loci: Sequence[Locus]) 
     logits, labels = (trainer.tensor(x[notable]).float() for x in (log_odds(score), is_true))
     line = nn.Parameter(torch.zeros(2))
 
-    def loss(_: np.random.Generator) -> Tensor:
+    def loss(*_: object) -> Tensor:
         error = F.binary_cross_entropy_with_logits(
             logits * line[0].exp() + line[1], labels, reduction="sum"
         )

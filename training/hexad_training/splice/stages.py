@@ -90,7 +90,7 @@ def fit_proposer(
     # Batches are far richer in exons than a gene is; this keeps the outputs true to a gene.
     enrichment = np.log((64 / 448) / (len(true) * share / len(false)))
 
-    def loss(random: np.random.Generator) -> Tensor:
+    def loss(random: np.random.Generator, _: int) -> Tensor:
         batch = Exons.join(
             [
                 true[random.integers(len(true), size=64)],
@@ -137,7 +137,7 @@ def fit_judge(
     inputs = [trainer.tensor(x) for x in (examples.proposed, read, own[1])]
     labels = trainer.tensor(examples.target == 1).float()
 
-    def loss(random: np.random.Generator) -> Tensor:
+    def loss(random: np.random.Generator, _: int) -> Tensor:
         rows = trainer.tensor(random.integers(len(read), size=8192))
         return F.binary_cross_entropy_with_logits(
             judge.combine(*(x[rows] for x in inputs)), labels[rows]
@@ -156,7 +156,7 @@ def _fit_reader(
     at = np.arange(FLANK + BODY)
     depth = np.stack([FLANK - at, at - BODY + 1])  # into the intron, on each side
 
-    def loss(random: np.random.Generator) -> Tensor:
+    def loss(random: np.random.Generator, _: int) -> Tensor:
         rows = np.concatenate([random.choice(true, 64), random.choice(false, 192)])
         # Exons from tables may have short flanks, which must not give them away.
         flank = np.where(
@@ -181,7 +181,7 @@ def fit_linker(
     known = examples.target[keep] == 1
     genes = np.split(np.arange(len(exons)), np.flatnonzero(np.diff(examples.gene[keep])) + 1)
 
-    def loss(random: np.random.Generator) -> Tensor:
+    def loss(random: np.random.Generator, _: int) -> Tensor:
         chosen = random.choice(len(genes), min(4, len(genes)), replace=False)
         rows = np.concatenate([genes[index] for index in chosen])
         batch, true = exons[rows], known[rows]

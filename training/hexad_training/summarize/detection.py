@@ -137,7 +137,7 @@ def fit(
         )
         return (losses * truth.isfinite() * weights).sum() / 20
 
-    def loss(random: np.random.Generator) -> Tensor:
+    def loss(random: np.random.Generator, _: int) -> Tensor:
         network.encoder.eval()  # on a CPU, dropout costs more than the matrix products
         return torch.stack([window_loss(sampler.window(random)) for _ in range(WINDOWS)]).mean()
 

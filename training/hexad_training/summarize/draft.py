@@ -8,16 +8,15 @@ import numpy as np
 from rouge_score.rouge_scorer import RougeScorer
 
 from hexad.errors import BadInput, HexadError
-from hexad.store import Bundle, Manifest, Report, Store, new_version
+from hexad.store import Bundle
 from hexad_summarize import networks
 from hexad_summarize.design import Design
 from hexad_summarize.detector import Detector, Framer
 from hexad_summarize.passages import SECTION_TOKENS, Passages, labelled
 from hexad_summarize.scribes import LocalScribe, Request
 from hexad_summarize.task import MeetingMinutes, read_design
+from hexad_training.bases import draft_bundle
 from hexad_training.summarize.corpus import Meeting
-
-UNSCORED = Report(model="", split="", metrics={}, baseline={}, baseline_method="", headline="")
 
 
 @dataclass
@@ -33,10 +32,7 @@ class Draft:
         self.files = {x: data for x, data in self.files.items() if not x.startswith(f"{role}/")}
 
     def bundle(self, scratch: Path) -> Bundle:
-        names = {"name": "draft", "task": "meeting-minutes", "recipe": "meeting-minutes"}
-        config = self.design.model_dump()
-        manifest = Manifest(**names, version=new_version(), config=config, report=UNSCORED)
-        return Store([scratch]).save(manifest, self.files)
+        return draft_bundle(scratch, "meeting-minutes", self.design.model_dump(), self.files)
 
 
 def loaded(bundle: Bundle, device: str) -> MeetingMinutes:

@@ -22,6 +22,7 @@ from hexad_summarize.detector import HEADS_FILE, Framer
 from hexad_summarize.minutes import MinutesOptions
 from hexad_summarize.pipeline import Meeting as Composer
 from hexad_summarize.terms import COMMON_FILE
+from hexad_training.bases import adapter_file, named, trainable
 from hexad_training.fitting import Trainer
 from hexad_training.summarize import bases, detection, measuring, summarising, tuning
 from hexad_training.summarize.bertscore import bertscore
@@ -152,11 +153,11 @@ def _untrained() -> Draft:
 def _replace_networks(draft: Draft, options: MinutesTraining, scratch: Path) -> None:
     if options.whisper:
         draft.drop("whisper")
-        draft.design.whisper, files = bases.named(options.whisper, bases.WHISPER)
+        draft.design.whisper, files = named(options.whisper, bases.WHISPER)
         draft.files |= files
     if options.summariser:
         draft.drop("summariser")
-        network, files = bases.named(options.summariser, bases.SUMMARISER)
+        network, files = named(options.summariser, bases.SUMMARISER)
         draft.files |= files
         model, tokenizer = network.load(draft.bundle(scratch))
         if not hasattr(tokenizer, "backend_tokenizer"):
@@ -175,12 +176,12 @@ def _train_detector(
         raise BadInput("the training meetings have no `actions` or `decisions` to learn from")
     design = draft.design
     model, tokenizer = design.encoder.load(draft.bundle(scratch), merged=False)
-    design.encoder, model = bases.trainable(design.encoder, model, trainer)
+    design.encoder, model = trainable(design.encoder, model, trainer, bases.RANK)
     network = detection.Network(model)
     if HEADS_FILE in draft.files:
         network.heads.load_state_dict(safetensors.torch.load(draft.files[HEADS_FILE]))
     detection.fit(trainer, network, Framer(tokenizer.backend_tokenizer), split.train, steps)
-    draft.files |= bases.adapter_file(design.encoder, model)
+    draft.files |= adapter_file(design.encoder, model)
     draft.files[HEADS_FILE] = safetensors.torch.save(network.heads.cpu().state_dict())
 
     bundle = draft.bundle(scratch)
@@ -202,7 +203,7 @@ def _train_summariser(
 ) -> None:
     summariser = draft.design.summariser
     model, tokenizer = summariser.network.load(draft.bundle(scratch), merged=False)
-    summariser.network, model = bases.trainable(summariser.network, model, trainer)
+    summariser.network, model = trainable(summariser.network, model, trainer, bases.RANK)
     known, summariser.prompts = summariser.prompts, summarising.PROMPTS
     examples = summarising.Examples(
         split.train,
@@ -212,7 +213,7 @@ def _train_summariser(
         trainer.seed,
     )
     summarising.fit(trainer, model, examples, steps)
-    draft.files |= bases.adapter_file(summariser.network, model)
+    draft.files |= adapter_file(summariser.network, model)
     jobs = {*known, *examples.pairs}
     summariser.prompts = {job: text for job, text in summarising.PROMPTS.items() if job in jobs}
 

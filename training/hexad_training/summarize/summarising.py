@@ -102,7 +102,7 @@ def fit(trainer: Trainer, model: Any, examples: Examples, steps: int) -> None:
         width = -(-max(map(len, rows)) // multiple) * multiple
         return trainer.tensor(np.array([row + [fill] * (width - len(row)) for row in rows]))
 
-    def loss(random: np.random.Generator) -> Tensor:
+    def loss(random: np.random.Generator, _: int) -> Tensor:
         model.eval()  # on a CPU, dropout costs more than the matrix products
         sources, targets, labels = zip(*examples.batch(random), strict=True)
         pad, start = model.config.pad_token_id, model.config.decoder_start_token_id
