@@ -27,7 +27,7 @@ services:
       HEXAD_HOST: 0.0.0.0
       HEXAD_PORT: "8000"
       HEXAD_GRPC_PORT: "8001"
-      HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001
+      HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001,generation=http://generation:3002
     ports:
       - 127.0.0.1:8000:8000
       - 127.0.0.1:8001:8001
@@ -35,6 +35,7 @@ services:
     depends_on:
       splice: {condition: service_healthy}
       summarize: {condition: service_started}  # its first start downloads models
+      generation: {condition: service_started}
 
   splice:
     <<: *hexad
@@ -63,6 +64,22 @@ services:
       HEXAD_LLM_URL: ${HEXAD_LLM_URL:-}
       HEXAD_LLM_MODEL: ${HEXAD_LLM_MODEL:-}
       HEXAD_LLM_KEY: ${HEXAD_LLM_KEY:-}
+    volumes:
+      - models:/data
+    healthcheck:
+      <<: *healthcheck
+      start_period: 20m
+
+  generation:
+    <<: *hexad
+    build:
+      context: .
+      args: {EXTRAS: "serve,tables,generation"}
+    command: [hexad, serve, generation, --no-gateway, --preload]
+    environment:
+      HEXAD_HOST: 0.0.0.0
+      HEXAD_PORT: "3002"
+      HEXAD_HOME: /data
     volumes:
       - models:/data
     healthcheck:

@@ -4,9 +4,12 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import hexad  # noqa: F401 (switches the libraries' telemetry off, for the peers too)
+from hexad.serving.processes import free_ports
 
 HERE = Path(__file__).resolve().parent
 HEXAD = str(Path(sys.executable).with_name("hexad"))
@@ -32,3 +35,17 @@ def timed(*command: str | Path) -> tuple[float, float]:
     if status:
         raise SystemExit(f"{command} failed")
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+@contextmanager
+def serving(service: str) -> Iterator[tuple[str, str]]:
+    """The HTTP and gRPC addresses of a gateway before one service, with its models loaded."""
+    (host, port), (_, grpc_port) = free_ports([("127.0.0.1", 0)] * 2)
+    command = [HEXAD, "serve", service, "--preload"]
+    command += ["--port", str(port), "--grpc-port", str(grpc_port)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            server.stdout.readline()
+            yield f"http://{host}:{port}", f"{host}:{grpc_port}"
+        finally:
+            server.terminate()

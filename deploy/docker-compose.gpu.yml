@@ -14,3 +14,7 @@ services:
     environment:
       HEXAD_DEVICE: cuda
     deploy: *gpu
+  generation:
+    environment:
+      HEXAD_DEVICE: cuda
+    deploy: *gpu

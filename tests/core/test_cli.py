@@ -42,7 +42,13 @@ def test_a_terminal_gets_a_readable_view_and_a_pipe_json():
     assert "top_k 0." in on_a_terminal("models")
     assert "min_score=0.5" in on_a_terminal("models", "splice-sites")
     listed = json.loads(hexad("models").out)
-    assert [each["model"] for each in listed] == ["meeting-minutes", "splice-sites"]
+    assert [each["model"] for each in listed] == [
+        "meeting-minutes",
+        "rst-complete",
+        "rst-parse",
+        "rst-relation",
+        "splice-sites",
+    ]
     assert all(each["metrics"].keys() == each["baseline"].keys() for each in listed)
 
 
@@ -112,14 +118,14 @@ def test_an_output_never_replaces_an_input(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["score", "splice", FOS_FILE], "are: meeting-minutes, splice-sites"),
+        (["score", "splice", FOS_FILE], "rst-relation, splice-sites"),
         (["score", "splice-sites", "absent.fa"], "absent.fa: there is no such file"),
         (["score", "splice-sites", FOS_FILE.parent], "examples: Is a directory"),
         (["score", "splice-sites", "-"], "stdin: there are no records"),
         (["score", "splice-sites", FOS_FILE, "--set", "minimum=1"], "are: min_score, strand"),
         (["score", "splice-sites", FOS_FILE, "--set", "min_score=nan"], "option min_score"),
         (["score", "splice-sites", FOS_FILE, "--format", "vcf"], "bed, bedgraph, csv"),
-        (["train", "magic", FOS_FILE, "--name", "x"], "meeting-summariser, splice-sites"),
+        (["train", "magic", FOS_FILE, "--name", "x"], "meeting-summariser, rst-complete"),
         (["serve", "magic"], "the known ones are: splice"),
     ],
 )

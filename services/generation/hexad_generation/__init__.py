@@ -1,0 +1,1 @@
+"""Discourse parsing, and text generation that is steered by discourse relations."""

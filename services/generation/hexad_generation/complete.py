@@ -1,0 +1,67 @@
+"""The task rst-complete."""
+
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from hexad.files import Source
+from hexad.progress import printable
+from hexad.runtime import cores
+from hexad.store import Bundle
+from hexad.task import Record, Result, Stream, StreamTask, Writer
+from hexad_generation import engine
+from hexad_generation.completion import Completion
+from hexad_generation.decoder import BatchedDecoder, Decoder, PlainDecoder
+from hexad_generation.design import OPENERS_FILE
+from hexad_generation.networks import Converted
+from hexad_generation.parser import Parser
+from hexad_generation.requests import Completed, Decoding, Prompt
+from hexad_generation.steering import Models
+from hexad_generation.vocabulary import Openers, Vocabulary
+
+
+def read_lines(source: Source) -> Iterator[Record]:
+    with source.text() as stream:
+        for number, line in enumerate(stream, 1):
+            if not line.isspace():
+                yield Record(None, f"{source.name}, line {number}", {"prompt": line.strip()})
+
+
+def write_lines(results: Iterable[Result[Prompt, Completed]], out: IO[bytes]) -> None:
+    for result in results:
+        line = f"{result.id}: failed"
+        if result.input and result.output:
+            labels = ", ".join(unit.relation or "none" for unit in result.output.units)
+            line = f"{result.input.prompt}{result.output.completion}  [{labels}]"
+        out.write(f"{printable(line)}\n".encode())
+
+
+def load_models(bundle: Bundle, device: str) -> Models:
+    parser = Parser(bundle, device)
+    writer = parser.design.writer
+    assert writer
+    converted = Converted(writer, bundle)
+    decoder: Decoder = (
+        BatchedDecoder(converted.network(device, cores()))
+        if converted.facts.shape
+        else PlainDecoder(writer.load(bundle)[0].to(device))
+    )
+    openers = Openers.model_validate_json(bundle.read(OPENERS_FILE))
+    vocabulary = Vocabulary(converted.tokenizer(), converted.facts, openers)
+    return Models(parser, decoder, vocabulary, min(converted.facts.context, parser.design.context))
+
+
+class RstComplete(StreamTask[Prompt, Decoding, Completed]):
+    """Continue a text with a chosen discourse relation, such as a cause or a contrast."""
+
+    input, options, output = Prompt, Decoding, Completed
+    example = {"prompt": "The launch was delayed,", "relation": "Cause_NS"}
+    streamed, batch_cost, unit = "completion", engine.MOST, "prompts"
+    readers = {"txt": read_lines}
+    writers = {"txt": Writer("text/plain; charset=utf-8", write_lines)}
+
+    def load(self, bundle: Bundle, device: str) -> None:
+        self.models = load_models(bundle, device)
+        self._engine = engine.Engine(self.models)
+
+    def start(self, item: Prompt, options: Decoding, stream: Stream[Completed]) -> None:
+        self._engine.add(Completion(self.models, item, options, stream.emit), stream)

@@ -1,0 +1,46 @@
+"""Relation labels such as Cause_NS, and the plain names that users give them."""
+
+import re
+from collections.abc import Sequence
+
+from hexad.errors import BadInput, unknown
+
+# Treebanks file results under Cause_NS. They are a class of their own here, so that asking for a
+# cause gives a cause.
+RESULT = "Cause_NS/result"
+SAME_UNIT = "Same-Unit_NN"  # joins the halves of an interrupted unit, in trees only
+NONE = "none"
+LABEL = re.compile(r"[^\s/]+_(NN|NS|SN)")
+_ALIASES = {
+    "result": RESULT,
+    "manner": "Manner-Means_NS",
+    "means": "Manner-Means_NS",
+    "purpose": "Enablement_NS",
+    "concession": "Contrast_NS",
+    "sequence": "Temporal_NN",
+    "restatement": "Summary_NS",
+}
+
+
+def label_of(name: str) -> str:
+    """The label that a class is reported as."""
+    return name.partition("/")[0]
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def resolve(name: str, classes: Sequence[str]) -> str | None:
+    """The class that a user means, or None for no steering."""
+    known = [known for known in classes if known != SAME_UNIT]
+    meant: dict[str, str | None] = {NONE: None}
+    # A bare name makes the new text a satellite, but for the paper's Contrast_NN.
+    for nuclearity in ("_SN", "_NN", "_NS"):
+        meant |= {_key(x.removesuffix(nuclearity)): x for x in known if x.endswith(nuclearity)}
+    aliases = {k: x for k, x in (_ALIASES | {"contrast": "Contrast_NN"}).items() if x in known}
+    meant |= aliases | {_key(x): x for x in known}
+    if _key(name) not in meant:
+        names = {*map(label_of, known), *aliases, NONE}
+        raise BadInput(unknown("relation", name[:60], names))
+    return meant[_key(name)]

@@ -1,0 +1,139 @@
+"""The recipes rst-parse and rst-relation. They train the same parser, and report on their task."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import safetensors.torch
+import torch
+from pydantic import Field
+
+from hexad.errors import BadInput
+from hexad.files import Source
+from hexad.pretrained import Pretrained
+from hexad.recipe import Job, Recipe, Trained, TrainOptions
+from hexad.store import Bundle, Report, Store
+from hexad_generation.attention import first_position
+from hexad_generation.design import HEAD_FILE, OPENERS_FILE, Design
+from hexad_generation.framing import Framer
+from hexad_generation.labels import SAME_UNIT
+from hexad_generation.parser import Parser
+from hexad_generation.vocabulary import Openers
+from hexad_training.bases import adapter_file, draft_bundle, named, trainable
+from hexad_training.fitting import Trainer
+from hexad_training.generation import learning, measuring
+from hexad_training.generation.corpus import Corpus
+from hexad_training.generation.openers import find_openers
+
+RANK, FROZEN = 16, 0.2  # three bundles hold the adapter, within 12 MB together
+# The top two layers mostly serve the masked words of pre-training.
+ENCODER = Pretrained(
+    role="encoder",
+    name="FacebookAI/xlm-roberta-base",
+    revision="e73636d4f797dec63c3081bb6ed5c7b0bb3f2089",
+    loader="AutoModel",
+    changes={"add_pooling_layer": False, "num_hidden_layers": 10},
+)
+RATE, TUNING_RATE = 7e-4, 2e-4
+Files = dict[str, bytes]
+
+
+class ParserTraining(TrainOptions):
+    parser: str | None = Field(None, description="start from the parser in any rst- model")
+    encoder: str | None = Field(None, description="or from this encoder, on the hub or in a folder")
+    steps: int | None = Field(None, ge=0, description="otherwise 2500, or 300 from a parser")
+    test: str | None = Field(None, description="a pattern for the files to test on")
+    leave_out: str = Field("", description="patterns, with commas, for documents not to train on")
+
+
+def parser_of(bundle: Bundle) -> tuple[Design, Files]:
+    if not bundle.manifest.task.startswith("rst-"):
+        raise BadInput(f"{bundle.manifest.name} holds no discourse parser; name an rst- model")
+    design = Design.of(bundle)
+    names = [*design.encoder.files(bundle), OPENERS_FILE]
+    return design.model_copy(update={"writer": None}), {x: bundle.read(x) for x in names}
+
+
+class _Recipe(Recipe[ParserTraining]):
+    options = ParserTraining
+
+    def train(self, job: Job, options: ParserTraining) -> Trained:
+        start = Store().open(options.parser) if options.parser else job.base
+        if start and options.encoder:
+            raise BadInput("`encoder` starts afresh; leave out `base` and `parser`")
+        train, test = Corpus.read(job.data).split(options.test, options.leave_out, options.seed)
+        measuring.check_testable(test, self.task)
+        steps = (300 if start else 2500) if options.steps is None else options.steps
+        if not start and not (steps and train.pairs and train.documents):
+            raise BadInput(
+                "a new parser needs steps, pairs and segmented documents; "
+                f"to tune one on less, add --set base={self.task}"
+            )
+        design, files = parser_of(start) if start else _untrained(options.encoder)
+        with TemporaryDirectory(prefix="hexad-") as folder:
+
+            def draft() -> Bundle:
+                return draft_bundle(Path(folder), self.task, design.model_dump(), files)
+
+            if steps:
+                trainer = Trainer(job.checkpoints, job.device, options.seed)
+                _fit(trainer, draft(), design, files, train, steps)
+            held = ", ".join(sorted({row.file for row in (*test.pairs, *test.documents)}))
+            split = (
+                f"by document: {len(train.docs()):,} to train, "
+                f"and {len(test.docs()):,} from {held} to test"
+            )
+            parser = Parser(draft(), job.device, wide=True)
+            report = measuring.parser_report(parser, self.task, job.name, split, test, train.pairs)
+        return Trained(files, design.model_dump(), report, start.manifest.data if start else [])
+
+    def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
+        test = Corpus.read(data)
+        measuring.check_testable(test, self.task)
+        split = f"all {len(test.docs())} documents given; make sure that it was trained on none"
+        parser = Parser(bundle, device, wide=True)
+        return measuring.parser_report(parser, self.task, bundle.manifest.name, split, test, [])
+
+
+class ParseRecipe(_Recipe):
+    """Train the discourse parser on a treebank, to parse documents."""
+
+    task = "rst-parse"
+
+
+class RelationRecipe(_Recipe):
+    """Train the discourse parser on a treebank, to label pairs."""
+
+    task = "rst-relation"
+
+
+def _untrained(name: str | None) -> tuple[Design, Files]:
+    encoder, files = named(name or ENCODER.name, ENCODER)
+    files[OPENERS_FILE] = Openers(languages={}).model_dump_json().encode()
+    return Design(encoder=encoder, classes=[]), files
+
+
+def _fit(
+    trainer: Trainer, start: Bundle, design: Design, files: Files, train: Corpus, steps: int
+) -> None:
+    """Changes `design` and `files`. The classes that the parser knew stay."""
+    model, tokenizer = design.encoder.load(start, merged=False)
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer.encode("")) != 2:
+        raise BadInput(f"{design.encoder.name} cannot be the encoder; choose one like BERT")
+    known, position = design.classes, first_position(model)
+    design.classes = [*known, *sorted({SAME_UNIT, *(x.target for x in train.pairs)} - {*known})]
+    design.encoder, model = trainable(design.encoder, model, trainer, RANK, FROZEN)
+    network = learning.Network(model, len(design.classes), position)
+    if known:
+        with torch.no_grad():
+            for name, weights in safetensors.torch.load(files[HEAD_FILE]).items():
+                network.head.get_parameter(name)[[*range(len(known)), -2, -1]] = weights
+    framer = Framer(tokenizer.backend_tokenizer)
+    learning.fit(
+        trainer, network, framer, train, design.classes, steps, TUNING_RATE if known else RATE
+    )
+    files |= adapter_file(design.encoder, model)
+    files[HEAD_FILE] = safetensors.torch.save(network.head.cpu().state_dict())
+    openers = find_openers(train.pairs, Openers.model_validate_json(files[OPENERS_FILE]))
+    files[OPENERS_FILE] = openers.model_dump_json().encode()
