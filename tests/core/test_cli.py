@@ -126,7 +126,7 @@ def test_an_output_never_replaces_an_input(tmp_path):
         (["score", "splice-sites", FOS_FILE, "--set", "min_score=nan"], "option min_score"),
         (["score", "splice-sites", FOS_FILE, "--format", "vcf"], "bed, bedgraph, csv"),
         (["train", "magic", FOS_FILE, "--name", "x"], "meeting-summariser, rst-complete"),
-        (["serve", "magic"], "the known ones are: splice"),
+        (["serve", "magic"], "the known ones are: generation, splice"),
     ],
 )
 def test_mistakes_get_one_clear_line(arguments, message):

@@ -111,7 +111,7 @@ def test_a_resumed_stage_ends_with_the_same_weights(tmp_path, monkeypatch):
         torch.manual_seed(0)
         module, steps = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(3, 1)), []
 
-        def loss(random):
+        def loss(random, step):
             if len(steps) == stop_after:
                 raise KeyboardInterrupt
             steps.append(1)
