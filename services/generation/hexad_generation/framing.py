@@ -23,6 +23,13 @@ class Tokens(NamedTuple):
     places: np.ndarray  # where each begins in the text as it was given
     opens: np.ndarray  # whether a unit could begin with it
 
+    def at(self, places: Sequence[int]) -> np.ndarray:
+        """The token that begins at each place, or the next one, or else the last."""
+        return np.searchsorted(self.places, places).clip(0, len(self.ids) - 1)
+
+    def cut(self, firsts: list[int]) -> list[Ids]:
+        return [self.ids[a:b] for a, b in zip(firsts, [*firsts[1:], None], strict=True)]
+
 
 class Framer:
     def __init__(self, tokenizer: Tokenizer) -> None:

@@ -59,5 +59,4 @@ def segment(text: str, tokens: Tokens, outputs: np.ndarray) -> Segments:
     opens = tokens.opens & (outputs[:, START] > 0)
     opens[[0, *paragraphs]] = True
     firsts = np.flatnonzero(opens).tolist()
-    ids = [tokens.ids[a:b] for a, b in zip(firsts, [*firsts[1:], None], strict=True)]
-    return Segments(tokens.places[firsts].tolist(), ids, outputs[firsts, HEIGHT])
+    return Segments(tokens.places[firsts].tolist(), tokens.cut(firsts), outputs[firsts, HEIGHT])

@@ -66,13 +66,13 @@ class Text:
 
     @classmethod
     def of(cls, document: Document, framer: Framer) -> "Text":
-        ids, places, opens = framer.tokens(document.text)
-        firsts = np.searchsorted(places, document.starts).clip(0, len(ids) - 1)
+        tokens = framer.tokens(document.text)
+        ids, firsts = tokens.ids, tokens.at(document.starts)
         starts, reach = np.zeros(len(ids), bool), np.zeros((len(ids), 2), int)
         starts[firsts] = True
         for span in document.spans:
             reach[firsts[span.split]] = firsts[span.first] + 1, firsts[span.last]
-        return cls(ids, opens, starts, reach if document.spans else None)
+        return cls(ids, tokens.opens, starts, reach if document.spans else None)
 
 
 class Window(NamedTuple):

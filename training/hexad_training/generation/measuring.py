@@ -76,10 +76,9 @@ def _tallies(parser: Parser, document: Document) -> dict[str, np.ndarray]:
     starts = segment(text, tokens, outputs).starts
     found = {"segmentation_f1": [_overlap(x, truth) for x in (starts, document.sentence_starts)]}
     if document.spans:
-        firsts = np.searchsorted(tokens.places, truth).clip(0, len(tokens.ids) - 1).tolist()
+        firsts = tokens.at(truth).tolist()
         tree = trees.shape(outputs[firsts, framing.HEIGHT], 0, len(firsts) - 1)
-        units = [tokens.ids[a:b] for a, b in zip(firsts, [*firsts[1:], None], strict=True)]
-        trees.label(parser, tree, units, no_progress)
+        trees.label(parser, tree, tokens.cut(firsts), no_progress)
         gold = [(x.first, x.last, x.nuclearity) for x in document.spans]
         ours = [(x.first, x.last, x.label[-2:]) for x in tree.walk() if x.label]
         both = ours, _right_branching(document)
