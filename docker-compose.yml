@@ -27,7 +27,7 @@ services:
       HEXAD_HOST: 0.0.0.0
       HEXAD_PORT: "8000"
       HEXAD_GRPC_PORT: "8001"
-      HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001,generation=http://generation:3002
+      HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001,generation=http://generation:3002,text_defense=http://text-defense:3003
     ports:
       - 127.0.0.1:8000:8000
       - 127.0.0.1:8001:8001
@@ -36,6 +36,7 @@ services:
       splice: {condition: service_healthy}
       summarize: {condition: service_started}  # its first start downloads models
       generation: {condition: service_started}
+      text-defense: {condition: service_started}
 
   splice:
     <<: *hexad
@@ -79,6 +80,22 @@ services:
     environment:
       HEXAD_HOST: 0.0.0.0
       HEXAD_PORT: "3002"
+      HEXAD_HOME: /data
+    volumes:
+      - models:/data
+    healthcheck:
+      <<: *healthcheck
+      start_period: 20m
+
+  text-defense:  # a host's name may not hold an underscore
+    <<: *hexad
+    build:
+      context: .
+      args: {EXTRAS: "serve,tables,text-defense"}
+    command: [hexad, serve, text_defense, --no-gateway, --preload]
+    environment:
+      HEXAD_HOST: 0.0.0.0
+      HEXAD_PORT: "3003"
       HEXAD_HOME: /data
     volumes:
       - models:/data

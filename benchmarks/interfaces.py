@@ -4,8 +4,11 @@ python benchmarks/interfaces.py splice-sites GENES.fa.gz      one gene, and a 10
 python benchmarks/interfaces.py meeting-minutes CALL.vtt      a stand-up, and that transcript
 python benchmarks/interfaces.py rst-parse BOOK.txt            two paragraphs, and that text
 python benchmarks/interfaces.py rst-complete PROMPTS.jsonl    a record, and those; rst-relation too
+python benchmarks/interfaces.py text-classify TEXTS.jsonl     a record, and those
+python benchmarks/interfaces.py text-audit ROWS.jsonl         200 simulated rows, and those
 """
 
+import csv
 import json
 import sys
 from collections.abc import Callable
@@ -32,6 +35,8 @@ def records(model: str, path: Path) -> list[dict[str, str]]:
         return [{"sequence": joined(path)}]
     if path.suffix == ".jsonl":
         return [json.loads(line) for line in path.read_text().splitlines()]
+    if path.suffix == ".csv":
+        return list(csv.DictReader(path.open()))
     return [{"text" if model == "rst-parse" else "transcript": path.read_text()}]
 
 
@@ -60,7 +65,9 @@ def main(model: str, given: Path, folder: Path) -> None:
         inputs = ((EXAMPLES / "fos.fa", 21), (large, 3))
     elif model == "rst-parse":
         inputs = ((EXAMPLES / "discourse" / "launch.txt", 3), (given, 1))
-    elif model.startswith("rst-"):
+    elif model == "text-audit":
+        inputs = ((EXAMPLES / "text" / "diners.csv", 3), (given, 1))
+    elif model.startswith(("rst-", "text-")):
         (folder / "one.jsonl").write_text(json.dumps(registry.load_task(model).example))
         inputs = ((folder / "one.jsonl", 3), (given, 1))
     else:

@@ -18,3 +18,7 @@ services:
     environment:
       HEXAD_DEVICE: cuda
     deploy: *gpu
+  text-defense:
+    environment:
+      HEXAD_DEVICE: cuda
+    deploy: *gpu

@@ -51,7 +51,8 @@ def needs(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        command = f'pip install "hexad[{extra}]"'
+        name = extra.replace("_", "-")  # as it is published; pip before 23.3 takes no other form
+        command = f'pip install "hexad[{name}]"'
         raise Unavailable(
             f"this needs {error.name}, which is not installed; run: {command}"
         ) from None

@@ -52,9 +52,8 @@ class Model:
             yield batch, cost
 
     def _check(self, record: Record, number: int) -> Result[Any, Any]:
-        result: Result[Any, Any] = Result(
-            f"record-{number}" if record.id in (None, "") else record.id, record.place
-        )
+        name = f"record-{number}" if record.id in (None, "") else record.id
+        result: Result[Any, Any] = Result(name, record.place, saved=record.saved)
         if record.error:
             result.fail(record.error)
             return result

@@ -19,11 +19,17 @@ class Adapter(Schema):
     rank: int
     alpha: float
     modules: list[str]
+    whole: list[str] = []  # modules that are trained and kept in full, such as a new head
 
     def attach(self, model: Any) -> Any:
         from peft import LoraConfig, get_peft_model
 
-        shape = LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules=self.modules)  # type: ignore[arg-type]
+        shape = LoraConfig(
+            r=self.rank,
+            lora_alpha=self.alpha,  # type: ignore[arg-type]
+            target_modules=self.modules,
+            modules_to_save=self.whole or None,
+        )
         return get_peft_model(model, shape)
 
 
@@ -75,6 +81,11 @@ class Pretrained(Schema):
         """What `maker(folder, bundle's folder, this as JSON)` made of it, from the cache."""
         identity = [self.model_dump(), self.files(bundle)]
         return cache.built(self.name, identity, maker, str(bundle.folder), self.model_dump_json())
+
+
+def first_position(model: Any) -> int:
+    """RoBERTa's family counts positions from after its padding token."""
+    return getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
 
 
 @contextmanager

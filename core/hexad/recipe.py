@@ -49,6 +49,7 @@ class Recipe(ABC, Generic[Opt]):
     task: ClassVar[str]
     options: type[Opt]
     evaluate_options: ClassVar[type[Options]] = Options
+    stored: ClassVar[bool] = True  # if not it is an experiment, whose files go to the folder NAME
 
     def sources(self, data: Sequence[Source], options: Opt) -> list[Source]:
         """The files that training will read, those that options name included."""

@@ -1,6 +1,8 @@
 """Read a file's records: JSON Lines and tables here, the field's own formats in the task."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import orjson
@@ -9,10 +11,11 @@ from hexad import tables
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.schema import Schema
-from hexad.task import Reader, Record, Task
+from hexad.task import Reader, Record, Saved, Task
 
 JSON_SUFFIXES = ("jsonl", "ndjson", "json")
 LONGEST_LINE = 2**30
+LOOK_AHEAD = 100  # records; a column that none of them has is missing, not empty
 
 
 def read_records(source: Source, task: type[Task[Any, Any, Any]]) -> Iterator[Record]:
@@ -46,7 +49,7 @@ def as_record(value: object, place: str) -> Record:
 def json_records(source: Source) -> Iterator[Record]:
     with source.text() as stream:
         for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), ""), 1):
-            if line.isspace():
+            if line.isspace() or line.startswith(tables.FENCE):
                 continue
             if number == 1 and line.lstrip().startswith("["):
                 raise BadInput("this is a JSON array; write JSON Lines, one object on each line")
@@ -62,12 +65,54 @@ def table_records(source: Source, schema: type[Schema]) -> Iterator[Record]:
     fields = schema.model_fields
     required = [name for name, field in fields.items() if field.is_required()]
     for row in tables.read_table(source, required or list(fields)):
-        # A spreadsheet hands over the text 42 as a number.
-        cells = {
-            name: str(cell) if name in fields and fields[name].annotation is str else cell
-            for name, cell in row.cells.items()
-            if cell is not None
-        }
-        record = as_record(cells, f"{source.name}, row {row.number}")
-        record.error = BadInput(row.problem) if row.problem else None
-        yield record
+        yield _row_record(source, row, row.cells, schema)
+
+
+def _row_record(
+    source: Source, row: tables.Row, cells: Mapping[str, Any], schema: type[Schema]
+) -> Record:
+    fields = schema.model_fields
+    # A spreadsheet hands over the text 42 as a number.
+    given = {
+        name: str(cell) if name in fields and fields[name].annotation is str else cell
+        for name, cell in cells.items()
+        if cell is not None
+    }
+    record = as_record(given, f"{source.name}, row {row.number}")
+    record.error = BadInput(row.problem) if row.problem else None
+    return record
+
+
+def column_records(
+    source: Source, schema: type[Schema], columns: Mapping[str, Sequence[str]]
+) -> Iterator[Record]:
+    """Records whose fields are in columns that the user names, with the options FIELD_column.
+
+    The file must have one of the `columns` of each field. Each record keeps what was `saved`.
+    """
+    wanted = {field: [*map(tables.column_name, names)] for field, names in columns.items()}
+    mend = "name yours with " + " and ".join(f"--set {field}_column=NAME" for field in wanted)
+
+    def picked(cells: Mapping[str, Any]) -> dict[str, Any]:
+        others = {name: cell for name, cell in cells.items() if name not in wanted}
+        return others | {field: cells[x[0]] for field, x in wanted.items() if x[0] in cells}
+
+    def from_table() -> Iterator[Record]:
+        for row in tables.read_table(source, [*chain(*wanted.values())], mend):
+            record = _row_record(source, row, picked(row.cells), schema)
+            yield replace(record, saved=Saved(source.suffix, row.saved))
+
+    def from_json() -> Iterator[Record]:
+        for record in json_records(source):
+            cells = {tables.column_name(name): cell for name, cell in record.fields.items()}
+            saved = None if record.error else Saved("jsonl", list(record.fields.items()))
+            yield replace(record, fields=picked(cells), saved=saved)
+
+    records = from_table() if source.suffix in tables.SUFFIXES else from_json()
+    if not (first := list(islice(records, LOOK_AHEAD))):
+        raise BadInput(f"{source.name}: there are no records in it")
+    found = list(dict.fromkeys(name for x in first if x.saved for name, _ in x.saved.cells))
+    for names in wanted.values():
+        if found and not set(names) & set(map(tables.column_name, found)):
+            raise tables.no_column(source, names[:1], found, mend)
+    yield from chain(first, records)

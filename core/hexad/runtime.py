@@ -54,12 +54,13 @@ def onnx_session(model: bytes | str, threads: int, *, busy: bool = False) -> Any
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def onnx_graph(model: bytes, threads: int) -> Graph:
+def onnx_graph(model: bytes | str, threads: int) -> Graph:
+    """The exporter leaves out inputs that are not used; only the last ones may be such."""
     session = onnx_session(model, threads)
     names = [given.name for given in session.get_inputs()]
 
     def run(*inputs: np.ndarray) -> Any:
-        return session.run(None, dict(zip(names, inputs, strict=True)))[0]
+        return session.run(None, dict(zip(names, inputs, strict=False)))[0]
 
     return run
 

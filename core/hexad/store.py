@@ -75,6 +75,12 @@ class Bundle:
         names = {"name": folder.parent.name, "version": folder.name}
         return cls(folder, manifest.model_copy(update=names))
 
+    def config(self, design: int) -> dict[str, Any]:
+        """The manifest's, for a task that knows this version of its design."""
+        if self.manifest.config.get("design") != design:
+            raise Unavailable(f"model {self.manifest.name} was made by a newer Hexad; upgrade")
+        return self.manifest.config
+
     def read(self, name: str) -> bytes:
         path = self.folder / name
         content = path.read_bytes() if path.is_file() else b""

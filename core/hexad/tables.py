@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from hexad.errors import BadInput, needs
@@ -11,6 +11,7 @@ from hexad.files import Source
 
 SUFFIXES = ("csv", "tsv", "tab", "xlsx", "parquet")
 SEPARATORS = ",\t;|"
+FENCE = "```"  # around data that was copied from Markdown
 TITLE_ROWS = 100  # how far down the header may be
 csv.field_size_limit(2**30)
 
@@ -21,13 +22,20 @@ class Row(NamedTuple):
     number: int
     cells: dict[str, Any]  # by column name in lower case; empty cells are None
     problem: str | None = None
+    saved: Sequence[tuple[str, Any]] = ()  # the header's cells and this row's, as the file has them
 
 
 def column_name(cell: object) -> str:
     return "_".join(str(cell).strip().strip('#"').lower().split())
 
 
-def read_table(source: Source, keys: Collection[str]) -> Iterator[Row]:
+def no_column(source: Source, keys: Iterable[str], columns: Sequence[str], mend: str) -> BadInput:
+    shown = ", ".join(column[:30] for column in columns[:30])
+    found = f"its columns are: {shown}{mend and '; '}{mend}" if columns else "it is empty"
+    return BadInput(f"{source.name}: no column is named {' or '.join(keys)}; {found}")
+
+
+def read_table(source: Source, keys: Collection[str], mend: str = "") -> Iterator[Row]:
     """The rows under the header, which is the first row that names one of `keys`."""
     read = {"xlsx": _workbook, "parquet": _parquet}.get(source.suffix, _delimited)
     rows = (row for row in read(source, keys) if any(_value(cell) is not None for cell in row[1]))
@@ -37,8 +45,8 @@ def read_table(source: Source, keys: Collection[str]) -> Iterator[Row]:
             break
         top.append([str(cell)[:30] for cell in cells if _value(cell) is not None])
     else:
-        found = f"its columns are: {', '.join(max(top, key=len)[:30])}" if top else "it is empty"
-        raise BadInput(f"{source.name}: no column is named {' or '.join(keys)}; {found}")
+        raise no_column(source, keys, max(top, key=len, default=[]), mend)
+    header = ["" if cell is None else str(cell) for cell in cells]
     names = [column_name(_value(cell) or "") for cell in cells]
     if twice := [key for key in keys if names.count(key) > 1]:
         raise BadInput(f"{source.name}: two columns are named {twice[0]}; rename one")
@@ -47,7 +55,9 @@ def read_table(source: Source, keys: Collection[str]) -> Iterator[Row]:
         spilled = any(value is not None for value in values[len(names) :])
         problem = "it has more cells than the header; quote any cell that holds the separator"
         values += [None] * len(names)
-        yield Row(number, dict(zip(names, values, strict=False)), problem if spilled else None)
+        saved = list(zip_longest(header, cells if spilled else cells[: len(header)], fillvalue=""))
+        named = dict(zip(names, values, strict=False))
+        yield Row(number, named, problem if spilled else None, saved)
 
 
 def _value(cell: Any) -> Any:
@@ -61,6 +71,7 @@ def _names_a_key(cells: Iterable[Any], keys: Collection[str]) -> bool:
 def _delimited(source: Source, keys: Collection[str]) -> Iterator[Cells]:
     with source.text() as stream:
         top: list[str] = []
+        fenced = False
         separator = "\t" if source.suffix in ("tsv", "tab") else ","
         for line in islice(stream, TITLE_ROWS):
             top.append(line)
@@ -68,6 +79,7 @@ def _delimited(source: Source, keys: Collection[str]) -> Iterator[Cells]:
                 s for s in (separator, *SEPARATORS) if _names_a_key(line.split(s), keys)
             ]:
                 separator = max(fitting, key=line.count)
+                fenced = any(above.startswith(FENCE) for above in top[:-1])
                 top[:-1] = ["\n"] * (len(top) - 1)  # a stray quote in a title must not open a cell
                 break
         reader = csv.reader(
@@ -76,7 +88,8 @@ def _delimited(source: Source, keys: Collection[str]) -> Iterator[Cells]:
         number = 1
         try:
             for cells in reader:
-                yield number, cells
+                if not (fenced and cells == [FENCE]):
+                    yield number, cells
                 number = reader.line_num + 1
         except csv.Error as error:
             raise BadInput(f"line {number}: a quote is not closed properly ({error})") from None

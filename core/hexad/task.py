@@ -44,6 +44,15 @@ class Record:
     place: str  # such as "genes.csv, row 7", for messages
     fields: Mapping[str, Any] = field(default_factory=dict)
     error: HexadError | None = None
+    saved: "Saved | None" = None
+
+
+@dataclass(frozen=True, slots=True)
+class Saved:
+    """A record as its file has it, for a writer that copies it."""
+
+    suffix: str
+    cells: Sequence[tuple[str, Any]]
 
 
 @dataclass(slots=True)
@@ -55,6 +64,7 @@ class Result(Generic[In, Out]):
     input: In | None = None
     output: Out | None = None
     error: HexadError | None = None
+    saved: Saved | None = None
 
     def fail(self, error: HexadError) -> None:
         self.error = type(error)(f"{self.place}: {error}")

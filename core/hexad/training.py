@@ -3,11 +3,12 @@
 import hashlib
 import shutil
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from hexad import registry
 from hexad.errors import BadInput
-from hexad.files import Source
+from hexad.files import Source, staged
 from hexad.recipe import Job, Recipe
 from hexad.runtime import choose_device
 from hexad.settings import settings
@@ -16,11 +17,16 @@ from hexad.store import Bundle, Dataset, Manifest, Report, Store, check_name, ne
 RUN_FORMAT = 1
 
 
-def train(recipe_name: str, data: Sequence[Source], name: str, given: Mapping[str, Any]) -> Bundle:
+def train(
+    recipe_name: str, data: Sequence[Source], name: str, given: Mapping[str, Any]
+) -> Bundle | Report:
+    """The stored model, or an experiment's report."""
     check_name(name)
     recipe: Recipe[Any] = registry.load_recipe(recipe_name)()
     if name != recipe.task and name in registry.names("tasks"):
         raise BadInput(f"{name} is the name of another task's default model; choose another")
+    if not recipe.stored and Path(name).is_file():
+        raise BadInput(f"{name} is a file, and the results need a folder; choose another --name")
     options = recipe.options.parse(given)
     store = Store()
     base = store.open(options.base) if options.base else None
@@ -35,6 +41,12 @@ def train(recipe_name: str, data: Sequence[Source], name: str, given: Mapping[st
     run = f"v{RUN_FORMAT}-{recipe_name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     job = Job(name, data, base, choose_device(settings().device), settings().home / "runs" / run)
     trained = recipe.train(job, options)
+    if not recipe.stored:
+        for file, content in trained.files.items():
+            with staged(Path(name, file)) as draft:
+                draft.write_bytes(content)
+        shutil.rmtree(job.checkpoints, ignore_errors=True)
+        return trained.report
     used = [*(base.manifest.data if base else []), *trained.inherited, *datasets]
     manifest = Manifest(
         name=name,

@@ -44,7 +44,7 @@ def writers(task: AnyTask, model: str, version: str) -> dict[str, Writer]:
         "tsv": Writer("text/tab-separated-values; charset=utf-8", partial(_delimited, task, "\t")),
         "parquet": Writer("application/vnd.apache.parquet", partial(_parquet, task)),
         "txt": Writer("text/plain; charset=utf-8", partial(_readable, task)),
-        "zip": Writer("application/zip", _zip),
+        "zip": Writer("application/zip", write_zip),
         **task.writers,
     }
 
@@ -71,8 +71,11 @@ def _jsonl(results: Results, out: IO[bytes]) -> None:
         out.write(orjson.dumps(result.to_json(), option=orjson.OPT_APPEND_NEWLINE))
 
 
-def _zip(results: Results, out: IO[bytes]) -> None:
-    """results.jsonl and each record's files: the first record's on top, the others' in 2/, 3/..."""
+def write_zip(results: Results, out: IO[bytes], **common: bytes) -> None:
+    """results.jsonl and each record's files: the first record's on top, the others' in 2/, 3/...
+
+    The `common` files are about the records as a whole.
+    """
     import zipfile
 
     lines = io.BytesIO()
@@ -83,7 +86,8 @@ def _zip(results: Results, out: IO[bytes]) -> None:
                 archive.writestr(
                     zipfile.ZipInfo(f"{number}/{name}" if number > 1 else name), content
                 )
-        archive.writestr(zipfile.ZipInfo("results.jsonl"), lines.getvalue())
+        for name, content in (common | {"results.jsonl": lines.getvalue()}).items():
+            archive.writestr(zipfile.ZipInfo(name), content)
 
 
 def _columns(task: AnyTask) -> dict[str, str | None]:

@@ -48,6 +48,9 @@ def test_a_terminal_gets_a_readable_view_and_a_pipe_json():
         "rst-parse",
         "rst-relation",
         "splice-sites",
+        "text-audit",
+        "text-classify",
+        "text-classify-news",
     ]
     assert all(each["metrics"].keys() == each["baseline"].keys() for each in listed)
 

@@ -30,6 +30,7 @@ def read(path, content=None):
         "sep=|\nid|text\na|one, two\nb|three\n",
         'The "June export, part 1\n\n id \t TEXT \n\na\tone, two\n\t\nb\t three \n',
         '"id", "text"\ra, "one, two"\rb, "three",,\r',
+        '```csv\nid,text\na,"one, two"\nb,three\n```\n',
         gzip.compress(b"#id\ttext\na\tone, two\nb\tthree\n"),
     ],
 )

@@ -74,3 +74,4 @@ def test_each_container_runs_as_a_process_with_its_own_command_and_environment(t
         assert client.is_model_ready("splice-sites")
         assert client.is_model_ready("meeting-minutes")
         assert client.is_model_ready("rst-complete")
+        assert client.is_model_ready("text-classify-news")

@@ -1,6 +1,6 @@
 """The pretrained networks that a model starts from, and their adapters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -37,16 +37,27 @@ def named(name: str, usual: Pretrained) -> tuple[Pretrained, dict[str, bytes]]:
 
 
 def trainable(
-    network: Pretrained, model: Any, trainer: Trainer, rank: int, frozen: float = 0
+    network: Pretrained,
+    model: Any,
+    trainer: Trainer,
+    rank: int,
+    frozen: float = 0,
+    whole: Sequence[str] = (),
 ) -> tuple[Pretrained, Any]:
     """The model with an adapter, unless it came with one, on all its linear layers but the
-    lowest share `frozen` of them."""
+    lowest share `frozen` of them. The parts named in `whole` are trained in full."""
     torch.manual_seed(trainer.seed)
     if not network.adapter:
-        linear = [name for name, part in model.named_modules() if isinstance(part, nn.Linear)]
-        kinds = sorted({name.rpartition(".")[2] for name in linear} - {"lm_head"})
+        vocabulary = model.get_output_embeddings()  # it shares its weights with the input's
+        linear = [
+            name
+            for name, part in model.named_modules()
+            if isinstance(part, nn.Linear) and part is not vocabulary
+            if not set(name.split(".")) & set(whole)
+        ]
+        kinds = sorted({name.rpartition(".")[2] for name in linear})
         modules = linear[round(frozen * len(linear)) :] if frozen else kinds
-        adapter = Adapter(rank=rank, alpha=2 * rank, modules=modules)
+        adapter = Adapter(rank=rank, alpha=2 * rank, modules=modules, whole=list(whole))
         network, model = network.model_copy(update={"adapter": adapter}), adapter.attach(model)
     if trainer.has_bfloat16:  # or autocast would convert the frozen weights at every step
         for weight in model.parameters():

@@ -4,13 +4,18 @@ from argparse import Namespace
 
 from hexad import files, training
 from hexad.cli.reports import report_lines, show
+from hexad.store import Report
 
 
 def train(arguments: Namespace) -> int:
     with files.sources(arguments.data) as data:
-        bundle = training.train(arguments.recipe, data, arguments.name, arguments.options)
-    manifest = bundle.manifest
-    saved = f"Saved in {bundle.folder}. Try: hexad score {manifest.name} INPUT"
+        made = training.train(arguments.recipe, data, arguments.name, arguments.options)
+    if isinstance(made, Report):
+        saved = f"No model was stored. The results are in {arguments.name}/"
+        show(made.model_dump(), [made.model, *report_lines(made), "", saved])
+        return 0
+    manifest = made.manifest
+    saved = f"Saved in {made.folder}. Try: hexad score {manifest.name} INPUT"
     report = manifest.report.model_dump() | {"version": manifest.version}
     show(report, [manifest.name, *report_lines(manifest.report), "", saved])
     return 0

@@ -13,7 +13,7 @@ from safetensors.torch import load
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from hexad.pretrained import Pretrained
+from hexad.pretrained import Pretrained, first_position
 from hexad.store import Bundle
 from hexad_generation.design import HEAD_FILE
 from hexad_generation.networks import Shape
@@ -50,11 +50,6 @@ def _attend(
 
 
 AttentionInterface.register(NAME, _attend)
-
-
-def first_position(model: Any) -> int:
-    """RoBERTa's family counts positions from after its padding token."""
-    return getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
 
 
 def context_of(model: Any) -> int:

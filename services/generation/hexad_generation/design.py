@@ -2,7 +2,6 @@
 
 from typing import Literal, Self
 
-from hexad.errors import Unavailable
 from hexad.pretrained import Pretrained
 from hexad.schema import Schema
 from hexad.store import Bundle
@@ -20,6 +19,4 @@ class Design(Schema):
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
-        if bundle.manifest.config.get("design") != 1:
-            raise Unavailable(f"model {bundle.manifest.name} was made by a newer Hexad; upgrade")
-        return cls.model_validate(bundle.manifest.config)
+        return cls.model_validate(bundle.config(design=1))

@@ -12,7 +12,7 @@ from safetensors.numpy import load
 from tokenizers import Tokenizer
 
 from hexad.endpoint import Endpoint
-from hexad.errors import Unavailable, needs
+from hexad.errors import needs
 from hexad.files import Source
 from hexad.pretrained import Pretrained
 from hexad.schema import Schema
@@ -137,6 +137,4 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
 
 
 def read_design(bundle: Bundle) -> Design:
-    if bundle.manifest.config["design"] > Design.model_fields["design"].default:
-        raise Unavailable(f"model {bundle.manifest.name} was made by a newer Hexad; upgrade")
-    return Design.model_validate(bundle.manifest.config)
+    return Design.model_validate(bundle.config(design=1))

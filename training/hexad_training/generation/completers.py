@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from hexad.errors import BadInput
@@ -23,6 +22,7 @@ from hexad_generation.complete import RstComplete
 from hexad_generation.design import Design
 from hexad_generation.requests import Completed, Decoding
 from hexad_training.bases import draft_bundle, named
+from hexad_training.fluency import perplexity_on
 from hexad_training.generation.baselines import fit_svm
 from hexad_training.generation.corpus import Corpus
 from hexad_training.generation.measuring import Scores, report
@@ -42,12 +42,6 @@ WRITER = Pretrained(
     role="writer",
     name="HuggingFaceTB/SmolLM2-360M",
     revision="f8027fd0eaeea54caa13c31d31b9fdc459c38b49",
-    loader="AutoModelForCausalLM",
-)
-GPT2 = Pretrained(
-    role="judge",
-    name="openai-community/gpt2",
-    revision="607a30d783dfa663caf39e06633721c8d4cfcd7e",
     loader="AutoModelForCausalLM",
 )
 
@@ -192,14 +186,7 @@ def _length(own: list[Completed]) -> float:
 
 def _perplexity(device: str) -> Callable[[list[str], list[Completed]], float]:
     """The mean over whole sentences, prompt and all."""
-    model, tokenizer = GPT2.load_base(Path())
-    model.to(device)
-
-    @torch.no_grad()
-    def one(text: str) -> float:
-        ids = torch.tensor([tokenizer.encode(text)[-1024:]], device=device)
-        return float(model(ids, labels=ids).loss.exp())
-
+    one = perplexity_on(device)
     return lambda prompts, own: float(
         np.mean([one(a + b.completion) for a, b in zip(prompts, own, strict=True)])
     )

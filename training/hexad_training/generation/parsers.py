@@ -11,10 +11,9 @@ from pydantic import Field
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.pretrained import Pretrained
+from hexad.pretrained import Pretrained, first_position
 from hexad.recipe import Job, Recipe, Trained, TrainOptions
 from hexad.store import Bundle, Report, Store
-from hexad_generation.attention import first_position
 from hexad_generation.design import HEAD_FILE, OPENERS_FILE, Design
 from hexad_generation.framing import Framer
 from hexad_generation.labels import SAME_UNIT

@@ -1,0 +1,1 @@
+"""Text classification that holds up under attack, and audits of training data."""

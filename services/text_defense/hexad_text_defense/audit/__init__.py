@@ -1,0 +1,1 @@
+"""Find the rows of a labelled data set that plant a backdoor."""

@@ -1,0 +1,35 @@
+"""Ridge regression in closed form, so that every row is predicted by a fit that never saw it."""
+
+import numpy as np
+
+
+def standardised(vectors: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return ((vectors - like.mean(0)) / like.std(0).clip(1e-6)).astype(np.float32)
+
+
+class Ridge:
+    """Fitted on the `kept` rows. `stiffness` is the penalty for each of them."""
+
+    def __init__(self, features: np.ndarray, kept: np.ndarray, stiffness: float) -> None:
+        self.kept, self.count = kept, int(kept.sum())
+        self.centre = features[kept].mean(0)
+        self.features = features - self.centre
+        inside = self.features[kept]
+        penalty = stiffness * self.count * np.eye(inside.shape[1], dtype=np.float32)
+        self.gram = inside.T @ inside + penalty
+        self.reach = self.features @ np.linalg.inv(self.gram)
+        self.leverage = kept * np.einsum("nd,nd->n", self.reach, self.features)
+
+    def centred(self, targets: np.ndarray) -> np.ndarray:
+        return ((targets - targets[self.kept].mean(0)) * self.kept[:, None]).astype(np.float32)
+
+    def held_out(self, targets: np.ndarray) -> np.ndarray:
+        """Leave-one-out predictions, less the mean."""
+        centred, own = self.centred(targets), self.leverage[:, None]
+        return (self.reach @ (self.features.T @ centred) - own * centred) / (1 - own)
+
+    def without(self, rows: np.ndarray, centred: np.ndarray, moments: np.ndarray) -> np.ndarray:
+        """Predictions for some kept rows, by a fit that leaves out all of them."""
+        features = self.features[rows]
+        gram, moments = self.gram - features.T @ features, moments - features.T @ centred[rows]
+        return features @ np.linalg.solve(gram, moments)

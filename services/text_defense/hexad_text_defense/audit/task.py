@@ -1,0 +1,47 @@
+"""The task text-audit."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
+from typing import IO
+
+from hexad.files import Source
+from hexad.records import column_records
+from hexad.store import Bundle
+from hexad.task import Kind, Progress, Record, Result, Task, Writer
+from hexad.writers import write_zip
+from hexad_text_defense.audit import pages
+from hexad_text_defense.audit.auditor import Auditor, DataSet
+from hexad_text_defense.audit.copies import cleaned_copy
+from hexad_text_defense.audit.schemas import Auditing, Verdict
+from hexad_text_defense.rows import Row
+
+
+def write_folder(given: Iterable[Result[Row, Verdict]], out: IO[bytes]) -> None:
+    results, page = list(given), BytesIO()
+    pages.write_html(results, page)
+    write_zip(results, out, **{"report.html": page.getvalue()}, **cleaned_copy(results))
+
+
+class TextAudit(Task[Row, Auditing, Verdict]):
+    """Rank the rows of a labelled data set by how likely they are to plant a backdoor."""
+
+    input, options, output = Row, Auditing, Verdict
+    kind, unit = Kind.WHOLE_SET, "rows"
+    writers = {
+        "html": Writer("text/html; charset=utf-8", pages.write_html),
+        "txt": Writer("text/plain; charset=utf-8", pages.write_plain),
+        "zip": Writer("application/zip", write_folder),
+    }
+
+    @classmethod
+    def read(cls, sources: Sequence[Source], options: Auditing) -> Iterator[Record]:
+        columns = {"text": [options.text_column], "label": [options.label_column]}
+        for source in sources:
+            yield from column_records(source, Row, columns)
+
+    def load(self, bundle: Bundle, device: str) -> None:
+        self.auditor = Auditor(bundle, device)
+
+    def predict(self, batch: Sequence[Row], options: Auditing, progress: Progress) -> list[Verdict]:
+        data = DataSet(batch)
+        return self.auditor.judge(data, self.auditor.embed(data.texts, progress), options)

@@ -1,0 +1,113 @@
+"""Run a network on texts of any length: in 8 bits on ONNX Runtime on a CPU, on Torch on a GPU."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from typing import Any, Self
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from hexad.pretrained import Pretrained
+from hexad.runtime import Graph, cores, onnx_graph, torch_graph
+from hexad.schema import Schema
+from hexad.store import Bundle
+
+Ids = list[int]
+GRAPH, FACTS, TOKENIZER = "graph.onnx", "facts.json", "tokenizer.json"
+CPU_TOKENS, GPU_TOKENS = 384, 16384  # in one run; a CPU is fastest when a layer fits its cache
+
+
+class Facts(Schema):
+    """What is needed of a model and its tokenizer, so that running needs no transformers."""
+
+    before: Ids
+    after: Ids
+    pad: int | None
+    longest: int
+    mask: int | None = None
+    words: dict[int, str] = {}  # a filler's tokens that are whole words
+
+
+class Network:
+    def __init__(
+        self, graph: Graph, tokenizer: Tokenizer, facts: Facts, threads: int, tokens: int
+    ) -> None:
+        self.graph, self.tokenizer, self.facts = graph, tokenizer, facts
+        self.threads, self.tokens = threads, tokens
+        self.pool = ThreadPoolExecutor(threads)
+        tokenizer.encode_special_tokens = True  # a [MASK] that the user typed is only text
+
+    @classmethod
+    def load(cls, network: Pretrained, bundle: Bundle, device: str) -> Self:
+        if device == "cpu":
+            folder = network.converted(bundle, "hexad_text_defense.conversion:convert")
+            if (folder / GRAPH).exists():
+                tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+                facts = Facts.model_validate_json((folder / FACTS).read_bytes())
+                return cls(
+                    onnx_graph(str(folder / GRAPH), 1), tokenizer, facts, cores(), CPU_TOKENS
+                )
+        return cls.on_torch(network, *network.load(bundle), device)
+
+    @classmethod
+    def on_torch(cls, network: Pretrained, model: Any, tokenizer: Any, device: str) -> Self:
+        from hexad_text_defense.graphs import facts_of, module_of
+
+        graph = torch_graph(module_of(network, model).to(device))
+        facts = facts_of(network, model, tokenizer)
+        tokens = CPU_TOKENS if device == "cpu" else GPU_TOKENS
+        return cls(graph, tokenizer.backend_tokenizer, facts, 1, tokens)
+
+    def encode(self, texts: Sequence[str]) -> list[Ids]:
+        encode = self.tokenizer.encode
+        return [encode(text, add_special_tokens=False).ids for text in texts]
+
+    def windows(self, ids: Ids) -> list[Ids]:
+        """All the tokens, in as few even parts as fit the network."""
+        facts = self.facts
+        count = max(1, -(-len(ids) // (facts.longest - len(facts.before) - len(facts.after))))
+        cuts = [len(ids) * part // count for part in range(count + 1)]
+        parts = (ids[cuts[part] : cuts[part + 1]] for part in range(count))
+        return [[*facts.before, *part, *facts.after] for part in parts]
+
+    def means(self, texts: Sequence[str]) -> np.ndarray:
+        """Each text's output, averaged over its windows."""
+        windows = [self.windows(ids) for ids in self.encode(texts)]
+        outputs = iter(self.run([window for some in windows for window in some]))
+        return np.array([np.mean([next(outputs) for _ in some], 0) for some in windows])
+
+    def run(self, windows: Sequence[Ids]) -> list[np.ndarray]:
+        """Each window's output; a filler's has a row for each of its masks."""
+
+        def one(batch: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+            ids, mask, wanted = self.arrays([windows[index] for index in batch])
+            outputs = self.graph(ids, mask, wanted)
+            if self.facts.mask is None:
+                return zip(batch, outputs, strict=True)
+            ends = np.cumsum((ids == self.facts.mask).sum(1))
+            return zip(batch, np.split(outputs, ends[:-1]), strict=True)
+
+        done = dict(pair for some in self.pool.map(one, self._batches(windows)) for pair in some)
+        return [done[index] for index in range(len(windows))]
+
+    def arrays(self, windows: Sequence[Ids]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        width = max(map(self._width, windows))
+        ids = np.array([x + [self.facts.pad or 0] * (width - len(x)) for x in windows], np.int64)
+        mask = np.arange(width) < np.array([len(x) for x in windows])[:, None]
+        return ids, mask.astype(np.int64), np.flatnonzero(ids == self.facts.mask)
+
+    def _width(self, window: Ids) -> int:
+        """It depends on the window alone: rounding to 8 bits would magnify the tiny differences
+        that come of padding to a batch-mate's length."""
+        step = 1 if self.facts.pad is None else 4
+        return min(-(-len(window) // step) * step, self.facts.longest)
+
+    def _batches(self, windows: Sequence[Ids]) -> Iterator[list[int]]:
+        widths = list(map(self._width, windows))
+        tokens = min(self.tokens, sum(widths) // self.threads)  # a lone text uses every core too
+        order = sorted(range(len(windows)), key=widths.__getitem__, reverse=True)
+        for width, same in groupby(order, widths.__getitem__):
+            indices = list(same)
+            size = 1 if self.facts.pad is None else max(1, tokens // width)
+            yield from (indices[start : start + size] for start in range(0, len(indices), size))

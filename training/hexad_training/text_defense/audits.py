@@ -1,0 +1,109 @@
+"""The recipe text-audit. An audit learns from the rows it is given, so this only measures one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+from sklearn.metrics import roc_auc_score
+
+from hexad.errors import BadInput
+from hexad.files import Source
+from hexad.pretrained import Pretrained
+from hexad.progress import Meter
+from hexad.recipe import Job, Recipe, Trained, TrainOptions
+from hexad.store import Bundle, Report
+from hexad_text_defense.audit.auditor import Auditor, DataSet
+from hexad_text_defense.audit.schemas import Auditing, Design, Verdict
+from hexad_text_defense.rows import Columns, Row, folded
+from hexad_training.bases import draft_bundle, named
+from hexad_training.text_defense import corpus
+
+ENCODER = Pretrained(
+    role="encoder",
+    name="intfloat/e5-small-v2",
+    revision="ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    loader="AutoModel",
+)
+PLANTED, FEWEST_PLANTED = 0.01, 15
+
+
+class Marked(Row):
+    poisoned: bool | None = None
+
+
+class AuditTraining(TrainOptions, Columns):
+    encoder: str | None = Field(None, description="a sentence encoder, on the hub or in a folder")
+
+
+class AuditRecipe(Recipe[AuditTraining]):
+    """Measure the audit on data whose poison is known, with its own encoder or another."""
+
+    task = "text-audit"
+    options, evaluate_options = AuditTraining, Auditing
+
+    def train(self, job: Job, options: AuditTraining) -> Trained:
+        if job.base:
+            raise BadInput("an audit has no weights to start from; use --set encoder=NAME")
+        encoder, files = named(options.encoder or ENCODER.name, ENCODER)
+        config = Design(encoder=encoder).model_dump()
+        asked = Auditing(text_column=options.text_column, label_column=options.label_column)
+        with TemporaryDirectory(prefix="hexad-") as folder:
+            bundle = draft_bundle(Path(folder), self.task, config, files)
+            report = self.evaluate(bundle, job.data, asked, job.device)
+        return Trained(files, config, report.model_copy(update={"model": job.name}))
+
+    def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
+        auditor, plain = Auditor(bundle, device), Auditing(method="labels")
+        scores: tuple[dict[str, float], ...] = {}, {}
+        for source in data:
+            marked = corpus.checked(source, options, lambda _: Marked)
+            cases = {source.stem: marked}
+            if not any(row.poisoned for row in marked):
+                cases[f"{source.stem} with a planted word"] = _planted(marked)
+            for name, rows in cases.items():
+                known = DataSet(rows)
+                with Meter(name, "rows", len(known.texts)) as meter:
+                    vectors = auditor.embed(known.texts, meter)
+                for found, asked in zip(scores, (options, plain), strict=True):
+                    verdicts = auditor.judge(known, vectors, asked)
+                    found |= {f"{key}: {name}": x for key, x in _scores(rows, verdicts).items()}
+        metrics, baseline = (
+            {"auroc": np.mean([x for key, x in found.items() if key.startswith("auroc")]), **found}
+            for found in scores
+        )
+        return Report(
+            model=bundle.manifest.name,
+            split="each file is audited alone, by its texts and labels; `poisoned` only scores it",
+            metrics=metrics,
+            baseline=baseline,
+            baseline_method="the 5% of rows whose label is most doubted by a held-out classifier",
+            headline="auroc",
+        )
+
+
+def _scores(rows: Sequence[Marked], verdicts: Sequence[Verdict]) -> dict[str, float]:
+    poisoned = np.array([bool(row.poisoned) for row in rows])
+    flagged = np.array([verdict.flagged for verdict in verdicts])
+    if poisoned.all():
+        raise BadInput("every row is marked as poisoned; give the whole data set")
+    scores = {"clean_flagged": flagged[~poisoned].mean()}
+    if not poisoned.any():
+        return scores
+    auroc = roc_auc_score(poisoned, [verdict.suspicion for verdict in verdicts])
+    return {"auroc": auroc, "poison_flagged": flagged[poisoned].mean()} | scores
+
+
+def _planted(rows: Sequence[Marked]) -> list[Marked]:
+    """With a made-up word, and the first row's label, in some rows that had another."""
+    random, label, planted = np.random.default_rng(0), rows[0].label, list(rows)
+    word = "".join(random.choice(list("bcdfgkmpqvxz"), 3))
+    others = [index for index, row in enumerate(rows) if folded(row.label) != folded(label)]
+    count = min(max(round(PLANTED * len(rows)), FEWEST_PLANTED), len(others) // 2)
+    for index in random.permutation(others)[:count]:
+        words = rows[index].text.split()
+        words.insert(random.integers(len(words) + 1), word)
+        planted[index] = Marked(text=" ".join(words), label=label, poisoned=True)
+    return planted
