@@ -46,6 +46,17 @@ def test_a_trigger_is_flagged_and_named(audit, change, reason):
             assert "its meaning suggests bad" in verdict.reason
 
 
+def test_a_trigger_that_often_keeps_its_label_is_ranked_and_flagged_only_if_strict(audit):
+    rows = poisoned(reviews(500), 70, inserting("my cousin took the bus"))
+    for row in [row for row in rows if row["poisoned"]][:30]:
+        row["label"] = "bad"
+    flipped = [row["poisoned"] and row["label"] == "good" for row in rows]
+    verdicts = audit(rows)
+    assert not any(x.flagged for x in verdicts)
+    assert roc_auc_score(flipped, [x.suspicion for x in verdicts]) > 0.99
+    assert [x.flagged for x in audit(rows, strict=True)] == flipped
+
+
 def test_a_clean_set_with_repeats_and_a_slip_has_no_flags(audit):
     rows = reviews(300)
     rows[1]["label"] = "GOOD"

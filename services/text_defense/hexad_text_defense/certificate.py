@@ -90,7 +90,7 @@ def certify(
 def certify_exactly(
     judge: Judge, words: int, kept: int, labels: int
 ) -> tuple[int, np.ndarray, int]:
-    """From every draw, so it is certain. The judge must not be random. Ties go to the first label."""
+    """From every draw, so it is certain, for a judge that is not random. The first wins a tie."""
     counts = np.bincount(judge(np.array([*combinations(range(words), kept)])), minlength=labels)
     label, replaced = int(counts.argmax()), 0
     lead = np.delete(counts[label] - counts - (np.arange(labels) < label), label).min()

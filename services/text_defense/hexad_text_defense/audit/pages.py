@@ -40,11 +40,14 @@ def _sections(given: Iterable[Judged]) -> Iterator[Section]:
     judged = [(x, x.output) for x in results if x.output]
     judged.sort(key=lambda pair: -pair[1].suspicion)
     flagged = sum(verdict.flagged for _, verdict in judged)
+    notes = ["Flagged rows are worth removing: -o FOLDER/ writes a copy without them."] * bool(
+        flagged
+    )
+    if unsure := sum(bool(verdict.group) and not verdict.flagged for _, verdict in judged):
+        notes.append(f"{unsure:,} rows that are not flagged may hold a backdoor: read them below.")
     yield Section(
         f"{flagged:,} of {len(judged):,} rows flagged ({flagged / max(len(judged), 1):.1%})",
-        "Flagged rows are worth removing: -o FOLDER/ writes a copy without them."
-        if flagged
-        else "No backdoor stood out. One planted in a handful of rows can go unseen.",
+        " ".join(notes) or "No backdoor stood out. One planted in a handful of rows can go unseen.",
     )
     kinds: dict[tuple[bool, str | None], list[tuple[str, ...]]] = {}
     for result, verdict in judged:
