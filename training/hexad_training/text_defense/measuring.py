@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -54,8 +55,11 @@ def report(
             if options.certify:
                 radii = right * np.array([x.certified_radius or 0 for x in results])
                 abstained = np.mean([x.certified_radius is None for x in results])
-                found = {"median_radius": np.median(radii), "mean_radius": radii.mean()}
-                metrics |= found | {"abstained": abstained}
+                found: dict[str, Any] = {
+                    "median_radius": np.median(radii),
+                    "mean_radius": radii.mean(),
+                }
+                metrics |= found | {"abstained": float(abstained)}
                 baseline |= dict.fromkeys([*found, "abstained"], 0)
     if not metrics:
         raise BadInput(
