@@ -113,7 +113,7 @@ def test_the_work_of_a_client_that_left_is_dropped(server):
 @pytest.mark.parametrize(
     ("path", "request_", "status", "message"),
     [
-        ("nope/predict", {"json": {}}, 404, "splice-sites, toy-echo"),
+        ("nope/predict", {"json": {}}, 404, "text-classify-news, toy-echo"),
         ("splice-sites@1/predict", {"json": {}}, 404, "unknown version"),
         ("splice-sites/predict", {"content": "{"}, 400, "not JSON"),
         ("splice-sites/predict", {"json": {"inputs": "ACGT"}}, 400, "must be"),

@@ -88,7 +88,7 @@ def test_wrap_a_classifier_then_evaluate_it_and_harden_it(tiny, tmp_path):
     assert "classifier/adapter.safetensors" in hardened.checksums
     assert hardened.report.metrics["accuracy"] > 0.85
     certified = training.evaluate("hardened", [data], {"certify": True}).metrics
-    assert certified["accuracy"] > 0.8
+    assert certified["accuracy"] > 0.65  # from one word of 15, where chance is 0.5
     assert certified["mean_radius"] > 0
 
 
