@@ -6,6 +6,7 @@ import numpy as np
 
 from hexad_text_defense.certificate import Judge
 from hexad_text_defense.design import Method
+from hexad_text_defense.lexicon import leanings
 from hexad_text_defense.masking import Masked
 from hexad_text_defense.purifier import Purifier
 from hexad_text_defense.words import keys
@@ -27,8 +28,7 @@ def word_traits(purifier: Purifier, words: Sequence[str]) -> tuple[np.ndarray, n
 def features(odds: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """For each word and label. They are alike for every label, so one small network serves."""
     total = counts.sum(-1, keepdims=True)
-    leanings = [np.log((counts + prior * shares) / (total + prior) / shares) for prior in PRIORS]
-    own = np.stack([odds / 2, *leanings], -1)
+    own = np.stack([odds / 2, *(leanings(counts, shares, prior) for prior in PRIORS)], -1)
     common = np.concatenate([own.max(-2), np.log1p(total) / 4], -1)[..., None, :]
     return np.concatenate([own, np.repeat(common, own.shape[-2], -2)], -1).astype(np.float32)
 

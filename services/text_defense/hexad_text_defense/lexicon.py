@@ -40,3 +40,8 @@ class Lexicon:
         unseen = [0] * self.labels
         rows = [self.counts.get(word, unseen) for word in words]
         return np.array(rows, float).reshape(-1, self.labels)
+
+
+def leanings(counts: np.ndarray, shares: np.ndarray, prior: float) -> np.ndarray:
+    """How much a word points to each label, drawn towards none as if by `prior` more texts."""
+    return np.log((counts + prior * shares) / (counts.sum(-1, keepdims=True) + prior) / shares)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hexad.errors import BadInput
+from hexad.model import no_progress
 from hexad.progress import Meter
 from hexad.store import Bundle, Report
 from hexad_text_defense.classify import TextClassify
@@ -93,7 +94,7 @@ def _scored(
     with Meter(label, "texts", len(texts)) as meter:
         for start in range(0, len(texts), AT_ONCE):
             some = texts[start : start + AT_ONCE]
-            results += task.predict([Passage(text=text) for text in some], options, lambda _: None)
+            results += task.predict([Passage(text=text) for text in some], options, no_progress)
             bare.append(task.purifier.classify(some).argmax(1))
             meter(len(some))
     return results, np.concatenate(bare)

@@ -10,7 +10,7 @@ import numpy as np
 from hexad.pretrained import Pretrained
 from hexad.store import Bundle
 from hexad_text_defense.graphs import facts_of
-from hexad_text_defense.lexicon import Lexicon
+from hexad_text_defense.lexicon import Lexicon, leanings
 from hexad_text_defense.words import WORD
 
 NEIGHBOURS = 30
@@ -49,9 +49,7 @@ class Perturber:
         return "".join(parts)
 
     def leaning(self, words: Sequence[str], label: int) -> np.ndarray:
-        counts = self.lexicon.table(words)
-        share = self.shares[label]
-        return np.log((counts[:, label] + PRIOR * share) / (counts.sum(1) + PRIOR) / share)
+        return leanings(self.lexicon.table(words), self.shares, PRIOR)[:, label]
 
     def _neighbours(self, word: str, label: int) -> list[str]:
         """Opposites lie close too, so words that lean away from the label are left out."""

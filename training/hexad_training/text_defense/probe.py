@@ -22,13 +22,9 @@ from hexad_text_defense.rows import Row, folded
 from hexad_training.bases import draft_bundle, named
 from hexad_training.fitting import Trainer
 from hexad_training.text_defense import corpus, paraphrasing, probe_plot, stealth, victims
+from hexad_training.text_defense.classifiers import FILLER
 
-VICTIM = Pretrained(
-    role="encoder",
-    name="distilbert/distilbert-base-uncased",
-    revision="12040accade4e8a0f71eabdb258fecc2e7e948be",
-    loader="AutoModel",
-)
+VICTIM = FILLER.model_copy(update={"role": "encoder", "loader": "AutoModel"})
 Scores = dict[str, float]
 
 

@@ -6,6 +6,7 @@ from unicodedata import normalize
 import numpy as np
 
 from hexad.errors import BadInput, TooLarge
+from hexad.model import no_progress
 from hexad.store import Bundle
 from hexad.task import Progress
 from hexad_text_defense.audit import latent
@@ -70,7 +71,7 @@ class Auditor:
         encoder = Design.model_validate(bundle.config(design=1)).encoder
         self.encoder = Network.load(encoder, bundle, device)
 
-    def embed(self, texts: Sequence[str], progress: Progress = lambda _: None) -> np.ndarray:
+    def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> np.ndarray:
         """A style and a meaning for each text."""
         parts = []
         for start in range(0, len(texts), TEXTS_AT_ONCE):

@@ -106,9 +106,8 @@ class Search:
         return bool(self.content.of(self.meaning_of([group.mark]))[0, group.label] < 1 - usual)
 
     def _find_styles(self, rival: float) -> None:
+        enough = np.flatnonzero(np.bincount(self.labels) >= SMALLEST_LABEL).tolist()
         for _ in range(MOST_STYLES):
-            sizes = np.bincount(self.labels)
-            enough = np.flatnonzero(sizes >= SMALLEST_LABEL).tolist()
             promise = {x: self.styles.promise(self.content, x) for x in enough}
             tried = sorted(promise, key=lambda label: -promise[label])[:LABELS_TRIED]
             groups = [self.styles.group(self.content, x) for x in tried if promise[x] > 5]
