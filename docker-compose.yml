@@ -27,13 +27,14 @@ services:
       HEXAD_HOST: 0.0.0.0
       HEXAD_PORT: "8000"
       HEXAD_GRPC_PORT: "8001"
-      HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001,generation=http://generation:3002,text_defense=http://text-defense:3003
+      HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001,generation=http://generation:3002,text_defense=http://text-defense:3003,hic=http://hic:3004
     ports:
       - 127.0.0.1:8000:8000
       - 127.0.0.1:8001:8001
     healthcheck: *healthcheck
     depends_on:
       splice: {condition: service_healthy}
+      hic: {condition: service_healthy}
       summarize: {condition: service_started}  # its first start downloads models
       generation: {condition: service_started}
       text-defense: {condition: service_started}
@@ -47,6 +48,20 @@ services:
     environment:
       HEXAD_HOST: 0.0.0.0
       HEXAD_PORT: "3000"
+      HEXAD_HOME: /data
+    volumes:
+      - models:/data
+    healthcheck: *healthcheck
+
+  hic:
+    <<: *hexad
+    build:
+      context: .
+      args: {EXTRAS: "serve,tables,hic"}
+    command: [hexad, serve, hic, --no-gateway, --preload]
+    environment:
+      HEXAD_HOST: 0.0.0.0
+      HEXAD_PORT: "3004"
       HEXAD_HOME: /data
     volumes:
       - models:/data

@@ -10,6 +10,12 @@ services:
         reservations:
           devices:
             - {driver: nvidia, count: 1, capabilities: [gpu]}
+  hic:
+    build:
+      args: {EXTRAS: "serve,tables,hic,gpu"}
+    environment:
+      HEXAD_DEVICE: cuda
+    deploy: *gpu
   summarize:
     environment:
       HEXAD_DEVICE: cuda

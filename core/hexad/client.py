@@ -26,7 +26,7 @@ def score_files(
     base = url if "://" in url else f"http://{url}"
     try:
         with ExitStack() as stack:
-            files = [("files", (s.name, stack.enter_context(s.path.open("rb")))) for s in sources]
+            files = [("files", (s.label, stack.enter_context(s.path.open("rb")))) for s in sources]
             request = httpx.stream(
                 "POST",
                 f"{base.rstrip('/')}/v1/models/{quote(model, safe='@')}/predict",

@@ -10,13 +10,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from hexad.errors import BadInput, HexadError
 
 GZIP_SUFFIXES = (".gz", ".bgz", ".gzip")
 STDIN = "stdin"
+PART = "::"
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,27 @@ class Source:
 
     name: str
     path: Path
+    part: str = ""  # a group in an HDF5 file, as in maps.mcool::/resolutions/10000
 
     @classmethod
     def of(cls, argument: str | Path) -> "Source":
-        path = Path(argument)
+        path, part = Path(argument), ""
         if not path.exists():
-            raise BadInput(f"{path}: there is no such file")
+            file, _, part = str(argument).partition(PART)
+            if not file or not (path := Path(file)).exists():
+                raise BadInput(f"{file or argument}: there is no such file")
         # Without the folder, a message is the same whether the file was read here or uploaded.
-        return cls(path.name, path)
+        return cls(path.name, path, part)
+
+    @classmethod
+    def uploaded(cls, label: str, path: Path) -> "Source":
+        """The client's `label` only names the file: it never becomes a path here."""
+        name, _, part = label.partition(f"{PART}/")
+        return cls(PureWindowsPath(name).name or "upload", path, part)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}{PART}/{self.part.lstrip('/')}" if self.part else self.name
 
     @property
     def suffix(self) -> str:
@@ -49,6 +63,8 @@ class Source:
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
         """The unzipped bytes. Any fault met while reading them is raised with the file's name."""
+        if self.part:
+            raise BadInput(f"{self.label}: this file has no parts; leave out {PART} and the rest")
         try:
             with self.path.open("rb") as raw:
                 zipped = raw.peek(2).startswith(b"\x1f\x8b")

@@ -37,7 +37,7 @@ def no_column(source: Source, keys: Iterable[str], columns: Sequence[str], mend:
 
 def read_table(source: Source, keys: Collection[str], mend: str = "") -> Iterator[Row]:
     """The rows under the header, which is the first row that names one of `keys`."""
-    read = {"xlsx": _workbook, "parquet": _parquet}.get(source.suffix, _delimited)
+    read = {"xlsx": workbook_rows, "parquet": _parquet}.get(source.suffix, _delimited)
     rows = (row for row in read(source, keys) if any(_value(cell) is not None for cell in row[1]))
     top = []
     for _, cells in islice(rows, TITLE_ROWS):
@@ -95,7 +95,7 @@ def _delimited(source: Source, keys: Collection[str]) -> Iterator[Cells]:
             raise BadInput(f"line {number}: a quote is not closed properly ({error})") from None
 
 
-def _workbook(source: Source, keys: Collection[str]) -> Iterator[Cells]:
+def workbook_rows(source: Source, keys: Collection[str]) -> Iterator[Cells]:
     with needs("tables"):
         from python_calamine import CalamineError, CalamineWorkbook
     with source.binary() as raw:

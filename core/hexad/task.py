@@ -67,7 +67,8 @@ class Result(Generic[In, Out]):
     saved: Saved | None = None
 
     def fail(self, error: HexadError) -> None:
-        self.error = type(error)(f"{self.place}: {error}")
+        named = str(error).startswith((f"{self.place}: ", f"{self.place} "))
+        self.error = error if named else type(error)(f"{self.place}: {error}")
 
     def to_json(self) -> dict[str, Any]:
         if self.error:

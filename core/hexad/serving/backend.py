@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, I
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager
 from io import BytesIO
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -197,10 +197,7 @@ def _files_call(served: Served, form: FormData, folder: Path) -> Call:
         elif not isinstance(value, UploadFile):
             raise BadInput("each of `files` needs a file name, as in curl -F files=@gene.fa")
         else:
-            # The client's name is only a label: it never becomes a path here.
-            sources.append(
-                Source(PureWindowsPath(value.filename or "").name or "upload", folder / str(index))
-            )
+            sources.append(Source.uploaded(value.filename or "", folder / str(index)))
             with sources[-1].path.open("wb") as copy:
                 shutil.copyfileobj(value.file, copy)
     if not sources:

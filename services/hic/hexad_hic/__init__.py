@@ -1,0 +1,1 @@
+"""The hic service: forecasts of contact maps, and their domains."""

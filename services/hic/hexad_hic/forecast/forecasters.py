@@ -1,0 +1,160 @@
+"""The two methods, on one chromosome's bands."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from hexad.runtime import Graph, cores, load_graphs
+from hexad.store import Bundle
+from hexad_hic import band as bands
+from hexad_hic.bias import unit
+from hexad_hic.forecast import layers
+from hexad_hic.forecast.design import BLOCKS, DESIGN, Blend, Flow
+from hexad_hic.maps import chunks
+
+Bands = Sequence[np.ndarray]
+HIGHEST = 20  # times its expected value; DMVFN sees no pixel above this
+
+
+class Forecaster(ABC):
+    inputs: int  # how many of the latest maps it looks at
+    width: int  # the least, of the bands that it is given
+    reach: int  # of those that it returns
+
+    def forecast(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
+        """At each distance a forecast has the last map's contacts, and none in its empty bins."""
+        last = given[-1][:, : self.reach]
+        usable = bands.covered(given[-1])
+        if not usable.any():
+            return [last for _ in targets]
+        # Bins before the first contact and after the last would only be work.
+        first, stop = usable.argmax(), len(usable) - usable[::-1].argmax()
+        latest = [band[first:stop, : self.width] for band in given[-self.inputs :]]
+        inside = bands.product(usable, self.reach)
+        made = []
+        for shape in self.shapes(latest, times[-self.inputs :], targets):
+            band = np.zeros_like(last)
+            band[first:stop] = shape + 1e-6
+            band *= inside
+            made.append(
+                band * (last.sum(0, float) / (band.sum(0, float) + 1e-30)).astype(band.dtype)
+            )
+        return made
+
+    @abstractmethod
+    def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
+        """The contacts at each target time, but for a factor at each distance."""
+
+
+class Blender(Forecaster):
+    inputs = 3
+
+    def __init__(self, gates: Graph, reach: int, workers: int) -> None:
+        self._gates, self._workers = gates, workers
+        self.width = self.reach = reach
+
+    def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
+        history = layers.History([band / np.float32(unit(band)) for band in given])
+        made = [np.zeros_like(given[-1]) for _ in targets]
+
+        def fill(rows: tuple[int, int]) -> None:
+            pixels, context = history.features(*rows)
+            for band, target in zip(made, targets, strict=True):
+                timed = layers.at_time(context, times, target).reshape(-1, layers.CONTEXT)
+                flat = pixels.reshape(len(timed), layers.BLOCK, layers.PIXEL)
+                # In lots that stay in the processor's cache.
+                lots = (slice(*lot) for lot in chunks(0, len(timed), 512))
+                logs = np.concatenate([self._gates(flat[lot], timed[lot]) for lot in lots])
+                logs = logs.reshape(pixels.shape[:3]).transpose(0, 2, 1).reshape(-1, self.width)
+                band[slice(*rows)] = np.exp(logs[: rows[1] - rows[0]].clip(-12, 12))
+
+        with ThreadPoolExecutor(self._workers) as pool:
+            list(pool.map(fill, chunks(0, len(made[0]), 768)))
+        return made
+
+
+class Warper(Forecaster):
+    """DMVFN on overlapping patches. Its steps are as long as the last, whatever the times."""
+
+    inputs = 2
+
+    def __init__(self, graphs: Mapping[str, Graph], design: Flow, workers: int, batch: int) -> None:
+        self._router, *self._blocks = (graphs[name] for name in design.graphs)
+        self._used, self._workers, self._batch = math.ceil(design.share * BLOCKS), workers, batch
+        self.width, self.reach = design.patch, design.patch // 2
+
+    def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
+        patch, stride, size = self.width, self.width // 3, len(given[0])
+        frames = [np.pad(over_expected(band), ((stride, 0), (0, 0))) for band in given]
+        # A patch's say fades towards its edges, so that no seam shows where the next takes over.
+        say = bands.product(np.hanning(patch + 2)[1:-1].astype(np.float32), self.reach)
+        sums = np.zeros((len(targets) + 1, size + stride + patch, self.reach), np.float32)
+
+        def run(starts: range) -> list[np.ndarray]:
+            pair = np.array([[bands.square(x, start, patch) for x in frames] for start in starts])
+            made = []
+            for _ in targets:
+                made.append(self._next(pair))
+                pair = np.stack([pair[:, 1], made[-1]], 1)
+            return made
+
+        starts = range(0, size + 1, stride)
+        lots = [starts[slice(*lot)] for lot in chunks(0, len(starts), self._batch)]
+        with ThreadPoolExecutor(self._workers) as pool:
+            for lot, steps in zip(lots, pool.map(run, lots), strict=True):
+                for index, start in enumerate(lot):
+                    made = [bands.of_square(step[index], self.reach) * say for step in steps]
+                    sums[:, start : start + patch] += [*made, say]
+        *totals, weight = sums[:, stride : stride + size]
+        return [total / (weight + 1e-12) for total in totals]
+
+    def _next(self, pairs: np.ndarray) -> np.ndarray:
+        """Each patch goes through the blocks that the router likes best for it, and no others."""
+        ranks = np.argsort(-self._router(pairs), kind="stable").argsort()
+        state = first_state(pairs)
+        for block, runs in zip(self._blocks, (ranks < self._used).T, strict=True):
+            if runs.all():
+                state = block(state)
+            elif runs.any():
+                state[runs] = block(state[runs])
+        return (state[:, -1] + state[:, -1].transpose(0, 2, 1)) / 2
+
+
+def over_expected(band: np.ndarray) -> np.ndarray:
+    """DMVFN's frames. Moving these pixels does not move the decay with distance."""
+    inside = bands.product(bands.covered(band), band.shape[1])
+    return np.minimum(band * (inside.sum(0) / (band.sum(0, float) + 1e-30)), HIGHEST, dtype="f4")
+
+
+def first_state(pairs: np.ndarray) -> np.ndarray:
+    """What DMVFN's first block is given: no flow, and the mean of both frames."""
+    still = np.zeros_like(pairs, shape=(len(pairs), 5, *pairs.shape[2:]))
+    return np.concatenate([pairs, pairs, still, pairs.mean(1, keepdims=True)], 1)
+
+
+class Loaded:
+    """A bundle's networks. Each core runs its own piece of a map, which beats sharing each."""
+
+    def __init__(self, bundle: Bundle, device: str) -> None:
+        config = bundle.config(DESIGN)
+        self.design = (Flow if config["method"] == "dmvfn" else Blend).model_validate(config)
+        names = self.design.graphs if isinstance(self.design, Flow) else ["gates"]
+        self.graphs = load_graphs(bundle, names, lambda: network(self.design), device, 1)
+        self._on_gpu = device == "cuda"
+
+    def forecaster(self, reach: int) -> Forecaster:
+        if isinstance(self.design, Blend):
+            return Blender(self.graphs["gates"], reach, cores())
+        return Warper(self.graphs, self.design, *((1, 64) if self._on_gpu else (cores(), 4)))
+
+
+def network(design: Blend | Flow) -> Any:
+    from hexad_hic.forecast import dmvfn, gates
+
+    if isinstance(design, Flow):
+        return dmvfn.Dmvfn(design)
+    return gates.build(design.members, design.hidden)

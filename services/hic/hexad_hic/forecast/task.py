@@ -1,0 +1,106 @@
+"""The task hic-forecast."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import numpy as np
+
+from hexad.errors import BadInput
+from hexad.files import Source
+from hexad.records import read_records
+from hexad.store import Bundle
+from hexad.task import Progress, Record, Result, Task, Writer
+from hexad_hic import picture
+from hexad_hic.forecast.forecasters import Loaded
+from hexad_hic.forecast.run import Run
+from hexad_hic.forecast.schemas import Forecast, Forecasting, Maps, Step
+from hexad_hic.forecast.series import need_maps, open_series
+from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
+from hexad_hic.reading import example_map
+
+
+def _one_map(source: Source) -> Iterator[Record]:
+    return HicForecast.read([source], Forecasting())
+
+
+def _write_cool(results: Iterable[Result[Maps, Forecast]], out: IO[bytes]) -> None:
+    made: list[bytes] = []
+    for result in results:
+        if result.error:
+            raise result.error
+        made += result.output.files.values() if result.output else []
+    if len(made) > 1:
+        raise BadInput(f"a .cool file holds one map, and there are {len(made)}; use -o FOLDER/")
+    out.write(made[0])
+
+
+class HicForecast(Task[Maps, Forecasting, Forecast]):
+    """Forecast the next contact maps of a time series."""
+
+    input, options, output = Maps, Forecasting, Forecast
+    example = {"maps": [example_map(2), example_map(3)]}
+    batch_cost, unit = 1, "%"
+    readers = dict.fromkeys(SUFFIXES, _one_map)
+    writers = {"png": picture.PNG, "cool": Writer("application/x-hdf5", _write_cool)}
+
+    @classmethod
+    def read(cls, sources: Sequence[Source], options: Forecasting) -> Iterator[Record]:
+        """All the maps make one series; each line of JSON is a series of its own."""
+        listed = [source for source in sources if holds_json(source)]
+        if files := map_files([source for source in sources if source not in listed]):
+            fields = {"maps": [{"file": file} for file in files]}
+            yield Record(f"after {files[-1].source.stem}", "the series", fields)
+        for source in listed:
+            yield from read_records(source, cls)
+
+    def load(self, bundle: Bundle, device: str) -> None:
+        self._loaded = Loaded(bundle, device)
+        self._model = f"{bundle.manifest.name}@{bundle.manifest.version}"
+
+    def cost(self, item: Maps) -> float:
+        return 100
+
+    def predict(
+        self, batch: Sequence[Maps], options: Forecasting, progress: Progress
+    ) -> list[Forecast]:
+        return [self._forecast(item, options, progress) for item in batch]
+
+    def _forecast(self, item: Maps, options: Forecasting, progress: Progress) -> Forecast:
+        count = len(item.maps)
+        need_maps(count, 2, "a forecast")
+        if options.times and len(options.times) < count:
+            raise BadInput(f"there are {count} maps but {len(options.times)} times; give each one")
+        series = open_series(item.maps, options.times and options.times[:count], options)
+        targets = _targets(series.times, (options.times or ())[count:], options.steps)
+        steps = [Step(file=f"step{n}.cool", time=time) for n, time in enumerate(targets, 1)]
+        # The bands wait on disk, so that memory holds one chromosome however many there are.
+        with TemporaryDirectory(prefix="hexad-") as folder:
+            run = Run(series, options, self._loaded, targets, Path(folder))
+            whole, files = sum(span.size for span in series.spans), {}
+            for span in series.spans:
+                run.forecast(span)
+                progress(80 * span.size / whole)
+            for index, step in enumerate(steps):
+                files[step.file] = run.cool(index, {"forecast_by": self._model, "time": step.time})
+                progress(20 / len(steps))
+        return Forecast(
+            resolution=run.last.bins.resolution,
+            notes=run.notes(),
+            steps=steps,
+            backtest=run.backtest(),
+            files=files,
+            panels=run.panels,
+        )
+
+
+def _targets(times: Sequence[float], asked: Sequence[float], steps: int | None) -> list[float]:
+    if not asked:
+        return [times[-1] + (times[-1] - times[-2]) * n for n in range(1, (steps or 1) + 1)]
+    if (np.diff([times[-1], *asked]) <= 0).any():
+        raise BadInput("the times to forecast must rise, and come after those of the maps")
+    if len(asked) > 10 or steps not in (None, len(asked)):
+        problem = f"there are {len(asked)} times beyond those of the maps"
+        raise BadInput(f"{problem}; give one for each step, of at most 10")
+    return list(asked)

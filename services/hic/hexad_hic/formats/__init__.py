@@ -1,0 +1,1 @@
+"""Contact maps from the files that pipelines make."""

@@ -1,0 +1,154 @@
+"""A square matrix as text, bare or with names or coordinates on its rows and columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hexad import grid
+from hexad.errors import BadInput
+from hexad_hic.formats.tally import Table, Tally, table
+from hexad_hic.maps import Held, Pixels, joined
+
+MOST_LABELS = 4  # columns before the numbers
+SMALLEST_BIN = 100  # labels that are closer together count rows, not bases
+CHROM = r"(?P<chrom>[^\t|:]+?)"
+PLACES = (
+    rf"(^|[\t|]){CHROM}[\t:_-](?P<start>\d+)[\t_-](?P<end>\d+)$",  # BED; chr1:0-40000
+    rf"(^|\t){CHROM}[:_-](?P<start>\d+)$",  # HOMER's chr1-40000
+    r"^X?(?P<start>\d+)(?:[\t-](?P<end>\d+))?$",  # R puts an X before a number
+)
+NO_RESOLUTION = (
+    "it does not state the size of its bins; add --set resolution=40kb or the like, "
+    "or resolution=1 for results in bins"
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    width: int
+    head: list[str]  # the cells that may be labels
+    columns: np.ndarray  # of the other cells that hold contacts
+    counts: np.ndarray
+    blank: bool
+    open_end: bool  # the last cell is empty
+
+
+def read_dense(text: grid.Grid, name: str, chrom: str, resolution: int | None) -> Held:
+    header, rows = text.header, list[Row]()
+    for number, line in text.lines:
+        cells = line.split("\t")
+        if not header and all(row.blank for row in rows) and _counts_up(cells):
+            header, rows = grid.cells(line), []
+            continue
+        values = grid.numbers(cells[MOST_LABELS:], number)
+        kept = np.flatnonzero(np.nan_to_num(values))
+        head = [cell.strip() for cell in cells[:MOST_LABELS]]
+        ends = line.isspace(), not cells[-1].strip()
+        rows.append(Row(number, len(cells), head, kept + MOST_LABELS, values[kept], *ends))
+    rows, labels, shifts = _shape(rows)
+    named = labels == MOST_LABELS and _plain([row.head[-1] for row in rows])  # BED with a name
+    names = ["\t".join(map(_whole, row.head[: labels - named])) for row in rows]
+    titles = [_whole(cell) for cell in header if cell][-len(rows) :]
+    placed = _places(names) or (_places(titles) if len(titles) == len(rows) else None)
+    if labels and not placed and not _plain(names):
+        if labels > 2 and grid.is_text(rows[0].head[0]):
+            raise BadInput(
+                f"its {len(rows):,} rows leave {labels} columns before the square, which are not "
+                "evenly spaced bins; check them for a wrong cell, and the file for missing rows"
+            )
+        raise _not_square(len(rows), rows[-1].width)
+    parts = []
+    for index, (row, shift) in enumerate(zip(rows, shifts, strict=True)):
+        columns = np.concatenate([np.arange(labels, len(row.head)), row.columns]) - labels + shift
+        counts = np.concatenate([grid.numbers(row.head[labels:], row.line), row.counts])
+        if (counts < 0).any() or np.isinf(counts).any():
+            problem = "a value is negative or infinite; give contacts, not their logarithms"
+            raise BadInput(f"line {row.line}: {problem}")
+        parts.append(Pixels(np.full(len(counts), index), columns, counts).where(counts > 0))
+    return held(name, joined(parts), placed or even(len(rows), 0, resolution), chrom)
+
+
+def even(size: int, start: int, resolution: int | None) -> Table:
+    if resolution is None:
+        raise BadInput(NO_RESOLUTION)
+    if start % resolution:
+        raise BadInput(f"its start, {start:,}, must be a multiple of its resolution")
+    starts = start + np.arange(size) * resolution
+    return Table([""] * size, starts, resolution, {"": start + size * resolution})
+
+
+def held(name: str, pixels: Pixels, bins: Table, chrom: str) -> Held:
+    """`chrom` is the name for bins that have none."""
+    tally = Tally(bins.resolution, {x or chrom: length for x, length in bins.lengths.items()})
+    places = tally.place([x or chrom for x in bins.chroms], bins.starts)
+    tally.add(places[pixels.rows], places[pixels.columns], pixels.counts)
+    return tally.finish(name, "matrix")
+
+
+def _whole(cell: str) -> str:
+    """R writes 100000 as 1e+05, and pandas as 100000.0."""
+    written = re.fullmatch(r"(X?)(\d+\.0+|\d(\.\d+)?[eE][+.]?\d\d?)", cell)
+    return f"{float(re.sub('(?<=[eE])[.]', '+', written[2])):.0f}" if written else cell
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Whether a row numbers the columns, by their index or their start."""
+    figures = [_whole(cell.strip()) for cell in cells[MOST_LABELS:] if cell.strip()]
+    if len(figures) < 3 or not all(map(str.isdecimal, figures)):
+        return False
+    steps = np.diff(np.array(figures, float))
+    return bool(steps[0] > 0 and (steps == steps[0]).all())
+
+
+def _shape(rows: list[Row]) -> tuple[list[Row], int, Sequence[int]]:
+    """The matrix's rows, how many cells label each, and the column at which each starts."""
+    full = [row for row in rows if not row.blank]
+    spare = all(row.open_end for row in full)  # a separator ends every line
+    widths = np.array([row.width - spare for row in full])
+    if len(full) > 2 and (steps := set(np.diff(widths))) in ({1}, {-1}):  # one triangle
+        if (labels := int(widths.min()) - 1) <= 1:
+            return full, labels, range(len(full)) if steps == {-1} else [0] * len(full)
+        raise _not_square(len(full), widths.max())
+    usual = int(np.median(widths))
+    if odd := [row for row, width in zip(full, widths, strict=True) if width != usual]:
+        problem = f"it has {odd[0].width - spare:,} cells where the others have {usual:,}"
+        raise BadInput(f"line {odd[0].line}: {problem}; complete it, with 0 or NaN for no value")
+    # Rows of empty cells are bins with no value if the square needs them.
+    wide = [row for row in rows if row.width == usual + spare]
+    if len(full) < len(wide) == usual + spare and len(full) != usual:
+        return wide, 0, [0] * len(wide)
+    lost = spare and full[-1].width - len(full) == 1 and grid.is_text(full[-1].head[0])
+    if not 0 <= (labels := usual + lost - len(full)) <= MOST_LABELS:
+        raise _not_square(len(full), usual)
+    return full, labels, [0] * len(full)
+
+
+def _places(labels: Sequence[str]) -> Table | None:
+    for pattern in PLACES:
+        found = [match.groupdict() for x in labels if (match := re.search(pattern, x))]
+        if len(found) == len(labels):
+            starts = np.array([x["start"] for x in found], float)
+            ends = np.array([x["end"] for x in found], float) if found[0].get("end") else None
+            bins = table([x.get("chrom", "") for x in found], starts, ends)
+            if bins and bins.resolution >= SMALLEST_BIN:
+                return bins
+    return None
+
+
+def _plain(labels: Sequence[str]) -> bool:
+    """Whether these are names or row numbers, and not the first contacts of a matrix cut short."""
+    if any("\t" in label for label in labels):
+        return False
+    if all(map(str.isdecimal, labels)):
+        return set(np.diff(np.array(labels, float))) == {1}
+    return all(map(grid.is_text, labels))
+
+
+def _not_square(rows: int, columns: int) -> BadInput:
+    return BadInput(
+        f"it has {rows:,} rows and {columns:,} columns, so it is not a whole square matrix (with "
+        "or without evenly spaced BED columns), nor pairs, BEDPE or a HiC-Pro matrix"
+    )

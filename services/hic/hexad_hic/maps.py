@@ -1,0 +1,110 @@
+"""A contact map, whatever its format, read a few rows at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hexad.errors import BadInput
+from hexad_hic.bins import Bins, Span
+
+ROWS = 1024
+
+
+class Pixels(NamedTuple):
+    """Of the upper triangle, each once and in order, by the bins' numbers in the whole genome."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    counts: np.ndarray
+
+    def where(self, kept: np.ndarray | slice) -> "Pixels":
+        return Pixels(self.rows[kept], self.columns[kept], self.counts[kept])
+
+    def summed(self) -> "Pixels":
+        """Put in order, with repeats added up."""
+        size = int(self.columns.max(initial=0)) + 1
+        keys, places = np.unique(self.rows * size + self.columns, return_inverse=True)
+        return Pixels(keys // size, keys % size, np.bincount(places, self.counts, len(keys)))
+
+
+def joined(parts: list[Pixels]) -> Pixels:
+    empty = Pixels(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+    return Pixels(*map(np.concatenate, zip(empty, *parts, strict=True)))
+
+
+class Map(ABC):
+    def __init__(self, name: str, bins: Bins) -> None:
+        self.name, self.bins = name, bins
+        self.notes: list[str] = []  # what was left out in reading it
+
+    @abstractmethod
+    def pixels(self, first: int, last: int, stop: int) -> Pixels:
+        """Rows `first` to before `last`, all of one chromosome, in columns to at least `stop`."""
+
+    def stored_weights(self) -> list[str]:
+        return []
+
+    def stored_bias(self, name: str, span: Span) -> np.ndarray:
+        """What counts are divided by, under one of the `stored_weights`."""
+        raise NotImplementedError
+
+    def checked(self, first: int, last: int, stop: int) -> Pixels:
+        """The pixels before the column `stop`, without those that have no value."""
+        found = self.pixels(first, last, stop)
+        found = found.where((found.columns < stop) & (found.counts != 0) & ~np.isnan(found.counts))
+        if (wrong := (found.counts < 0) | (found.counts > 1e15)).any():
+            row, column, count = (x[wrong.argmax()] for x in found)
+            raise BadInput(
+                f"{self.name}: the bins {row} and {column} have {count:g} contacts; "
+                "give counts or balanced counts, not logarithms or differences"
+            )
+        return found
+
+    def band(self, span: Span, width: int) -> np.ndarray:
+        """The span may be another map's: bins that this one lacks are empty."""
+        band = np.zeros((span.size, width), np.float32)
+        if (chrom := self.bins.find(span.chrom)) is None:
+            return band
+        origin = self.bins.offsets[chrom] + span.start
+        end = self.bins.offsets[chrom] + min(span.stop, self.bins.count(chrom))
+        for first, last in chunks(origin, end):
+            rows, columns, counts = self.checked(first, last, min(last + width - 1, end))
+            near = columns - rows < width
+            band.reshape(-1)[(rows * (width - 1) + columns)[near] - origin * width] = counts[near]
+        return band
+
+
+def chunks(start: int, stop: int, size: int = ROWS) -> Iterator[tuple[int, int]]:
+    return ((first, min(first + size, stop)) for first in range(start, stop, size))
+
+
+class Held(Map):
+    """A map in memory."""
+
+    def __init__(self, name: str, bins: Bins, pixels: Pixels) -> None:
+        super().__init__(name, bins)
+        self._pixels = pixels
+
+    def pixels(self, first: int, last: int, stop: int) -> Pixels:
+        return self._pixels.where(slice(*np.searchsorted(self._pixels.rows, [first, last])))
+
+
+class Coarser(Map):
+    """A map whose bins are merged, at a multiple of its resolution."""
+
+    def __init__(self, fine: Map, resolution: int) -> None:
+        super().__init__(fine.name, Bins(fine.bins.lengths, resolution, fine.bins.exact))
+        self._fine, self.notes = fine, fine.notes
+        factor = resolution // fine.bins.resolution
+        starts = self.bins.offsets.items()
+        self._merged = np.concatenate(
+            [start + np.arange(fine.bins.count(chrom)) // factor for chrom, start in starts]
+        )
+
+    def pixels(self, first: int, last: int, stop: int) -> Pixels:
+        start, end, reach = map(int, np.searchsorted(self._merged, [first, last, stop]))
+        parts = (self._fine.checked(*rows, reach) for rows in chunks(start, end))
+        merged = self._merged
+        return joined([Pixels(merged[i], merged[j], x).summed() for i, j, x in parts]).summed()

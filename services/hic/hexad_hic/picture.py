@@ -1,0 +1,95 @@
+"""Draw maps side by side."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
+
+from hexad.errors import BadInput
+from hexad.progress import printable
+from hexad.task import Output, Result, Writer
+from hexad_hic import band as bands
+from hexad_hic.bins import Span
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+USUAL_BINS, MOST_BINS = 300, 1500  # drawn of a chromosome, and of a region that was asked for
+MOST_PANELS, ACROSS = 40, 4
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    span: Span
+    resolution: int
+    band: np.ndarray
+    bias: np.ndarray
+    domains: Sequence[tuple[int, int]] = ()  # in bases
+
+
+class Drawn(Output):
+    resolution: int = Field(description="bases in a bin")
+    notes: list[str] = Field(description="what was left out, and why")
+    panels: SkipJsonSchema[list[InstanceOf[Panel]]] = Field([], exclude=True)
+
+
+def view(span: Span, usable: np.ndarray, asked: bool) -> tuple[Span, slice]:
+    """The part of a span to draw: the middle of the bins in use. `asked` if it is a region."""
+    used, most = np.flatnonzero(usable), MOST_BINS if asked else USUAL_BINS
+    first, last = int(used[0]), int(used[-1]) + 1
+    start = max(first, min(int(used[len(used) // 2]) - most // 2, last - most))
+    stop = min(start + most, last)
+    return Span(span.chrom, span.start + start, span.start + stop), slice(start, stop)
+
+
+def write_png(results: Iterable[Result[Any, Any]], out: IO[bytes]) -> None:
+    from matplotlib.figure import Figure
+
+    shown: list[Panel | str] = []
+    for result in results:
+        shown += result.output.panels if result.output else [f"{result.id}: failed"]
+        if len(shown) > MOST_PANELS:
+            raise BadInput(f"a picture holds {MOST_PANELS} maps; give fewer")
+    across = min(len(shown), ACROSS if len(shown) > ACROSS + 1 else ACROSS + 1)
+    down, side = -(-len(shown) // across), 8 if len(shown) == 1 else 4.6
+    figure = Figure(figsize=(across * (side + 0.7), down * side), layout="constrained")
+    for number, panel in enumerate(shown, 1):
+        axes = figure.add_subplot(down, across, number)
+        if isinstance(panel, Panel):
+            _draw(panel, axes)
+        else:
+            axes.set_axis_off()
+        title = panel if isinstance(panel, str) else panel.title
+        axes.set_title(printable(title)[-55:], loc="left", fontsize="medium", parse_math=False)
+    with warnings.catch_warnings(action="ignore"):  # a name may have letters that the font lacks
+        figure.savefig(out, format="png", dpi=120)
+
+
+def _draw(panel: Panel, axes: "Axes") -> None:
+    """Each map is scaled to its own mean, so that depth does not show as change."""
+    from matplotlib import colormaps
+    from matplotlib.colors import LogNorm
+    from matplotlib.patches import Rectangle
+
+    bias = np.where(panel.bias > 0, panel.bias, np.nan)
+    matrix = bands.square(panel.band, 0, panel.span.size) / np.outer(bias, bias)
+    known = matrix[np.isfinite(matrix)]
+    matrix /= known.mean() if known.any() else 1
+    scale, unit = (1e6, "Mb") if panel.resolution * panel.span.stop > 1e5 else (1, "bp")
+    start, end = (x * panel.resolution / scale for x in panel.span[1:])
+    colours = colormaps["YlOrRd"].with_extremes(bad="0.85", under="white")
+    image = axes.imshow(matrix + 1e-9, colours, LogNorm(0.1, 30), extent=(start, end, end, start))
+    axes.figure.colorbar(image, shrink=0.6, label="contacts over the mean")
+    for first, last in np.reshape(panel.domains, (-1, 2)) / scale:
+        size = last - first
+        axes.add_patch(Rectangle((first, first), size, size, fill=False, color="#003f7f", lw=1.1))
+    axes.set(xlim=(start, end), ylim=(end, start))
+    axes.set_xlabel(f"{printable(panel.span.chrom)[:40]} ({unit})", parse_math=False)
+
+
+PNG = Writer("image/png", write_png)

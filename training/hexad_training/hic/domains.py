@@ -1,0 +1,112 @@
+"""The recipe hic-tads. The caller has no weights, so this stores its settings and measures them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+from sklearn.metrics import adjusted_rand_score, fowlkes_mallows_score, rand_score
+
+from hexad.errors import BadInput
+from hexad.files import Source
+from hexad.model import no_progress
+from hexad.recipe import Job, Recipe, Trained, TrainOptions
+from hexad.store import Bundle, Report
+from hexad_hic.bins import UNNAMED
+from hexad_hic.formats.files import map_files
+from hexad_hic.reading import Bases, ContactMap, Selecting
+from hexad_hic.tads.boundaries import DESIGN, Design
+from hexad_hic.tads.caller import call_map
+from hexad_hic.tads.schemas import Calling
+from hexad_training.hic import agreement
+from hexad_training.hic.agreement import Intervals, boundaries
+
+PEAKS = ("narrowpeak", "broadpeak")
+PARTITIONS = {
+    "rand": rand_score,
+    "adjusted_rand": adjusted_rand_score,
+    "fowlkes_mallows": fowlkes_mallows_score,
+}
+
+
+class DomainsTraining(TrainOptions, Selecting):
+    window: Bases | None = Field(None, description="bases over which a contact's weight falls by e")
+    weakest: float | None = Field(None, ge=0, description="a boundary's least prominence")
+    sigmas: float | None = Field(None, ge=0, description="and that in units of the map's noise")
+
+
+class DomainsRecipe(Recipe[DomainsTraining]):
+    """Store settings for the domain caller, measured on known domains, peaks or replicates."""
+
+    task = "hic-tads"
+    options, evaluate_options = DomainsTraining, Calling
+
+    def train(self, job: Job, options: DomainsTraining) -> Trained:
+        changed = options.model_dump(include=set(Design.model_fields), exclude_none=True)
+        design = Design.model_validate((job.base.config(DESIGN) if job.base else {}) | changed)
+        asked = Calling(**options.model_dump(include=set(Selecting.model_fields)))
+        return Trained({}, design.model_dump(), measure(job.name, design, job.data, asked))
+
+    def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
+        design = Design.model_validate(bundle.config(DESIGN))
+        return measure(bundle.manifest.name, design, data, options)
+
+
+def measure(name: str, design: Design, data: Sequence[Source], options: Calling) -> Report:
+    peaks = [x for x in data if x.suffix in PEAKS]
+    known = [x for x in data if x.suffix == "bed" and not x.stem.endswith("_abs")]
+    files = map_files([x for x in data if x not in peaks + known])
+    scores: dict[str, list[list[float]]] = defaultdict(list)  # pairs of ours and the baseline's
+    calls: list[tuple[int, list[Intervals]]] = []
+    for file in files:
+        called = call_map(ContactMap(file=file), options, design, no_progress)
+        found = agreement.intervals((x.chrom, x.start, x.end) for x in called.domains)
+        size, both = called.resolution, [found, agreement.evenly(found, called.resolution)]
+        calls.append((size, both))
+        if truth := _truth_of(file.source, known, found):
+            scores["f1"].append(
+                [agreement.f1(boundaries(x), boundaries(truth), size) for x in both]
+            )
+            right, *made = (agreement.labels(x, truth, size) for x in [truth, *both])
+            for key, score in PARTITIONS.items():
+                scores[key].append([score(right, x) for x in made])
+        for source in peaks:
+            sites = agreement.read_bed(source)
+            pair = [agreement.enrichment(boundaries(x), sites, size) for x in both]
+            scores[f"enrichment: {source.stem}"].append(pair)
+    if "f1" not in scores:
+        for (size, first), (_, second) in combinations(calls, 2):
+            pairs = zip(map(boundaries, first), map(boundaries, second), strict=True)
+            scores["replicate_agreement"].append([agreement.f1(*pair, size) for pair in pairs])
+    if not scores:
+        mend = "add each map's true domains as NAME.truth.bed, a .narrowPeak file, or a replicate"
+        raise BadInput(f"there is nothing to compare domains with; {mend}")
+    metrics, baseline = ({k: np.mean(x, 0)[side] for k, x in scores.items()} for side in (0, 1))
+    return Report(
+        model=name,
+        split=f"nothing is fitted to the {len(files)} maps; what is known of them only scores",
+        metrics=metrics,
+        baseline=baseline,
+        baseline_method="as many domains, all of one length",
+        headline=next(iter(scores)),
+    )
+
+
+def _truth_of(source: Source, known: Sequence[Source], found: Intervals) -> Intervals:
+    """From the BED file that has the map's name, or the only one, or NAME.truth.bed beside it."""
+    own = [x for x in known if x.stem.removesuffix(".truth") == source.stem]
+    beside = source.path.with_name(f"{source.stem}.truth.bed")
+    if not known and beside.is_file():
+        own = [Source.of(beside)]
+    if not own and len(known) > 1:
+        raise BadInput(f"no BED file goes with {source.name}; name one {source.stem}.truth.bed")
+    if not (own or known):
+        return {}
+    truth = agreement.read_bed((own or known)[0])
+    if len(truth) == len(found) == 1 and UNNAMED in found:
+        return {UNNAMED: next(iter(truth.values()))}
+    if found and not truth.keys() & found.keys():
+        raise BadInput(f"{(own or known)[0].name} has no domain on {source.name}'s chromosomes")
+    return {chrom: ends for chrom, ends in truth.items() if chrom in found or not found}

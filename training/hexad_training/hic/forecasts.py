@@ -1,0 +1,120 @@
+"""Score a forecaster on series, beside the trivial forecasts. Both recipes report this way."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from hexad.errors import BadInput
+from hexad.files import Source
+from hexad.recipe import Job, Recipe, TrainOptions
+from hexad.runtime import load_weights
+from hexad.store import Bundle, Report
+from hexad_hic.forecast.design import DESIGN
+from hexad_hic.forecast.forecasters import Forecaster, Loaded
+from hexad_hic.forecast.schemas import BAND
+from hexad_hic.forecast.scores import MODEL, WIDTH, Scoreboard
+from hexad_training.hic.series import Named, Timed, files_in, has_future, read_series
+
+STEPS = 3
+
+
+class SeriesTraining(TrainOptions, Timed):
+    pass
+
+
+Opt = TypeVar("Opt", bound=SeriesTraining)
+
+
+class ForecastRecipe(Recipe[Opt]):
+    task = "hic-forecast"
+    evaluate_options = Timed
+
+    def sources(self, data: Sequence[Source], options: Opt) -> list[Source]:
+        return files_in(data)
+
+    def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
+        method = Loaded(bundle, device).forecaster(BAND)
+        tested = [(x, method) for x in read_series(data, options) if has_future(x)]
+        seen = known_files(bundle, data)
+        split = f"{seen} of these files trained the model" if seen else "no file trained the model"
+        return report(bundle.manifest.name, split, tested)
+
+
+def known_files(bundle: Bundle | None, data: Sequence[Source]) -> int:
+    known, count = {x.sha256 for x in bundle.manifest.data} if bundle else set(), 0
+    for source in files_in(data):
+        with source.path.open("rb") as stream:
+            count += hashlib.file_digest(stream, "sha256").hexdigest() in known
+    return count
+
+
+def base_config(job: Job, method: str) -> dict[str, Any] | None:
+    if not job.base:
+        return None
+    if (config := job.base.config(DESIGN))["method"] != method:
+        name, recipe = job.base.manifest.name, job.base.manifest.recipe
+        raise BadInput(f"{name} is another kind of network; go on from it with the recipe {recipe}")
+    return config
+
+
+def start_from_base(job: Job, network: Any) -> Any:
+    if job.base:
+        load_weights(job.base, network)
+    return network
+
+
+def base_caveat(job: Job) -> str:
+    seen = known_files(job.base, job.data)
+    return f", but {seen} of the files had trained the base model" if seen else ""
+
+
+def boards(named: Named, method: Forecaster) -> list[Scoreboard]:
+    """For each step ahead: every map from the three before it, or from two if there is no other."""
+    series, found = named.series, [Scoreboard() for _ in range(STEPS)]
+    for span in named.used:
+        every = series.bands(span, max(method.width, WIDTH))
+        for now in range(min(3, len(every) - 1), len(every)):
+            past, future = slice(max(now - 3, 0), now), slice(now, now + STEPS)
+            made = method.forecast(every[past], series.times[past], series.times[future])
+            for board, band, truth in zip(found, made, every[future], strict=False):
+                board.add(band, every[past], truth)
+    return found
+
+
+def report(model: str, split: str, tested: Iterable[tuple[Named, Forecaster]]) -> Report:
+    """Each series counts the same, and is set beside the trivial forecast that does best on it."""
+    rows: tuple[list[dict[str, float]], ...] = [], []
+    for named, method in tested:
+        first, *later = (dict(board.means()) for board in boards(named, method))
+        if not first:
+            raise BadInput(f"{named.name} has too few contacts in common to score a forecast")
+        own = first.pop(MODEL)
+        best = max(first.values(), key=lambda scores: scores["pearson"])
+        pairs = {key: (own[key], best[key]) for key in ("pearson", "hicrep")}
+        pairs |= {f"{key}: {named.name}": pair for key, pair in pairs.items()}
+        pairs |= {f"pearson_beside_{x}": (own["pearson"], y["pearson"]) for x, y in first.items()}
+        for step, means in enumerate(filter(None, later), 2):
+            ours = means.pop(MODEL)["pearson"]
+            pairs[f"pearson_step_{step}"] = ours, max(x["pearson"] for x in means.values())
+        pairs |= {key: (own[key], best[key]) for key in own}
+        for side, row in enumerate(rows):
+            row.append({key: pair[side] for key, pair in pairs.items()})
+    keys = sorted(dict.fromkeys(key for row in rows[0] for key in row), key=_place)
+    metrics, baseline = (
+        {key: float(np.mean([row[key] for row in side if key in row])) for key in keys}
+        for side in rows
+    )
+    return Report(
+        model=model,
+        split=f"each map is forecast from up to three before it; {split}",
+        metrics=metrics,
+        baseline=baseline,
+        baseline_method="on each series, the best of the last map, the mean and the blurred mean",
+        headline="pearson",
+    )
+
+
+def _place(key: str) -> tuple[bool, bool, bool]:
+    return "_at_" in key, "_" in key.partition(":")[0], ":" in key
