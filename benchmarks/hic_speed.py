@@ -51,9 +51,8 @@ def domains(folder: Path) -> None:
         info = cooler.Cooler(str(path)).info
         print(f"{info['nbins']:,} bins, {info['nnz']:,} pixels, {info['sum']:,} contacts")
         if "weight" not in cooler.Cooler(str(path)).bins().columns:  # not counted against it
-            subprocess.run(
-                [tools / "cooler", "balance", "-p", str(cores()), "--cis-only", path], check=True
-            )
+            balance = [tools / "cooler", "balance", "--max-iters", "5", path]
+            subprocess.run(balance, check=True, capture_output=True)
         ours = timed(HEXAD, "score", "hic-tads", path, "-o", folder / "domains.bed")
         show("hexad score hic-tads", *ours)
         insulation = [tools / "cooltools", "insulation", "-p", str(cores()), path, "100000"]

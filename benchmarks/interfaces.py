@@ -6,6 +6,8 @@ python benchmarks/interfaces.py rst-parse BOOK.txt            two paragraphs, an
 python benchmarks/interfaces.py rst-complete PROMPTS.jsonl    a record, and those; rst-relation too
 python benchmarks/interfaces.py text-classify TEXTS.jsonl     a record, and those
 python benchmarks/interfaces.py text-audit ROWS.jsonl         200 simulated rows, and those
+python benchmarks/interfaces.py hic-tads MAP.cool             200 bins, and that map
+python benchmarks/interfaces.py hic-forecast A.cool B.cool    three maps of 200 bins, and those
 """
 
 import csv
@@ -59,10 +61,32 @@ def ways(model: str, path: Path, url: str, grpc: str) -> dict[str, Callable[[], 
     }
 
 
-def main(model: str, given: Path, folder: Path) -> None:
+def file_ways(
+    model: str, paths: list[Path], url: str, grpc: str
+) -> dict[str, Callable[[], object]]:
+    """For a task whose record is a file, or several."""
+    http, client = httpx.Client(base_url=url, timeout=600), triton.InferenceServerClient(grpc)
+    files = [(path.name, path.read_bytes()) for path in paths]
+    tensors = [triton.InferInput(name, [len(files)], "BYTES") for name in ("file_name", "file")]
+    for tensor, column in zip(tensors, zip(*files, strict=True), strict=True):
+        tensor.set_data_from_numpy(np.array(column, object))
+    route, form = f"/v1/models/{model}/predict", [("files", file) for file in files]
+    return {
+        "HTTP, file": lambda: http.post(route, files=form).raise_for_status(),
+        "gRPC, file": lambda: client.infer(model, tensors),
+        "hexad score": lambda: timed(HEXAD, "score", model, *paths),
+        "hexad score --url": lambda: timed(HEXAD, "score", model, *paths, "--url", url),
+    }
+
+
+def main(model: str, paths: list[Path], folder: Path) -> None:
+    given = paths[0]
     if model == "splice-sites":
         large = write(folder / "10.fa", joined(given)[20_000_000:], 10_000_000)
         inputs = ((EXAMPLES / "fos.fa", 21), (large, 3))
+    elif model.startswith("hic-"):
+        days = sorted((EXAMPLES / "hic").glob("*.cool"))
+        inputs = ((days if model == "hic-forecast" else days[:1], 5), (paths, 1))
     elif model == "rst-parse":
         inputs = ((EXAMPLES / "discourse" / "launch.txt", 3), (given, 1))
     elif model == "text-audit":
@@ -74,11 +98,12 @@ def main(model: str, given: Path, folder: Path) -> None:
         inputs = ((EXAMPLES / "meetings" / "standup.vtt", 3), (given, 3))
     with serving(registry.service_of(model)) as (url, grpc):
         for path, times in inputs:
-            for name, run in ways(model, path, url, grpc).items():
+            way, label = (file_ways, path[-1]) if isinstance(path, list) else (ways, path)
+            for name, run in way(model, path, url, grpc).items():
                 seconds = median(repeat(run, number=1, repeat=times))
-                print(f"{path.name:14}{name:20}{seconds * 1000:9.1f} ms", flush=True)
+                print(f"{label.name:20}{name:20}{seconds * 1000:9.1f} ms", flush=True)
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(sys.argv[1], Path(sys.argv[2]), Path(scratch))
+        main(sys.argv[1], list(map(Path, sys.argv[2:])), Path(scratch))

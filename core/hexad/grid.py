@@ -1,12 +1,14 @@
 """The table reader's way in for long tables of numbers, whose header is optional."""
 
 import csv
+import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress
 from statistics import median_low
+from typing import IO
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.tables import FENCE, SEPARATORS, TITLE_ROWS, workbook_rows
 
-BLOCK = 2**16  # lines that are parsed at once
+BLOCK = 2**20  # characters that are parsed at once
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "."}
 DECIMAL_COMMA = re.compile(r"\d,(\d{1,2}|\d{4,})(?![\d,])|(?<![\d,])0,\d")
 THOUSANDS_COMMA = re.compile(r"\d,\d{3}[,.]\d")
@@ -52,7 +54,8 @@ def _number(cell: str, line: int) -> float:
 
 @dataclass(frozen=True)
 class Block:
-    lines: Sequence[Line]
+    places: Sequence[int]  # the lines' numbers in the file
+    lines: Sequence[str]
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         try:
@@ -66,16 +69,15 @@ class Block:
         except ValueError:
             return np.array([row for _, row in self._pick(columns)], object)
 
-    def check(self, faulty: np.ndarray, problem: str) -> None:
+    def check(self, faulty: np.ndarray | np.bool_, problem: str) -> None:
         if faulty.any():
-            raise BadInput(f"line {self.lines[int(faulty.argmax())][0]}: {problem}")
+            raise BadInput(f"line {self.places[int(faulty.argmax())]}: {problem}")
 
     def _parse(self, columns: Sequence[int], kind: type) -> np.ndarray:
-        lines = [line for _, line in self.lines]
-        return np.loadtxt(lines, kind, None, "\t", usecols=columns, ndmin=2)
+        return np.loadtxt(self.lines, kind, None, "\t", usecols=columns, ndmin=2)
 
     def _pick(self, columns: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
-        for number, line in self.lines:
+        for number, line in zip(self.places, self.lines, strict=True):
             if len(row := cells(line)) <= max(columns):
                 problem = f"it ends after {len(row)} of {max(columns) + 1} columns"
                 raise BadInput(f"line {number}: {problem}; complete it or remove it")
@@ -87,41 +89,48 @@ class Grid:
     comments: list[str]  # the lines at the top that start with #
     header: list[str]  # the last row of words above the numbers, if any
     sample: list[list[str]]  # the first rows that hold something
-    lines: Iterator[Line]  # all the rows, those of empty cells too
+    _blocks: Iterator[Block]
+
+    def lines(self) -> Iterator[Line]:
+        """All the rows, those of empty cells too."""
+        for block in self._blocks:
+            yield from zip(block.places, block.lines, strict=True)
 
     def blocks(self) -> Iterator[Block]:
-        filled = (line for line in self.lines if not line[1].isspace())
-        while lines := list(islice(filled, BLOCK)):
-            yield Block(lines)
+        for block in self._blocks:
+            if any(map(str.isspace, block.lines)):
+                kept = [not line.isspace() for line in block.lines]
+                block = Block([*compress(block.places, kept)], [*compress(block.lines, kept)])
+            if block.lines:
+                yield block
 
 
 @contextmanager
 def open_grid(source: Source) -> Iterator[Grid]:
     """Any error that is raised inside the block gets the file's name."""
-    rows = list(workbook_rows(source, ())) if source.suffix == "xlsx" else None
+    sheet = None
+    if source.suffix == "xlsx":
+        rows = ("\t".join(map(str, row)) for _, row in workbook_rows(source, ()))
+        sheet = io.StringIO("\n".join(rows))
     with source.text() as stream:
-        yield _grid(stream if rows is None else ("\t".join(map(str, row)) for _, row in rows))
+        yield _grid(sheet or stream)
 
 
-def _grid(stream: Iterable[str]) -> Grid:
-    comments: list[str] = []
-    top: list[Line] = []
-    lines = (line for line in enumerate(stream, 1) if line[1].strip(" \r\n"))
-    for line in lines:
-        if _is_comment(line[1]):
-            comments.append(line[1].strip())
-        else:
-            top.append(line)
-        if len(top) == 2 * TITLE_ROWS:
-            break
+def _grid(stream: IO[str]) -> Grid:
+    comments, top, number = list[str](), list[Line](), 0
+    while len(top) < 2 * TITLE_ROWS and (line := stream.readline()):
+        number += 1
+        if _is_row(line):
+            top.append((number, line))
+        elif line.strip():
+            comments.append(line.strip())
     separator, comma = _style([line[:4000] for _, line in top])
-    tabbed = [(number, _tabbed(line, separator, comma)) for number, line in top]
-    widths = [line.count("\t") + 1 for _, line in tabbed if not line.isspace()]
+    first = [_tabbed(line, separator, comma) for _, line in top]
+    widths = [line.count("\t") + 1 for line in first if not line.isspace()]
     if not widths:
         raise BadInput("it is empty")
     width, start, header = median_low(widths), 0, list[str]()
-    for index, (_, text) in enumerate(tabbed):
-        row = cells(text)
+    for index, row in enumerate(map(cells, first)):
         words, figures = sum(map(is_text, row)), sum(map(is_number, row))
         apart = separator not in top[index][1] and len(row) != width
         # Under a full header, a name beside empty cells is a row of missing values.
@@ -129,15 +138,29 @@ def _grid(stream: Iterable[str]) -> Grid:
             start, header = index + 1, row if words > 1 else []
         elif words or figures:
             break
-    sample = [cells(line) for _, line in tabbed[start:] if not line.isspace()]
+    sample = [cells(line) for line in first[start:] if not line.isspace()]
     if not sample:
         raise BadInput("it holds no rows of numbers")
-    rest = ((n, _tabbed(line, separator, comma)) for n, line in lines if not _is_comment(line))
-    return Grid(comments, header, sample, chain(tabbed[start:], rest))
+
+    def blocks(done: int) -> Iterator[Block]:
+        yield Block([place for place, _ in top[start:]], first[start:])
+        while lines := stream.readlines(BLOCK):
+            places, text = range(done + 1, done + 1 + len(lines)), "".join(lines)
+            done += len(lines)
+            # Most long files need nothing done to them, which is far quicker to tell at once.
+            if text.count("\t") == len(lines) * (width - 1) and not any(x in text for x in '#",`'):
+                yield Block(places, lines)
+            else:
+                kept = list(map(_is_row, lines))
+                rows = [_tabbed(line, separator, comma) for line in compress(lines, kept)]
+                yield Block([*compress(places, kept)], rows)
+
+    return Grid(comments, header, sample, blocks(number))
 
 
-def _is_comment(line: str) -> bool:
-    return line.startswith(("#", '"#', FENCE)) and not line.startswith("#N/A")
+def _is_row(line: str) -> bool:
+    comment = line.startswith(("#", '"#', FENCE)) and not line.startswith("#N/A")
+    return not comment and bool(line.strip(" \r\n"))
 
 
 def _style(lines: Sequence[str]) -> tuple[str, str]:

@@ -37,7 +37,8 @@ def train(
     datasets = [_describe(source, options.licence) for source in data]
     chosen = options.model_dump(mode="json", exclude={"licence"})
 
-    identity = repr((recipe_name, base_name, sorted(chosen.items()), [d.sha256 for d in datasets]))
+    contents = [x.sha256 + source.part for x, source in zip(datasets, data, strict=True)]
+    identity = repr((recipe_name, base_name, sorted(chosen.items()), contents))
     run = f"v{RUN_FORMAT}-{recipe_name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     job = Job(name, data, base, choose_device(settings().device), settings().home / "runs" / run)
     trained = recipe.train(job, options)
@@ -78,4 +79,4 @@ def _describe(source: Source, licence: str) -> Dataset:
     general = "; ".join(p.strip() for p in licence.split(";") if ":" not in p) or "not stated"
     with source.path.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    return Dataset(name=source.name, sha256=digest, licence=by_file.get(source.name) or general)
+    return Dataset(name=source.label, sha256=digest, licence=by_file.get(source.name) or general)

@@ -2,18 +2,22 @@ import json
 from itertools import pairwise
 
 import cooler
+import hictkpy
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.signal import find_peaks
 
 from hexad import training
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad_hic import band as bands
 from hexad_hic.bias import hichip_bias
-from hexad_hic.tads import quality, scanchip
+from hexad_hic.tads import boundaries, quality, scanchip
 from hexad_training.hic import agreement
 from simulated_hic import RESOLUTION as R
-from simulated_hic import series, write_cool
+from simulated_hic import pixels, series, write_cool
 
 (MAP,), EDGES = series(contrasts=(2.5,))
 
@@ -55,6 +59,18 @@ def test_gaps_tiny_contigs_and_regions(score, tmp_path):
     assert "it has no chromosome '7'; it has chr1" in str(score("hic-tads", path, chrom=7)[0].error)
 
 
+def test_a_hic_file_of_many_chromosomes_gives_what_its_cooler_does(score, tmp_path):
+    chroms, whole = {f"chr{n}": 160 for n in range(1, 7)}, np.kron(np.eye(6, dtype=int), MAP)
+    writer = hictkpy.hic.FileWriter(tmp_path / "a.hic", {k: n * R for k, n in chroms.items()}, R)
+    writer.add_pixels(pixels(whole))
+    writer.finalize()
+    hic, cool = score(
+        "hic-tads", tmp_path / "a.hic", write_cool(tmp_path / "a.cool", whole, chroms)
+    )
+    assert edges(hic) == EDGES
+    assert hic.output.domains == cool.output.domains
+
+
 def test_a_sparse_map_names_a_resolution_that_serves(score, tmp_path):
     (thin,), _ = series(600, (3,), depth=0.4)
     path = write_cool(tmp_path / "thin.cool", thin, resolution=10_000)
@@ -76,6 +92,14 @@ def test_scanchip_finds_blocks_across_tiles(score, tmp_path, clustering):
     (result,) = score("hic-tads", write_cool(tmp_path / "a.cool", matrix), clustering=clustering)
     assert edges(result) == cuts
     assert result.output.quality == pytest.approx(49, abs=0.1)
+
+
+@given(st.integers(0, 999), st.floats(0.1, 4))
+def test_peaks_are_those_that_scipy_finds(seed, least):
+    walk = np.repeat(np.random.default_rng(seed).normal(size=80).cumsum(), 2)
+    expected = find_peaks(walk, prominence=least)[0]
+    assert boundaries.prominent(list(walk), least) == list(expected)
+    assert boundaries.prominent([0, 5, 0, 6, 0, 0, 5, 0], least) == [3, 6]
 
 
 def test_each_kind_of_feature_reads_its_own_shape():

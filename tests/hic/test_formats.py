@@ -131,7 +131,8 @@ def test_binary_forms_keep_fractions_and_contacts_between_chromosomes(tmp_path):
     writer.finalize()
     cooler.zoomify_cooler(str(cool), str(tmp_path / "a.mcool"), [R, 2 * R], 10**6)
     expected = pixels(whole).query("bin1_id < 1060").values.T
-    for name in ("a.cool", "a.hic", "a.mcool", f"a.mcool::/resolutions/{R}"):
+    write_cool(tmp_path / "lzf.cool", whole, chroms, h5opts={"compression": "lzf"})
+    for name in ("a.cool", "lzf.cool", "a.hic", "a.mcool", f"a.mcool::/resolutions/{R}"):
         found = opened(f"{tmp_path}/{name}")
         assert np.array_equal(dense(found, "1"), whole[:1060, :1060]), name
         assert np.array_equal(dense(found, "CHR2"), whole[1060:, 1060:]), name
@@ -203,7 +204,8 @@ def test_any_reads_are_each_counted_once(tmp_path_factory, reads, separator):
     for a, i, b, j in reads:
         expected[tuple(sorted([origin[a] + (i - 1) // 100, origin[b] + (j - 1) // 100]))] += 1
     with pytest.MonkeyPatch.context() as patch:  # so that the sums cross blocks
-        patch.setattr("hexad.grid.BLOCK", 7)
+        patch.setattr("hexad.grid.BLOCK", 70)
+        patch.setattr("hexad.grid.TITLE_ROWS", 2)
         patch.setattr(tally, "PENDING", 5)
         found = opened(path, resolution=100)
     assert np.array_equal(found.checked(0, 21, 21), pixels(expected).values.T)

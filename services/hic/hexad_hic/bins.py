@@ -10,6 +10,7 @@ from hexad.errors import BadInput, TooLarge
 
 UNNAMED = "unnamed"  # the chromosome of a matrix that names none
 MOST_BINS, MOST_IN_ALL = 1_000_000, 20_000_000
+SMALLEST_BIN = 100  # bases; places that are closer together are plain bin numbers
 UNITS = {"": 1, "k": 1000, "m": 1_000_000}
 
 

@@ -10,6 +10,7 @@ from hexad.errors import BadInput
 from hexad_hic.bins import Bins, Span
 
 ROWS = 1024
+MOST = 1e15  # contacts in a pixel; sums of more would overflow
 
 
 class Pixels(NamedTuple):
@@ -51,15 +52,16 @@ class Map(ABC):
         raise NotImplementedError
 
     def checked(self, first: int, last: int, stop: int) -> Pixels:
-        """The pixels before the column `stop`, without those that have no value."""
+        """The same, without those that have no value."""
         found = self.pixels(first, last, stop)
-        found = found.where((found.columns < stop) & (found.counts != 0) & ~np.isnan(found.counts))
-        if (wrong := (found.counts < 0) | (found.counts > 1e15)).any():
-            row, column, count = (x[wrong.argmax()] for x in found)
-            raise BadInput(
-                f"{self.name}: the bins {row} and {column} have {count:g} contacts; "
-                "give counts or balanced counts, not logarithms or differences"
-            )
+        if len(counts := found.counts) and not 0 < counts.min() <= counts.max() <= MOST:
+            found = found.where((counts != 0) & ~np.isnan(counts))
+            if (wrong := (found.counts < 0) | (found.counts > MOST)).any():
+                row, column, count = (x[wrong.argmax()] for x in found)
+                raise BadInput(
+                    f"{self.name}: the bins {row} and {column} have {count:g} contacts; "
+                    "give counts or balanced counts, not logarithms or differences"
+                )
         return found
 
     def band(self, span: Span, width: int) -> np.ndarray:
@@ -71,8 +73,9 @@ class Map(ABC):
         end = self.bins.offsets[chrom] + min(span.stop, self.bins.count(chrom))
         for first, last in chunks(origin, end):
             rows, columns, counts = self.checked(first, last, min(last + width - 1, end))
-            near = columns - rows < width
-            band.reshape(-1)[(rows * (width - 1) + columns)[near] - origin * width] = counts[near]
+            distances = columns - rows
+            near = (distances < width) & (distances >= 0) & (columns < end)
+            band.reshape(-1)[((rows - origin) * width + distances)[near]] = counts[near]
         return band
 
 

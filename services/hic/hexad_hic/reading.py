@@ -72,7 +72,7 @@ def chosen_bias(
 ) -> np.ndarray:
     """The option `balance`, as each bin's bias; 0 for a bin that has none."""
     choice = balance.strip().lower()
-    if choice in NO:
+    if choice in NO or not usable.any():
         return usable.astype(np.float32)
     if choice in YES:
         return bias.balanced_bias(counts, usable)

@@ -23,7 +23,7 @@ from hexad_training.export import export
 from hexad_training.fitting import Trainer
 from hexad_training.hic import forecasts
 from hexad_training.hic.examples import moments
-from hexad_training.hic.series import folds, has_future, read_series
+from hexad_training.hic.series import folds, read_series, with_future
 
 DISCOUNT = 0.8
 VGG, VGG_REVISION = "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"
@@ -49,9 +49,8 @@ class FlowRecipe(forecasts.ForecastRecipe[FlowTraining]):
     options = FlowTraining
 
     def train(self, job: Job, options: FlowTraining) -> Trained:
-        divided, words = folds(read_series(job.data, options))
+        divided, words = folds(with_future(read_series(job.data, options)))
         data, test = divided[-1]
-        data = list(filter(has_future, data))
         shape = options.model_dump(include={"patch", "size", "share"})
         design = Flow.model_validate(forecasts.base_config(job, "dmvfn") or shape)
         trainer = Trainer(job.checkpoints, job.device, options.seed)

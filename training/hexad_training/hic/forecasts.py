@@ -15,7 +15,7 @@ from hexad_hic.forecast.design import DESIGN
 from hexad_hic.forecast.forecasters import Forecaster, Loaded
 from hexad_hic.forecast.schemas import BAND
 from hexad_hic.forecast.scores import MODEL, WIDTH, Scoreboard
-from hexad_training.hic.series import Named, Timed, files_in, has_future, read_series
+from hexad_training.hic.series import Named, Timed, files_in, read_series, with_future
 
 STEPS = 3
 
@@ -36,7 +36,7 @@ class ForecastRecipe(Recipe[Opt]):
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         method = Loaded(bundle, device).forecaster(BAND)
-        tested = [(x, method) for x in read_series(data, options) if has_future(x)]
+        tested = [(x, method) for x in with_future(read_series(data, options))]
         seen = known_files(bundle, data)
         split = f"{seen} of these files trained the model" if seen else "no file trained the model"
         return report(bundle.manifest.name, split, tested)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.progress import say
 from hexad_hic import band as bands
 from hexad_hic.bias import unit
 from hexad_hic.bins import Span
@@ -110,6 +111,13 @@ def read_series(data: Sequence[Source], options: Timed) -> list[Named]:
 
 def has_future(named: Named) -> bool:
     return len(named.series.maps) >= 3
+
+
+def with_future(every: Sequence[Named]) -> list[Named]:
+    for named in every:
+        if not has_future(named):
+            say(f"{named.name} is left out, since it has fewer than three maps")
+    return list(filter(has_future, every))
 
 
 def folds(every: Sequence[Named]) -> tuple[list[tuple[list[Named], Named]], str]:

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,10 @@ from hexad_hic.bias import unit
 from hexad_hic.forecast import layers
 from hexad_hic.forecast.design import BLOCKS, DESIGN, Blend, Flow
 from hexad_hic.maps import chunks
+from hexad_hic.parallel import spread
 
 Bands = Sequence[np.ndarray]
+FEWEST_BINS = 5  # a contig with fewer in use is copied
 HIGHEST = 20  # times its expected value; DMVFN sees no pixel above this
 
 
@@ -29,7 +30,7 @@ class Forecaster(ABC):
         """At each distance a forecast has the last map's contacts, and none in its empty bins."""
         last = given[-1][:, : self.reach]
         usable = bands.covered(given[-1])
-        if not usable.any():
+        if usable.sum() < FEWEST_BINS:
             return [last for _ in targets]
         # Bins before the first contact and after the last would only be work.
         first, stop = usable.argmax(), len(usable) - usable[::-1].argmax()
@@ -72,8 +73,7 @@ class Blender(Forecaster):
                 logs = logs.reshape(pixels.shape[:3]).transpose(0, 2, 1).reshape(-1, self.width)
                 band[slice(*rows)] = np.exp(logs[: rows[1] - rows[0]].clip(-12, 12))
 
-        with ThreadPoolExecutor(self._workers) as pool:
-            list(pool.map(fill, chunks(0, len(made[0]), 768)))
+        list(spread(fill, chunks(0, len(made[0]), 768), self._workers))
         return made
 
 
@@ -104,11 +104,10 @@ class Warper(Forecaster):
 
         starts = range(0, size + 1, stride)
         lots = [starts[slice(*lot)] for lot in chunks(0, len(starts), self._batch)]
-        with ThreadPoolExecutor(self._workers) as pool:
-            for lot, steps in zip(lots, pool.map(run, lots), strict=True):
-                for index, start in enumerate(lot):
-                    made = [bands.of_square(step[index], self.reach) * say for step in steps]
-                    sums[:, start : start + patch] += [*made, say]
+        for lot, steps in zip(lots, spread(run, lots, self._workers), strict=True):
+            for index, start in enumerate(lot):
+                made = [bands.of_square(step[index], self.reach) * say for step in steps]
+                sums[:, start : start + patch] += [*made, say]
         *totals, weight = sums[:, stride : stride + size]
         return [total / (weight + 1e-12) for total in totals]
 

@@ -11,7 +11,7 @@ from hexad_hic import picture
 from hexad_hic.bias import mappable
 from hexad_hic.bins import Span
 from hexad_hic.forecast.cool import write_cool
-from hexad_hic.forecast.forecasters import Loaded
+from hexad_hic.forecast.forecasters import FEWEST_BINS, Loaded
 from hexad_hic.forecast.layers import LEARNED
 from hexad_hic.forecast.schemas import Backtest, Forecasting
 from hexad_hic.forecast.scores import MODEL, Scoreboard
@@ -43,7 +43,7 @@ class Run:
         if balance.strip().lower() not in NO:
             bias = chosen_bias(balance, self.last, span, given[-1], mappable(given[-1]))
             self._biases[span] = bias
-        if len(given) > 2:
+        if len(given) > 2 and np.count_nonzero(bias) >= FEWEST_BINS:
             *earlier, truth = given
             (guess,) = self._tester.forecast(earlier, times[:-1], times[-1:])
             self._board.add(guess, earlier, truth, self._biases.get(span))

@@ -8,11 +8,11 @@ import numpy as np
 
 from hexad import grid
 from hexad.errors import BadInput
+from hexad_hic.bins import SMALLEST_BIN
 from hexad_hic.formats.tally import Table, Tally, table
 from hexad_hic.maps import Held, Pixels, joined
 
 MOST_LABELS = 4  # columns before the numbers
-SMALLEST_BIN = 100  # labels that are closer together count rows, not bases
 CHROM = r"(?P<chrom>[^\t|:]+?)"
 PLACES = (
     rf"(^|[\t|]){CHROM}[\t:_-](?P<start>\d+)[\t_-](?P<end>\d+)$",  # BED; chr1:0-40000
@@ -38,7 +38,7 @@ class Row:
 
 def read_dense(text: grid.Grid, name: str, chrom: str, resolution: int | None) -> Held:
     header, rows = text.header, list[Row]()
-    for number, line in text.lines:
+    for number, line in text.lines():
         cells = line.split("\t")
         if not header and all(row.blank for row in rows) and _counts_up(cells):
             header, rows = grid.cells(line), []
@@ -106,6 +106,8 @@ def _counts_up(cells: Sequence[str]) -> bool:
 def _shape(rows: list[Row]) -> tuple[list[Row], int, Sequence[int]]:
     """The matrix's rows, how many cells label each, and the column at which each starts."""
     full = [row for row in rows if not row.blank]
+    if not full:
+        raise BadInput("it holds a header and no rows")
     spare = all(row.open_end for row in full)  # a separator ends every line
     widths = np.array([row.width - spare for row in full])
     if len(full) > 2 and (steps := set(np.diff(widths))) in ({1}, {-1}):  # one triangle

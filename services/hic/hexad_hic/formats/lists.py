@@ -10,7 +10,7 @@ from hexad import grid
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.tables import column_name
-from hexad_hic.formats.dense import SMALLEST_BIN
+from hexad_hic.bins import SMALLEST_BIN
 from hexad_hic.formats.tally import Table, Tally, table
 from hexad_hic.maps import Held
 
@@ -101,7 +101,9 @@ def read_list(text: grid.Grid, name: str, columns: Columns, size: int, reach: in
         counts = np.ones(len(at)) if columns.contacts is None else _counts(block, columns.contacts)
         block.check((chroms == "").any(1), "a chromosome is missing; fill it in")
         mapped = ~np.logical_or.reduce([(chroms == mark).any(1) for mark in UNMAPPED])
-        block.check(mapped & ~(at >= 0).all(1), "a position is missing or negative; correct it")
+        sound = ((at >= 0) & (at < 2**40)).all(1)
+        block.check(mapped & ~sound, "a position is missing, negative or absurd; correct it")
+        at[~sound] = 0
         if at.shape[1] == 4:
             block.check(mapped & (at[:, 1::2] < at[:, ::2]).any(1), "an end is before its start")
             at = np.maximum((at[:, ::2] + at[:, 1::2] - 1) // 2, 0)

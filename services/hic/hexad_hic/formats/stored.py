@@ -1,6 +1,6 @@
 """The binary formats: .cool and .mcool through cooler, .hic through hictkpy."""
 
-import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,6 +11,7 @@ import numpy as np
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad_hic.bins import Bins, Span
+from hexad_hic.formats.column import read_column
 from hexad_hic.formats.offer import Offer
 from hexad_hic.maps import Map, Pixels, joined
 
@@ -22,7 +23,7 @@ DIVISIVE = ("KR", "VC", "VC_SQRT", "SCALE")  # as cooler takes the columns that 
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError, KeyError, ValueError, IndexError, TypeError):
+    except (OSError, RuntimeError, LookupError, ValueError, TypeError):
         # The libraries' messages name paths on the server.
         raise BadInput(f"{name}: it is cut off or damaged; copy or make it again") from None
 
@@ -45,10 +46,11 @@ class Cool(Map):
         with _reading(self.name):
             # The index gives the rows, which spares unpacking a third of the file.
             rows = np.repeat(np.arange(first, last), np.diff(self._starts[first : last + 1]))
-            stored = slice(self._starts[first], self._starts[last])
-            found = Pixels(
-                rows, self._columns[stored].astype(int, copy=False), self._counts[stored]
-            )
+            stored = int(self._starts[first]), int(self._starts[last])
+            columns, counts = (read_column(x, *stored) for x in (self._columns, self._counts))
+            if len(rows) != len(columns) or columns.max(initial=0) >= self.bins.total:
+                raise ValueError
+            found = Pixels(rows, columns.astype(int, copy=False), counts)
             return found.where(found.columns >= rows) if self._square else found
 
     def stored_weights(self) -> list[str]:
@@ -65,6 +67,7 @@ class Hic(Map):
     def __init__(self, source: Source, resolution: int) -> None:
         import hictkpy
 
+        self._turn = threading.Lock()  # two threads in one open file garble each other's reads
         with _reading(source.name):
             self._file = hictkpy.File(source.path, resolution)
             super().__init__(source.name, Bins(self._file.chromosomes(), resolution))
@@ -77,7 +80,7 @@ class Hic(Map):
             low, high = max(start, first), min(start + self.bins.count(chrom), stop)
             if low < high:
                 ranges = self._range(own, first, last), self._range(chrom, low, high)
-                with _reading(self.name):
+                with self._turn, _reading(self.name):
                     # Unless asked for floats, it cuts fractional counts to integers.
                     found = self._file.fetch(*ranges, count_type="float", query_type="BED").to_coo()
                 rows, columns = found.row.astype(int) + first, found.col.astype(int) + low
@@ -90,11 +93,12 @@ class Hic(Map):
         return f"{chrom}\t{start}\t{end}"
 
     def stored_weights(self) -> list[str]:
-        return list(self._file.avail_normalizations())
+        with self._turn:
+            return list(self._file.avail_normalizations())
 
     def stored_bias(self, name: str, span: Span) -> np.ndarray:
         origin = self.bins.offsets[span.chrom]
-        with _reading(self.name):
+        with self._turn, _reading(self.name):
             values = np.asarray(self._file.weights(name, divisive=True))
             return values[origin + span.start : origin + span.stop]
 
@@ -102,7 +106,7 @@ class Hic(Map):
 def offer_hic(source: Source) -> Offer:
     import hictkpy
 
-    logging.getLogger("hictkpy").setLevel(logging.WARNING)  # it sets itself to report every step
+    hictkpy.logging.setLevel("WARNING")  # or it reports every step
     if source.part:
         raise BadInput(f"{source.label}: a .hic file has no parts; use --set resolution=N")
     with _reading(source.name):

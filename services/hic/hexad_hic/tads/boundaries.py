@@ -10,11 +10,12 @@ import numpy as np
 
 from hexad.schema import Schema
 from hexad_hic import band as bands
+from hexad_hic.bins import SMALLEST_BIN
 
 DESIGN = 1
 FEWEST_BINS = 3  # of a domain
 GAP = 5  # bins without contacts, that no domain may span
-FADED = 8  # windows; contacts further apart have no weight left
+FADED = 7  # windows; contacts further apart have no weight left
 
 
 class Design(Schema):
@@ -39,7 +40,7 @@ class Ratios:
         totals = roots.sum(0, float)
         self.inside *= totals > 0
         self.values = roots * (self.inside.sum(0) / (totals + 1e-30)).astype(np.float32)
-        # Two pixels that meet at a corner lie at one distance, and differ mostly by noise.
+        # Neighbours along a diagonal lie at one distance, and differ mostly by noise.
         pairs = self.inside[1:] * self.inside[:-1]
         squares = ((self.values[1:] - self.values[:-1]) ** 2 * pairs).sum(0, float)
         self.variance = squares / (2 * pairs.sum(0) + 1e-9)
@@ -54,33 +55,50 @@ class Ratios:
         """At the start of each bin: how far the logarithm of the contacts across it is down."""
         size, width = len(self.values), min(self.values.shape[1], round(FADED * window))
         sums = np.zeros((2, 3, size))  # values and weights; before, across and after each point
+        running = np.zeros(size + 3 * width)  # along one diagonal, with room to look past its ends
         for total, band in zip(sums, (self.values, self.inside), strict=True):
-            running = np.cumsum(band[:, :width].T, 1, float)
-            running = np.pad(
-                np.pad(running, ((0, 0), (2 * width + 1, 0))), ((0, 0), (0, width)), "edge"
-            )
-            for d in range(1, width):
-                marks = [running[d, 2 * width + k * d :][:size] for k in (-2, -1, 0, 1)]
-                total += np.diff(marks, axis=0) * np.exp(-d / window)
+            for d, diagonal in enumerate(band[:, 1:width].T.astype(float, "C"), 1):
+                np.cumsum(diagonal * np.exp(-d / window), out=running[2 * width + 1 :][:size])
+                running[2 * width + size :] = running[2 * width + size]
+                for side, start in zip(total, 2 * width - d * np.arange(2, -1, -1), strict=True):
+                    side += running[start + d :][:size] - running[start:][:size]
         before, across, after = np.log((sums[0] + 0.05) / (sums[1] + 0.05))
         # The sides count half: in full, they would call the edge of every dense patch.
         return 2 * ((before + after) / 4 - across)
 
 
-def call(ratios: Ratios, usable: np.ndarray, resolution: int, design: Design) -> list[range]:
-    """Domains as ranges of bins. They tile each stretch between long gaps."""
-    from scipy.signal import find_peaks
+def prominent(values: list[float], least: float) -> list[int]:
+    """The peaks that rise and fall by `least`; of two that are too close, the higher.
 
-    # A resolution of a few bases stands for plain bin numbers.
-    window = float(np.clip(design.window / resolution if resolution >= 100 else 0, 3, 12))
+    SciPy's find_peaks does the same, but importing it takes longer than calling a chromosome.
+    """
+    peaks: list[int] = []
+    low, top = np.inf, None
+    for at, value in enumerate(values):
+        if top is None:
+            low, top = min(low, value), at if value > low + least else None
+        elif value > values[top]:
+            top = at
+        elif value < values[top] - least:
+            if peaks and top - peaks[-1] < FEWEST_BINS:
+                top = max(peaks.pop(), top, key=values.__getitem__)
+            peaks.append(top)
+            low, top = value, None
+    return peaks
+
+
+def call(counts: np.ndarray, bias: np.ndarray, resolution: int, design: Design) -> list[range]:
+    """Domains as ranges of bins. They tile each stretch between long gaps."""
+    window = float(np.clip(design.window / resolution if resolution >= SMALLEST_BIN else 0, 3, 12))
     widest = 2 * window
+    ratios = Ratios(counts[:, : round(FADED * widest)], bias)
     while ratios.noise(window) > design.noisiest and window < widest:
         window *= 2**0.25
-    noise, dips, used = ratios.noise(window), ratios.dips(window), np.flatnonzero(usable)
+    noise, dips, used = ratios.noise(window), ratios.dips(window), np.flatnonzero(bias)
     # Only as much of their spread as is not noise: a featureless map has no boundaries.
     dips *= np.sqrt(max(1 - noise**2 / (dips[used].var() + 1e-12), 0))
     least, domains = np.hypot(design.weakest, design.sigmas * noise), []
-    peaks = find_peaks(dips, prominence=least, distance=FEWEST_BINS, wlen=2001)[0]
+    peaks = np.array(prominent(dips.tolist(), least), int)
     for stretch in np.split(used, np.flatnonzero(np.diff(used) > GAP) + 1):
         cuts = np.searchsorted(stretch, peaks[slice(*np.searchsorted(peaks, stretch[[0, -1]]))])
         cuts = cuts[(cuts >= FEWEST_BINS) & (cuts <= len(stretch) - FEWEST_BINS)]

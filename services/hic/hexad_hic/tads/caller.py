@@ -1,6 +1,5 @@
 """Call one map's domains, a chromosome at a time."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +11,7 @@ from hexad_hic import depth, picture
 from hexad_hic.bias import are_counts, mappable
 from hexad_hic.bins import Span, spoken
 from hexad_hic.maps import Map
+from hexad_hic.parallel import spread
 from hexad_hic.reading import ContactMap, chosen_bias
 from hexad_hic.tads import boundaries, quality
 from hexad_hic.tads.schemas import Calling, Domain, Domains
@@ -40,10 +40,10 @@ def call_map(
     (found,) = depth.open_maps([offer], options)
     spans, parts = options.spans(found), []
     whole = sum(span.size for span in spans)
-    with ThreadPoolExecutor(min(cores(), WORKERS)) as pool:
-        for part in pool.map(lambda span: _call(found, span, options, design), spans):
-            parts.append(part)
-            progress(100 * part.span.size / whole)
+    workers = min(cores(), WORKERS)
+    for part in spread(lambda span: _call(found, span, options, design), spans, workers):
+        parts.append(part)
+        progress(100 * part.span.size / whole)
     if (share := depth.share_filled(part.filled for part in parts)) < SPARSEST:
         raise depth.too_sparse(offer, found, options, share, SPARSEST)
     notes, size = list(found.notes), found.bins.resolution
@@ -79,7 +79,7 @@ def _call(found: Map, span: Span, options: Calling, design: boundaries.Design) -
 
         ranges = scanchip.call(counts, bias, size, options)
     else:
-        ranges = boundaries.call(boundaries.Ratios(counts, bias), bias > 0, size, design)
+        ranges = boundaries.call(counts, bias, size, design)
     if ranges:
         scores, qualities = quality.measure(counts, bias, ranges)
         called.qualities = list(qualities)

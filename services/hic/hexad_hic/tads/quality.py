@@ -7,21 +7,22 @@ import numpy as np
 from hexad_hic import band as bands
 
 
-def _sums(values: np.ndarray, domains: Sequence[range]) -> np.ndarray:
-    """[domain, side, distance]: within each domain, and between it and the next."""
-    width = values.shape[1]
-    running = np.zeros((len(values) + 1, width))
-    np.cumsum(values, 0, float, running[1:])
-    distance = np.arange(width)
-    starts, stops = np.array([(x.start, x.stop) for x in domains]).T[..., None]
-
-    def between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """The pixels from each domain to the bins `low` to before `high`."""
-        first = np.clip(low - distance, starts, stops)
-        return running[np.clip(high - distance, first, stops), distance] - running[first, distance]
-
-    following = (np.append(x[1:], [[0]], 0) for x in (starts, stops))
-    return np.stack([between(starts, stops), between(*following)], 1) * (distance > 0)
+def _sums(contacts: np.ndarray, inside: np.ndarray, domains: Sequence[range]) -> np.ndarray:
+    """Of contacts and of pixels, [domain, side, distance]: within each, and with the next."""
+    width = contacts.shape[1]
+    sums = np.zeros((2, len(domains), 2, width))
+    numbers = np.full(len(contacts), -1, np.int32)
+    for number, bins in enumerate(domains):
+        numbers[bins.start : bins.stop] = number
+    reached = bands.ahead(numbers, width)
+    for number, bins in enumerate(domains):
+        far = domains[min(number + 1, len(domains) - 1)].stop - bins.start
+        piece = np.s_[bins.start : bins.stop, 1:far]
+        for side in (0, 1):
+            counted = inside[piece] & (reached[piece] == number + side)
+            sums[0, number, side, 1:far] = (contacts[piece] * counted).sum(0)
+            sums[1, number, side, 1:far] = counted.sum(0)
+    return sums
 
 
 def measure(
@@ -33,10 +34,8 @@ def measure(
     neighbours lie further apart. The score allows for distance: it is the share by which contacts
     with the neighbours fall short of those within, from 0 to 1.
     """
-    exposure = bands.product(bias, counts.shape[1])
-    inside = exposure > 0
-    contacts = counts / (exposure + np.float32(1e-30)) * inside
-    seen, pixels = _sums(contacts, domains), _sums(inside, domains)
+    weights = bands.product(1 / np.where(bias > 0, bias, np.inf), counts.shape[1])
+    seen, pixels = _sums(counts * weights, weights > 0, domains)
     for sums in (seen, pixels):
         sums[1:, 1] += sums[:-1, 1].copy()  # the neighbour before, too
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -10,9 +10,12 @@ from sklearn.cluster import DBSCAN, HDBSCAN, KMeans
 from sklearn.metrics import pairwise_distances, silhouette_score
 
 from hexad_hic import band as bands
-from hexad_hic.tads.schemas import TILE, Calling
+from hexad_hic.bins import SMALLEST_BIN
+from hexad_hic.tads.schemas import Calling
 
+TILE = 100  # bins that are clustered at once
 RADII, MOST_CLUSTERS = 20, 15
+SHORTEST = 120_000
 NOISE = -1
 
 
@@ -30,6 +33,12 @@ def features(matrix: np.ndarray, kind: str, window: int) -> np.ndarray:
         whole = kind == "square"
         rows.append(matrix[np.ix_(near, near)] if whole else [matrix[at, near], matrix[near, at]])
     return np.reshape(rows, (size, -1))
+
+
+def _window(asked: float | None, bins: int) -> int:
+    size = asked or 1 / 8
+    size = size * bins if 0 < size < 1 else size if size > 0 else bins + size
+    return min(max(int(size), 2), bins)
 
 
 def cluster(
@@ -66,7 +75,8 @@ def cluster(
 
 def call(counts: np.ndarray, bias: np.ndarray, resolution: int, options: Calling) -> list[range]:
     """A tile at a time, since the features of a whole chromosome would be a dense matrix."""
-    fewest = max(2, -(-options.min_size // resolution)) if resolution >= 100 else 3
+    shortest = options.min_size or (SHORTEST if resolution >= SMALLEST_BIN else 3 * resolution)
+    fewest = max(2, -(-shortest // resolution))
     used, domains, start = np.flatnonzero(bias), list[range](), 0
     while (first := np.searchsorted(used, start)) < len(used):
         start = int(used[first])
@@ -75,10 +85,9 @@ def call(counts: np.ndarray, bias: np.ndarray, resolution: int, options: Calling
         if len(bins) >= 2 * fewest:
             matrix = bands.square(counts, start, TILE)[np.ix_(bins - start, bins - start)]
             matrix = matrix / np.outer(bias[bins], bias[bins]).astype(float)
-            points = features(
-                matrix / matrix.max(initial=1e-30), options.features, options.window_in(len(bins))
-            )
-            labels = cluster(points, options.clustering, fewest)
+            kind, window = options.features or "clustertad", _window(options.window, len(bins))
+            points = features(matrix / matrix.max(initial=1e-30), kind, window)
+            labels = cluster(points, options.clustering or "dbscan", fewest)
             for label, run in groupby(zip(labels, bins, strict=True), lambda pair: pair[0]):
                 if label != NOISE and len(members := [at for _, at in run]) >= fewest:
                     found.append(range(members[0], members[-1] + 1))

@@ -8,7 +8,6 @@ from hexad.schema import Schema
 from hexad_hic.picture import Drawn
 from hexad_hic.reading import Bases, Selecting, Text
 
-TILE = 100  # bins that ScanChIP-P clusters at once
 PAPER = ("features", "clustering", "window", "min_size")
 Folded = BeforeValidator(
     lambda x: x.strip().lower().replace("k-means", "kmeans") if isinstance(x, str) else x
@@ -19,30 +18,29 @@ class Calling(Selecting):
     balance: Text | None = Field(
         None, description="true (Hexad's own; the usual), false, hichip, or stored weights' name"
     )
-    method: Annotated[Literal["contrast", "scanchip-p"], Folded] = Field(
-        "contrast", description="any of the options below also chooses scanchip-p"
+    method: Annotated[Literal["contrast", "scanchip-p"] | None, Folded] = Field(
+        None, description="contrast, unless one of the options below asks for scanchip-p"
     )
-    features: Annotated[Literal["clustertad", "l", "square", "cross"], Folded] = "clustertad"
-    clustering: Annotated[Literal["dbscan", "kmeans", "hdbscan"], Folded] = "dbscan"
-    window: float = Field(
-        0.125,
-        description="a share of the tile below 1, else bins; if negative, the tile less so many",
+    features: Annotated[Literal["clustertad", "l", "square", "cross"] | None, Folded] = Field(
+        None, description="what a bin is clustered by; clustertad"
     )
-    min_size: Bases = Field(120_000, description="the shortest domain; never under two bins")
+    clustering: Annotated[Literal["dbscan", "kmeans", "hdbscan"] | None, Folded] = Field(
+        None, description="dbscan"
+    )
+    window: float | None = Field(
+        None, description="bins, a share of the tile, or if negative the tile less so many; 0.125"
+    )
+    min_size: Bases | None = Field(None, description="the shortest domain; 120 kb, or two bins")
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if "method" in self.model_fields_set and self.method == "contrast" and self.clusters:
+        if self.method == "contrast" and self.clusters:
             raise ValueError(f"{', '.join(PAPER)} belong to method=scanchip-p")
         return self
 
     @property
     def clusters(self) -> bool:
-        return self.method == "scanchip-p" or bool(self.model_fields_set & set(PAPER))
-
-    def window_in(self, bins: int) -> int:
-        size = self.window * bins if 0 < self.window < 1 else self.window
-        return min(max(int(size if size > 0 else bins + size), 2), bins)
+        return self.method == "scanchip-p" or any(getattr(self, name) for name in PAPER)
 
 
 class Domain(Schema):
