@@ -38,7 +38,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.serve: $(INPUTS) | $(BIN)/python
-	$(INSTALL) ".[splice,hic,summarize,generation,text-defense,llm,serve,tables]"
+	$(INSTALL) ".[splice,hic,eeg,summarize,generation,text-defense,llm,serve,tables]"
 	@touch $@
 
 .venv/.all: $(INPUTS) | $(BIN)/python

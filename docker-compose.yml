@@ -27,7 +27,7 @@ services:
       HEXAD_HOST: 0.0.0.0
       HEXAD_PORT: "8000"
       HEXAD_GRPC_PORT: "8001"
-      HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001,generation=http://generation:3002,text_defense=http://text-defense:3003,hic=http://hic:3004
+      HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001,generation=http://generation:3002,text_defense=http://text-defense:3003,hic=http://hic:3004,eeg=http://eeg:3005
     ports:
       - 127.0.0.1:8000:8000
       - 127.0.0.1:8001:8001
@@ -35,6 +35,7 @@ services:
     depends_on:
       splice: {condition: service_healthy}
       hic: {condition: service_healthy}
+      eeg: {condition: service_healthy}
       summarize: {condition: service_started}  # its first start downloads models
       generation: {condition: service_started}
       text-defense: {condition: service_started}
@@ -62,6 +63,20 @@ services:
     environment:
       HEXAD_HOST: 0.0.0.0
       HEXAD_PORT: "3004"
+      HEXAD_HOME: /data
+    volumes:
+      - models:/data
+    healthcheck: *healthcheck
+
+  eeg:
+    <<: *hexad
+    build:
+      context: .
+      args: {EXTRAS: "serve,tables,eeg"}
+    command: [hexad, serve, eeg, --no-gateway, --preload]
+    environment:
+      HEXAD_HOST: 0.0.0.0
+      HEXAD_PORT: "3005"
       HEXAD_HOME: /data
     volumes:
       - models:/data

@@ -16,6 +16,12 @@ services:
     environment:
       HEXAD_DEVICE: cuda
     deploy: *gpu
+  eeg:
+    build:
+      args: {EXTRAS: "serve,tables,eeg,gpu"}
+    environment:
+      HEXAD_DEVICE: cuda
+    deploy: *gpu
   summarize:
     environment:
       HEXAD_DEVICE: cuda

@@ -5,6 +5,9 @@ import pytest
 from hypothesis import settings
 
 import hexad  # noqa: F401 (switches the libraries' telemetry off)
+from hexad.files import Source
+from hexad.model import Model
+from hexad.store import Store
 from support import PLUGIN, ROOT, add_toy, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -42,3 +45,19 @@ def shared():
             "needs the public data sets in ../shared/data, which the repository does not hold"
         )
     return folder
+
+
+@pytest.fixture
+def score():
+    """One model's results for some files, in this process."""
+
+    def run(model, *files, **given):
+        loaded = Model(Store().open(model))
+        options = loaded.task.options.parse(given)
+        sources, results = [Source.of(file) for file in files], []
+        for batch, _ in loaded.batches(loaded.task.read(sources, options)):
+            loaded.predict(batch, options)
+            results += batch
+        return results
+
+    return run

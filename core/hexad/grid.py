@@ -18,6 +18,7 @@ from hexad.tables import FENCE, SEPARATORS, TITLE_ROWS, workbook_rows
 
 BLOCK = 2**20  # characters that are parsed at once
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "."}
+SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 DECIMAL_COMMA = re.compile(r"\d,(\d{1,2}|\d{4,})(?![\d,])|(?<![\d,])0,\d")
 THOUSANDS_COMMA = re.compile(r"\d,\d{3}[,.]\d")
 
@@ -135,7 +136,8 @@ def _grid(stream: IO[str]) -> Grid:
         apart = separator not in top[index][1] and len(row) != width
         # Under a full header, a name beside empty cells is a row of missing values.
         if words > (len(header) >= width - 1) and (figures < 2 or apart):
-            start, header = index + 1, row if words > 1 else []
+            units = len(row) == len(header) and len(set(row)) < len(set(header))
+            start, header = index + 1, header if units else row if words > 1 else []
         elif words or figures:
             break
     sample = [cells(line) for line in first[start:] if not line.isspace()]
@@ -159,7 +161,7 @@ def _grid(stream: IO[str]) -> Grid:
 
 
 def _is_row(line: str) -> bool:
-    comment = line.startswith(("#", '"#', FENCE)) and not line.startswith("#N/A")
+    comment = line.startswith(("#", '"#', FENCE)) and not SHEET_ERROR.match(line)
     return not comment and bool(line.strip(" \r\n"))
 
 

@@ -1,11 +1,14 @@
 """Pydantic bases, and validation errors put into words."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from hexad.errors import BadInput, unknown
+
+# A string that JSON may give as a whole number or a boolean, such as a chromosome's name.
+Text = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, int) else x)]
 
 
 class Schema(BaseModel):

@@ -27,6 +27,7 @@ class Settings(Schema):
     queue_size: int = Field(1024, ge=1)
     queue_seconds: float = Field(600, gt=0)
     large_requests: int = Field(32, ge=1)
+    sessions: int = Field(256, ge=1)
     llm_url: str | None = None
     llm_model: str = ""
     llm_key: SecretStr = SecretStr("")

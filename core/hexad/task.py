@@ -21,7 +21,7 @@ class Kind(StrEnum):
     PER_RECORD = "per_record"  # the only kind that the batcher merges across requests
     WHOLE_SET = "whole_set"  # `predict` is given all the records of a request at once
     STREAM = "stream"  # text out as it is written; see StreamTask
-    SESSION = "session"  # live samples in; `predict` scores a whole recording, one at a time
+    SESSION = "session"  # live samples in, see SessionTask; `predict` has one record at a time
 
 
 class Output(Schema):
@@ -123,6 +123,16 @@ class Task(ABC, Generic[In, Opt, Out]):
 
         for source in sources:
             yield from read_records(source, cls)
+
+
+class SessionTask(Task[In, Opt, Out]):
+    """A task that also takes one record in chunks, as it is made."""
+
+    kind = Kind.SESSION
+
+    @abstractmethod
+    def open(self, first: In, options: Opt) -> Callable[[In], Out]:
+        """What answers each chunk of a new session, `first` included, with what it completes."""
 
 
 class Stream(Future[Out]):

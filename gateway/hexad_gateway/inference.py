@@ -5,7 +5,7 @@ Options are the request's parameters.
 """
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from importlib.metadata import version
 from math import nan
 from typing import Any, NamedTuple
@@ -18,11 +18,14 @@ from hexad.schema import plain_type
 from hexad.serving import wire
 from hexad_gateway.plane import Card, Plane
 from hexad_gateway.tensors import Tensor
+from hexad_gateway.upstream import Ask
 
 SERVER = {"name": "hexad", "version": version("hexad"), "extensions": ["binary_tensor_data"]}
 FILE, FILE_NAME, FORMAT, PIECE = "file", "file_name", "format", "delta"
 # Parameters that the protocol's clients set for their own ends.
 RESERVED = {"binary_data_output", "priority", "timeout", "triton_enable_empty_final_response"}
+SEQUENCE, START, END = "sequence_id", "sequence_start", "sequence_end"
+RESERVED |= {SEQUENCE, START, END}
 DATATYPES = {"number": "FP64", "integer": "INT64", "boolean": "BOOL"}
 BLANKS = {"string": "", "number": nan, "integer": 0, "boolean": False, None: None}
 
@@ -70,6 +73,8 @@ async def infer(
     parameters: Mapping[str, Any],
     wanted: Sequence[str],
 ) -> Inference:
+    if parameters.get(SEQUENCE):
+        raise BadInput("a live session needs gRPC's ModelStreamInfer, or a WebSocket")
     card = await plane.card(model)
     options = _options(card, parameters)
     form = str(parameters.get(FORMAT, "json"))
@@ -121,6 +126,50 @@ async def infer_stream(
                 raise HexadError.from_json(failed[0])
             else:
                 yield _inference(event, wanted, types), True
+
+
+class Sequences:
+    """The live sessions of one stream, each named by the parameter `sequence_id`."""
+
+    def __init__(self, plane: Plane) -> None:
+        self._plane, self._open = plane, dict[Any, tuple[AsyncExitStack, Ask]]()
+
+    async def infer(
+        self,
+        model: str,
+        inputs: Sequence[Tensor],
+        parameters: Mapping[str, Any],
+        wanted: Sequence[str],
+    ) -> Inference:
+        key = model, parameters[SEQUENCE]
+        try:
+            card = await self._plane.card(model)
+            types = _output_types(card)
+            message, *more = _records(card, _columns(inputs, wanted, types))
+            if more:
+                raise BadInput("a chunk is one record: give its tensors a first axis of 1")
+            if parameters.get(START):
+                await self._end(key)
+                stack = AsyncExitStack()
+                self._open[key] = stack, await stack.enter_async_context(self._plane.session(model))
+                message["options"] = _options(card, parameters)
+            elif key not in self._open:
+                raise BadInput(f"this sequence is not open; send {START} with its first chunk")
+            answer = orjson.loads(await self._open[key][1](orjson.dumps(message)))
+        except HexadError:
+            await self._end(key)
+            raise
+        if parameters.get(END):
+            await self._end(key)
+        return _inference(answer | {"results": [answer | {"id": str(key[1])}]}, wanted, types)
+
+    async def _end(self, key: Any) -> None:
+        if key in self._open:
+            await self._open.pop(key)[0].aclose()
+
+    async def aclose(self) -> None:
+        for key in list(self._open):
+            await self._end(key)
 
 
 def _columns(inputs: Sequence[Tensor], wanted: Sequence[str], types: Types) -> dict[str, list[Any]]:

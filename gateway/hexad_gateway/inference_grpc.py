@@ -1,6 +1,6 @@
 """The Open Inference Protocol over gRPC, on tritonclient's own stubs."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, aclosing, nullcontext
 from functools import wraps
 from typing import Any
@@ -112,19 +112,30 @@ class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[m
             return _response(request, await inference.infer(self._plane, *_call(request)))
 
     async def ModelStreamInfer(self, requests: AsyncIterator[Any], _: Any) -> AsyncIterator[Any]:
-        async for request in requests:
-            try:
-                answers = inference.infer_stream(self._plane, *_call(request))
-                with self._slot(request):
-                    async with aclosing(answers):
-                        async for answer, last in answers:
-                            response = _response(request, answer)
-                            response.parameters[FINAL].bool_param = last
-                            yield pb.ModelStreamInferResponse(infer_response=response)
-            except Exception as error:
-                ended = {"id": request.id, "parameters": {FINAL: {"bool_param": True}}}
-                message = str(as_hexad_error(error))
-                yield pb.ModelStreamInferResponse(error_message=message, infer_response=ended)
+        async with aclosing(inference.Sequences(self._plane)) as sequences:
+            async for request in requests:
+                try:
+                    with self._slot(request):
+                        async with aclosing(self._answers(request, sequences)) as answers:
+                            async for answer, last in answers:
+                                response = _response(request, answer)
+                                response.parameters[FINAL].bool_param = last
+                                yield pb.ModelStreamInferResponse(infer_response=response)
+                except Exception as error:
+                    ended = {"id": request.id, "parameters": {FINAL: {"bool_param": True}}}
+                    message = str(as_hexad_error(error))
+                    yield pb.ModelStreamInferResponse(error_message=message, infer_response=ended)
+
+    def _answers(
+        self, request: Any, sequences: inference.Sequences
+    ) -> AsyncGenerator[tuple[inference.Inference, bool]]:
+        call = _call(request)
+
+        async def of_session() -> AsyncGenerator[tuple[inference.Inference, bool]]:
+            yield await sequences.infer(*call), True
+
+        live = call[2].get(inference.SEQUENCE)
+        return of_session() if live else inference.infer_stream(self._plane, *call)
 
 
 async def start_server(plane: Plane) -> Any:

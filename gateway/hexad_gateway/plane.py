@@ -1,7 +1,8 @@
 """The data plane: which service has a model, and the way there. The adapters hold no logic."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import IO, Any, NamedTuple
 from urllib.parse import quote
@@ -14,7 +15,7 @@ from hexad.serving import wire
 from hexad.serving.web import Slots
 from hexad.settings import Settings
 from hexad.task import Kind
-from hexad_gateway.upstream import Reply, Upstream, error_in
+from hexad_gateway.upstream import Ask, Reply, Upstream, error_in
 
 Card = dict[str, Any]
 HOP_BYTES = 256 * 1024
@@ -31,6 +32,7 @@ class Plane:
 
     def __init__(self, config: Settings) -> None:
         self.config, self.slots = config, Slots(config.large_requests)
+        self._sessions = Slots(config.sessions, "live sessions")
         self._upstreams: list[Upstream] = []
         self._routes: dict[str, _Route] = {}
         self._problems: dict[str, HexadError] = {}
@@ -120,6 +122,13 @@ class Plane:
     async def stream(self, model: str, body: bytes) -> AsyncGenerator[dict[str, Any]]:
         """The events that `wire` describes. Close them, whether or not they are read to the end."""
         return (await self._route(model)).upstream.events(_path(model, "stream"), body)
+
+    @asynccontextmanager
+    async def session(self, model: str) -> AsyncIterator[Ask]:
+        upstream = (await self._route(model)).upstream
+        with self._sessions.take():
+            async with upstream.session(_path(model, "session")) as ask:
+                yield ask
 
     async def forward(
         self, model: str, body: bytes | IO[bytes], content_type: str, form: str

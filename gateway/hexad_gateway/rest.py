@@ -5,9 +5,11 @@ from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.websockets import WebSocket
 
-from hexad.serving import web, wire
+from hexad.errors import HexadError
+from hexad.serving import sessions, web, wire
 from hexad.store import version_time
 from hexad_gateway.plane import Card, Plane
 
@@ -30,7 +32,7 @@ def _listed(card: Card) -> dict[str, Any]:
     }
 
 
-def routes(plane: Plane) -> list[Route]:
+def routes(plane: Plane) -> list[BaseRoute]:
     async def predict(request: Request) -> Response:
         model = request.path_params["model"]
         form = request.query_params.get("format") if request.scope["query_string"] else None
@@ -50,6 +52,19 @@ def routes(plane: Plane) -> list[Route]:
             )
         return Response(reply.body, headers={name: reply.headers[name] for name in PASSED_ON})
 
+    async def session(socket: WebSocket) -> None:
+        # A browser lets any page open a WebSocket and read from it, unlike a plain request.
+        origin = socket.headers.get("origin")
+        if origin and origin.partition("://")[2] != socket.headers.get("host"):
+            await socket.close(1008)
+            return
+        await socket.accept()
+        try:
+            async with plane.session(socket.path_params["model"]) as ask:
+                await sessions.converse(socket, ask)
+        except HexadError as error:
+            await sessions.refuse(socket, error)
+
     async def models(_: Request) -> Response:
         return web.json_response(
             {"object": "list", "data": [_listed(c) for c in await plane.cards()]}
@@ -62,6 +77,7 @@ def routes(plane: Plane) -> list[Route]:
 
     return [
         Route("/v1/models/{model}/predict", predict, methods=["POST"]),
+        WebSocketRoute("/v1/models/{model}/session", session),
         Route("/v1/models", models),
         Route("/v1/models/{model}", model),
     ]

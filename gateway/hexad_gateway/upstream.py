@@ -1,13 +1,17 @@
 """Pooled connections to one service."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
 import aiohttp
 import orjson
 
-from hexad.errors import HexadError, Unavailable
+from hexad.errors import HexadError, TooLarge, Unavailable
+from hexad.serving.wire import LARGEST_CHUNK
+
+Ask = Callable[[bytes], Awaitable[bytes]]
 
 
 class Reply(NamedTuple):
@@ -66,6 +70,39 @@ class Upstream:
                     yield event
         if "results" not in event:
             raise self._silent()
+
+    @asynccontextmanager
+    async def session(self, path: str) -> AsyncIterator[Ask]:
+        """What sends a message and waits for its answer. Leaving the block ends the session."""
+        try:
+            socket = await self._session.ws_connect(self._url + path, max_msg_size=0, heartbeat=10)
+        except (aiohttp.ClientError, TimeoutError):
+            raise self._silent() from None
+        answers: asyncio.Queue[bytes] = asyncio.Queue()
+
+        async def listen() -> None:  # all the time, since pings are answered only meanwhile
+            async for message in socket:
+                if message.type is aiohttp.WSMsgType.TEXT:
+                    answers.put_nowait(message.data.encode())
+            answers.put_nowait(orjson.dumps({"error": self._silent().to_json()}))
+
+        async def ask(message: bytes) -> bytes:
+            if len(message) > LARGEST_CHUNK:
+                raise TooLarge(
+                    f"a chunk is over {LARGEST_CHUNK >> 20} MB as JSON; send shorter ones"
+                )
+            with suppress(aiohttp.ClientError, ConnectionError):  # the last answer says why
+                await socket.send_bytes(message)
+            if (answer := await answers.get()).startswith(b'{"error"'):
+                raise error_in(answer)
+            return answer
+
+        listening = asyncio.create_task(listen())
+        try:
+            yield ask
+        finally:
+            listening.cancel()
+            await socket.close()
 
     async def catalog(self) -> dict[str, Any]:
         reply = await self.call("GET", "/models", timeout=aiohttp.ClientTimeout(total=10))

@@ -43,6 +43,7 @@ def test_a_terminal_gets_a_readable_view_and_a_pipe_json():
     assert "min_score=0.5" in on_a_terminal("models", "splice-sites")
     listed = json.loads(hexad("models").out)
     assert [each["model"] for each in listed] == [
+        "eeg-motor",
         "hic-forecast",
         "hic-tads",
         "meeting-minutes",
@@ -131,7 +132,7 @@ def test_an_output_never_replaces_an_input(tmp_path):
         (["score", "splice-sites", FOS_FILE, "--set", "min_score=nan"], "option min_score"),
         (["score", "splice-sites", FOS_FILE, "--format", "vcf"], "bed, bedgraph, csv"),
         (["train", "magic", FOS_FILE, "--name", "x"], "meeting-summariser, rst-complete"),
-        (["serve", "magic"], "the known ones are: generation, hic, splice"),
+        (["serve", "magic"], "the known ones are: eeg, generation, hic, splice"),
     ],
 )
 def test_mistakes_get_one_clear_line(arguments, message):

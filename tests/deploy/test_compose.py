@@ -73,6 +73,7 @@ def test_each_container_runs_as_a_process_with_its_own_command_and_environment(t
         client = tritonclient.grpc.InferenceServerClient(server.grpc)
         assert client.is_model_ready("splice-sites")
         assert client.is_model_ready("hic-forecast")
+        assert client.is_model_ready("eeg-motor")
         assert client.is_model_ready("meeting-minutes")
         assert client.is_model_ready("rst-complete")
         assert client.is_model_ready("text-classify-news")

@@ -17,14 +17,15 @@ from starlette.applications import Starlette
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket
 
 from hexad.errors import BadInput, HexadError, unknown
 from hexad.files import Source
 from hexad.model import Batch, as_hexad_error
 from hexad.records import as_record
 from hexad.schema import Options
-from hexad.serving import web, wire
+from hexad.serving import sessions, web, wire
 from hexad.serving.bento import make_service
 from hexad.serving.pool import Pool, Served, ServedStream
 from hexad.settings import settings
@@ -50,6 +51,7 @@ class Backend:
             Route("/models/{model}/stream", self.stream, methods=["POST"]),
             Route("/models/{model}/ready", self.ready),
             Route("/models", self.catalog),
+            WebSocketRoute("/models/{model}/session", self.session),
         ]
         self.app = web.App(routes=routes, lifespan=self.lifespan)
 
@@ -83,6 +85,16 @@ class Backend:
         if not isinstance(served, ServedStream):
             raise BadInput(f"{served.model.name} does not stream")
         return web.Streamed(_events(served, *_json_call(served, body)), "application/jsonl")
+
+    async def session(self, socket: WebSocket) -> None:
+        """Its state lives as long as the connection, which the gateway counts."""
+        await socket.accept()
+        try:
+            session = sessions.Session((await self.pool.get(socket.path_params["model"])).model)
+        except HexadError as error:
+            await sessions.refuse(socket, error)
+        else:
+            await sessions.converse(socket, lambda x: asyncio.to_thread(session.answer, x))
 
     async def predict(self, request: Request) -> Response:
         """One request of any size, read and written in a thread so that others are not held up."""

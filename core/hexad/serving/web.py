@@ -119,13 +119,13 @@ def limited(request: Request, limit: int) -> Request:
 class Slots:
     """Bounds how many large requests are held at once, since each takes memory or disk."""
 
-    def __init__(self, count: int) -> None:
-        self._free = count
+    def __init__(self, count: int, what: str = "large requests") -> None:
+        self._free, self._what = count, what
 
     @contextmanager
     def take(self) -> Iterator[None]:
         if not self._free:
-            raise Overloaded("too many large requests are under way; try again shortly")
+            raise Overloaded(f"too many {self._what} are under way; try again shortly")
         self._free -= 1
         try:
             yield

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from hexad.errors import BadInput
 
 SMALL = 16 * 1024  # bytes; JSON requests up to this size are merged before the hop
+LARGEST_CHUNK = 16 * 2**20  # bytes of a session's message, which is as much as uvicorn takes
 FAILED_HEADER = "hexad-failed"  # how many records failed
 ERRORS_HEADER = "hexad-errors"  # the first few messages, as a JSON list
 

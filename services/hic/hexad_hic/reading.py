@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, InstanceOf, field_validator, model_
 from pydantic.json_schema import SkipJsonSchema
 
 from hexad.errors import BadInput
-from hexad.schema import Options, Schema
+from hexad.schema import Options, Schema, Text
 from hexad_hic import bias
 from hexad_hic.bins import UNNAMED, Span, bases, parse_region
 from hexad_hic.formats import dense
@@ -18,15 +18,10 @@ from hexad_hic.maps import Map, Pixels
 YES, NO, HICHIP = ("true", "yes", "on", "1"), ("false", "no", "off", "none", "0"), "hichip"
 
 
-def _as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, int) else value
-
-
 def _as_bases(value: Any) -> Any:
     return bases(value.strip()) if isinstance(value, str) else value
 
 
-Text = Annotated[str, BeforeValidator(_as_text)]
 Bases = Annotated[int, Field(ge=1, le=2**32), BeforeValidator(_as_bases)]
 
 

@@ -20,6 +20,7 @@ from hexad_training.fitting import Trainer
 from hexad_training.hic import examples, forecasts
 from hexad_training.hic.examples import Example
 from hexad_training.hic.series import Named, folds, has_future, read_series
+from hexad_training.provenance import base_caveat
 
 BATCH, SIMULATED = 12, 0.6  # examples in a step, and the share of them that is simulated
 
@@ -57,7 +58,7 @@ class BlendRecipe(forecasts.ForecastRecipe[BlendTraining]):
             (test, Blender(torch_graph(fitted(f"fold{number}", data)["gates"]), BAND, cores()))
             for number, (data, test) in enumerate(divided, 1)
         ]
-        split = f"by a network trained on {words}{forecasts.base_caveat(job)}"
+        split = f"by a network trained on {words}{base_caveat(job)}"
         report = forecasts.report(
             job.name, f"{split}; the stored one then learned from all", tested
         )

@@ -24,6 +24,7 @@ from hexad_training.fitting import Trainer
 from hexad_training.hic import forecasts
 from hexad_training.hic.examples import moments
 from hexad_training.hic.series import folds, read_series, with_future
+from hexad_training.provenance import base_caveat
 
 DISCOUNT = 0.8
 VGG, VGG_REVISION = "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"
@@ -81,7 +82,7 @@ class FlowRecipe(forecasts.ForecastRecipe[FlowTraining]):
 
         trainer.fit("dmvfn", made, loss, options.steps, options.rate, 1e-3)
         graphs = {name: torch_graph(made[name]) for name in design.graphs}
-        split = f"{test.name}, by a network trained on {words}{forecasts.base_caveat(job)}"
+        split = f"{test.name}, by a network trained on {words}{base_caveat(job)}"
         report = forecasts.report(job.name, split, [(test, Warper(graphs, design, 1, 8))])
         pairs = patches(np.random.default_rng(0), 3)[:, :2]
         inputs = {name: [pairs if name == "router" else first_state(pairs)] for name in graphs}

@@ -1,6 +1,5 @@
 """Score a forecaster on series, beside the trivial forecasts. Both recipes report this way."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -16,6 +15,7 @@ from hexad_hic.forecast.forecasters import Forecaster, Loaded
 from hexad_hic.forecast.schemas import BAND
 from hexad_hic.forecast.scores import MODEL, WIDTH, Scoreboard
 from hexad_training.hic.series import Named, Timed, files_in, read_series, with_future
+from hexad_training.provenance import seen_words
 
 STEPS = 3
 
@@ -37,17 +37,7 @@ class ForecastRecipe(Recipe[Opt]):
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         method = Loaded(bundle, device).forecaster(BAND)
         tested = [(x, method) for x in with_future(read_series(data, options))]
-        seen = known_files(bundle, data)
-        split = f"{seen} of these files trained the model" if seen else "no file trained the model"
-        return report(bundle.manifest.name, split, tested)
-
-
-def known_files(bundle: Bundle | None, data: Sequence[Source]) -> int:
-    known, count = {x.sha256 for x in bundle.manifest.data} if bundle else set(), 0
-    for source in files_in(data):
-        with source.path.open("rb") as stream:
-            count += hashlib.file_digest(stream, "sha256").hexdigest() in known
-    return count
+        return report(bundle.manifest.name, seen_words(bundle, files_in(data)), tested)
 
 
 def base_config(job: Job, method: str) -> dict[str, Any] | None:
@@ -63,11 +53,6 @@ def start_from_base(job: Job, network: Any) -> Any:
     if job.base:
         load_weights(job.base, network)
     return network
-
-
-def base_caveat(job: Job) -> str:
-    seen = known_files(job.base, job.data)
-    return f", but {seen} of the files had trained the base model" if seen else ""
 
 
 def boards(named: Named, method: Forecaster) -> list[Scoreboard]:

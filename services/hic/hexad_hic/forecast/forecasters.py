@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hexad.parallel import spread
 from hexad.runtime import Graph, cores, load_graphs
 from hexad.store import Bundle
 from hexad_hic import band as bands
@@ -14,7 +15,6 @@ from hexad_hic.bias import unit
 from hexad_hic.forecast import layers
 from hexad_hic.forecast.design import BLOCKS, DESIGN, Blend, Flow
 from hexad_hic.maps import chunks
-from hexad_hic.parallel import spread
 
 Bands = Sequence[np.ndarray]
 FEWEST_BINS = 5  # a contig with fewer in use is copied

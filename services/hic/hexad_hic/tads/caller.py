@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hexad.parallel import spread
 from hexad.runtime import cores
 from hexad.task import Progress
 from hexad_hic import band as bands
@@ -11,7 +12,6 @@ from hexad_hic import depth, picture
 from hexad_hic.bias import are_counts, mappable
 from hexad_hic.bins import Span, spoken
 from hexad_hic.maps import Map
-from hexad_hic.parallel import spread
 from hexad_hic.reading import ContactMap, chosen_bias
 from hexad_hic.tads import boundaries, quality
 from hexad_hic.tads.schemas import Calling, Domain, Domains

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hexad.schema import Schema
+from hexad.schema import Schema, Text
 from hexad_hic.picture import Drawn
-from hexad_hic.reading import Bases, Selecting, Text
+from hexad_hic.reading import Bases, Selecting
 
 PAPER = ("features", "clustering", "window", "min_size")
 Folded = BeforeValidator(

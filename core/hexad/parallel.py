@@ -1,4 +1,4 @@
-"""Work on pieces of a map at once."""
+"""Work on the pieces of one record at once."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor

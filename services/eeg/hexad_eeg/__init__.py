@@ -1,0 +1,1 @@
+"""The eeg service: movement decoded from EEG, and seizures forecast."""

@@ -1,0 +1,1 @@
+"""Recordings from the files that devices and data sets have."""

@@ -1,0 +1,125 @@
+"""EDF, BDF, GDF, FIF, BrainVision and EEGLAB, through MNE."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from hexad.errors import BadInput, HexadError
+from hexad.files import Source, unzipped
+from hexad_eeg.channels import canonical
+from hexad_eeg.recording import Event, Recording, marks_of, of_epochs
+
+SUFFIXES = ("edf", "bdf", "gdf", "fif", "vhdr", "set")
+COMPANIONS = ("vmrk", "eeg", "dat", "fdt")
+BREAK = re.compile(r"boundary|(bad|edge) boundary|new segment", re.I)
+STRETCH = 2**20  # samples of a stimulus channel that are read at once
+
+
+@contextmanager
+def _reading(suffix: str) -> Iterator[None]:
+    try:
+        yield
+    except HexadError:
+        raise
+    except FileNotFoundError:
+        raise BadInput(
+            f"a file that goes with this .{suffix} is missing; give all of them"
+        ) from None
+    except Exception:  # MNE raises every kind, with paths on the server in its messages
+        raise BadInput(f"it is not a readable .{suffix} file; copy or export it again") from None
+
+
+def _laid_out(source: Source, companions: Sequence[Source], stack: ExitStack) -> Path:
+    """MNE goes by suffixes, and finds a header's other files by name. Uploads have neither."""
+    if source.path.name == source.name == unzipped(source.name).name:
+        return source.path
+    folder = Path(stack.enter_context(TemporaryDirectory(prefix="hexad-")))
+    for file in {x.name: x for x in [*companions, source]}.values():
+        with file.binary() as content, (folder / unzipped(file.name).name).open("wb") as copy:
+            copyfileobj(content, copy)
+    path = folder / unzipped(source.name).name
+    if source.suffix == "vhdr" and re.search(rb"(?im)^\s*\w*file\s*[=:].*[/\\]", path.read_bytes()):
+        raise BadInput("it points into another folder; name its data and marker files plainly")
+    return path
+
+
+def read_device(source: Source, companions: Sequence[Source], stack: ExitStack) -> Recording:
+    import mne
+
+    path, suffix = _laid_out(source, companions, stack), source.suffix
+    with _reading(suffix):
+        if suffix == "fif" and mne.what(path) == "epochs":
+            return _epochs(source.name, mne.read_epochs(path, verbose="error"))
+        name = {"vhdr": "brainvision", "set": "eeglab"}.get(suffix, suffix)
+        raw = getattr(mne.io, f"read_raw_{name}")(path, verbose="error")
+        if path != source.path and any(
+            x.resolve().parent != path.resolve().parent for x in raw.filenames
+        ):
+            raise BadInput("it points into another folder; name its data file plainly")
+        rate, size = float(raw.info["sfreq"]), int(raw.n_times)
+        pieces = _pieces(path, rate, size) if suffix in ("edf", "bdf") else np.zeros((1, 2))
+        # Beyond the first gap, MNE would drop the annotations that lie past its count of samples.
+        noted = mne.read_annotations(path) if len(pieces) > 1 else raw.annotations
+        onsets = noted.onset - (raw.first_time if len(pieces) == 1 else 0)
+        events = list(
+            map(Event, onsets.tolist(), map(str, noted.description), noted.duration.tolist())
+        )
+
+    def read(picks: list[int], start: int, stop: int) -> np.ndarray:
+        with _reading(suffix):
+            return raw.get_data(picks, start, stop, verbose="error")
+
+    names, began = list(map(canonical, raw.ch_names)), raw.info["meas_date"]
+    found = Recording(source.name, names, rate, size, read, pieces=pieces)
+    found.began = began and began.timestamp() + raw.first_time
+    found.bad_channels = frozenset(map(canonical, raw.info["bads"]))
+    if len(pieces) == 1:
+        cuts = sorted({0, *(round(x.onset * rate) for x in events if BREAK.match(x.mark or ""))})
+        found.pieces = np.array([(cut / rate, cut) for cut in cuts if 0 <= cut < size] or [(0, 0)])
+    events = [event for event in events if not BREAK.match(event.mark or "")]
+    bad = [x for x in events if (x.mark or "").lower().startswith("bad")]
+    found.bad_stretches = [(x.onset, x.onset + x.duration) for x in bad]
+    found.events = [event for event in events if event not in bad]
+    stimuli = [n for n, kind in enumerate(raw.get_channel_types()) if kind == "stim"]
+    if stimuli and not found.events and size:
+        stretches = (
+            read(stimuli[:1], x, min(x + STRETCH, size))[0] for x in range(0, size, STRETCH)
+        )
+        # BioSemi keeps the device's state in the high bits.
+        codes = [(x % 2**16 if suffix == "bdf" else x).astype(np.float32) for x in stretches]
+        found.events = marks_of(np.concatenate(codes), rate)
+    return found
+
+
+def _epochs(name: str, epochs: Any) -> Recording:
+    marks, rate = {code: mark for mark, code in epochs.event_id.items()}, epochs.info["sfreq"]
+    events = [Event(float(sample / rate), marks[code]) for sample, _, code in epochs.events]
+    names = list(map(canonical, epochs.ch_names))
+    found = of_epochs(name, names, rate, epochs.get_data(copy=False), epochs.tmin, events)
+    found.bad_channels = frozenset(map(canonical, epochs.info["bads"]))
+    return found
+
+
+def _pieces(path: Path, rate: float, size: int) -> np.ndarray:
+    """MNE joins the records of a discontinuous EDF+ file. Each states its time in an annotation."""
+    with path.open("rb") as file:
+        head = file.read(256)
+        if head[195:197] != b"+D":
+            return np.zeros((1, 2))
+        count, seconds = int(head[252:256]), float(head[244:252])
+        signals, width = file.read(256 * count), 3 if head[0] == 255 else 2
+        notes = next(n for n in range(count) if b"Annotations" in signals[16 * n : 16 * n + 16])
+        sizes = [int(signals[216 * count + 8 * n :][:8]) * width for n in range(count)]
+        times = []
+        for record in range(round(size / rate / seconds)):
+            file.seek(256 * (count + 1) + record * sum(sizes) + sum(sizes[:notes]))
+            times.append(float(file.read(40).partition(b"\x14")[0]))
+    starts = np.array(times) - times[0]
+    firsts = np.flatnonzero(abs(np.diff(starts, prepend=-np.inf) - seconds) > 0.5 / rate)
+    return np.stack([starts[firsts], np.round(firsts * seconds * rate)], 1)

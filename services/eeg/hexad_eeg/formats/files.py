@@ -1,0 +1,121 @@
+"""Tell which files make a recording, and open it."""
+
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from hexad import tables
+from hexad.errors import BadInput
+from hexad.files import Source
+from hexad_eeg.formats import arrays, devices, events, seizures
+from hexad_eeg.formats.headset import read_headset
+from hexad_eeg.recording import Recording
+
+TABLES = ("csv", "tsv", "txt", "xlsx")
+SUFFIXES = (*devices.SUFFIXES, "npz", "mat", *TABLES)
+PERSON = re.compile(r"sub-[a-z\d]+|^s\d{3}(?=r\d\d)|^chb\d\d|^pn\d\d|subject[ _-]?[a-z\d]+", re.I)
+SIDE = re.compile(r"[._ -]?(events?|channels)$", re.I)
+
+
+@dataclass(frozen=True)
+class RecordingFile:
+    source: Source
+    companions: Sequence[Source] = ()  # that its header names
+    events: Source | None = None
+    channels: Source | None = None
+
+    @property
+    def sources(self) -> list[Source]:
+        return list(filter(None, [self.source, *self.companions, self.events, self.channels]))
+
+    @property
+    def person(self) -> str:
+        found = PERSON.search(self.source.name)
+        return found[0] if found else ""
+
+    def open(self, rate: float | None, stack: ExitStack) -> Recording:
+        """What is read of it may need files that last as long as `stack`."""
+        source = self.source
+        if source.suffix in devices.SUFFIXES:
+            found = devices.read_device(source, self.companions, stack)
+        elif source.suffix == "npz":
+            found = arrays.read_npz(source, rate)
+        elif source.suffix == "mat":
+            found = arrays.read_kaya(source)
+        elif source.suffix in TABLES:
+            found = read_headset(source, rate)
+        else:
+            raise BadInput(
+                f"its suffix does not tell its format; those read are {', '.join(SUFFIXES)}"
+            )
+        if self.events:
+            if found.room:
+                raise BadInput(f"it is cut into epochs already; leave {self.events.name} out")
+            found.events = events.read_events(self.events)
+        if self.channels:
+            found.bad_channels |= events.bad_channels(self.channels)
+        return found
+
+
+def _stem(source: Source) -> str:
+    return re.sub(r"[_-](eeg|raw)$", "", SIDE.sub("", source.stem)).lower()
+
+
+def _side(source: Source) -> str | None:
+    found = SIDE.search(source.stem) if source.suffix in tables.SUFFIXES else None
+    return found and found[1].lower().removesuffix("s")
+
+
+def is_annotation(source: Source) -> bool:
+    return source.suffix == "seizures" or seizures.is_list(source)
+
+
+def in_folders(sources: Sequence[Source]) -> list[Source]:
+    """A folder stands for its recordings and their annotations; a BIDS one for its raw EEG."""
+    found = []
+    for source in sources:
+        if not source.path.is_dir():
+            found.append(source)
+            continue
+        paths = sorted(x for x in source.path.rglob("[!.]*") if x.is_file())
+        paths = [
+            x
+            for x in paths
+            if not {"derivatives", "sourcedata"} & {*x.relative_to(source.path).parts}
+        ]
+        every = list(map(Source.of, paths))
+        binary = [x for x in every if x.suffix in SUFFIXES and x.suffix not in TABLES]
+        kept = binary or [x for x in every if x.suffix == "csv" and not _side(x)]
+        if not kept:
+            raise BadInput(f"{source.name} holds no recordings")
+        found += kept + list(filter(is_annotation, every))
+    return found
+
+
+def recording_files(sources: Sequence[Source]) -> list[RecordingFile]:
+    """An events table goes with the recording of its name, or with the only one."""
+    sources = [source for source in in_folders(sources) if not is_annotation(source)]
+    companions = [x for x in sources if x.suffix in devices.COMPANIONS]
+    sides = [x for x in sources if _side(x)]
+    mains = [x for x in sources if x.suffix not in devices.COMPANIONS and not _side(x)]
+    if not mains:
+        raise BadInput("none of these files is a recording; for BrainVision give the .vhdr too")
+    found = []
+    for source in mains:
+        own = [x for x in sides if len(mains) == 1 or _stem(x) == _stem(source)]
+        own.sort(key=lambda x: x.path.parent == source.path.parent)  # the nearest is taken last
+        by_kind = {_side(x): x for x in [*_beside(source), *own]}
+        headed = companions if source.suffix in ("vhdr", "set") else ()
+        found.append(RecordingFile(source, headed, by_kind.get("event"), by_kind.get("channel")))
+    if stray := [x for x in sides if not any(x in file.sources for file in found)]:
+        raise BadInput(f"{stray[0].name} goes with no recording; name it RECORDING_events.tsv")
+    return found
+
+
+def _beside(source: Source) -> list[Source]:
+    if source.path.name != source.name:  # an upload or a pipe has no neighbours
+        return []
+    stem = re.sub(r"[_-](eeg|raw)$", "", source.stem)
+    names = (f"{stem}_events.tsv", f"{stem}_events.csv", f"{stem}_channels.tsv")
+    return [Source.of(path) for name in names if (path := source.path.with_name(name)).is_file()]

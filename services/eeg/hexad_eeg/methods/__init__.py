@@ -1,0 +1,1 @@
+"""What turns windows of signal into scores."""

@@ -1,0 +1,139 @@
+"""The three published networks. Each takes [window, channel, sample] and gives logits."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hexad_eeg.methods.design import Design
+
+SIDE = 17  # of the scalp raster
+PIECE = 0.5  # seconds of a sub-epoch
+
+
+class Network(nn.Module):
+    """`cleaning` is the matrix that takes ICA's artefacts out. Only `head` is left to fine-tune."""
+
+    cleaning: Tensor
+    head: nn.Module
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.register_buffer("cleaning", torch.eye(len(design.preparation.channels)))
+
+    def standardised(self, windows: Tensor) -> Tensor:
+        x = self.cleaning @ windows
+        return x / (x.square().mean((1, 2), keepdim=True) + 1e-12).sqrt()
+
+
+class Cnn3dGru(Network):
+    """Cuthbert and Atyabi: a 3D CNN on films of the scalp, beside a GRU on the channels."""
+
+    raster: Tensor
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        how = design.preparation
+        self.piece = min(round(PIECE * how.rate), how.length)
+        self.starts = range(0, how.length - self.piece + 1, self.piece // 2)
+        raster = functional.one_hot(torch.tensor(design.cells), SIDE * SIDE).float()
+        self.register_buffer("raster", raster / raster.sum(0).clamp(min=1))
+        self.film = nn.Sequential(
+            nn.Conv3d(1, 8, (9, 3, 3), (2, 2, 2), (4, 0, 0), bias=False),
+            nn.BatchNorm3d(8),
+            nn.ELU(),
+            nn.Conv3d(8, 16, (5, 3, 3), (1, 2, 2), (2, 1, 1), bias=False),
+            nn.BatchNorm3d(16),
+        )
+        self.gru = nn.GRU(len(how.channels), 32, batch_first=True)
+        self.head = nn.Sequential(nn.Dropout(0.4), nn.Linear(16 * 4 * 4 + 32, len(design.labels)))
+
+    def of_pieces(self, pieces: Tensor, kept: Tensor | None = None) -> Tensor:
+        """`kept` is spatial dropout's mask over the raster, for each frame."""
+        frames = pieces.transpose(1, 2) @ self.raster
+        if kept is not None:
+            frames = frames * kept
+            pieces = pieces * (kept @ (self.raster > 0).float().T).transpose(1, 2)
+        film = self.film(frames.reshape(-1, 1, self.piece, SIDE, SIDE))
+        power = (film.square().mean(2) + 1e-3).log().flatten(1)
+        states, _ = self.gru(functional.avg_pool1d(pieces, 2).transpose(1, 2))
+        return self.head(torch.cat([power, states.mean(1)], 1))
+
+    def forward(self, windows: Tensor) -> Tensor:
+        x = self.standardised(windows)
+        pieces = torch.stack([x[..., at : at + self.piece] for at in self.starts], 1)
+        logits = self.of_pieces(pieces.flatten(0, 1))
+        return logits.reshape(-1, len(self.starts), logits.shape[-1]).mean(1)
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.asked = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.mixed, self.drop = nn.Linear(width, width), nn.Dropout(0.1)
+        self.fed = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        _, length, width = x.shape
+        parts = self.asked(x).reshape(-1, length, 3, self.heads, width // self.heads)
+        seen = functional.scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4).unbind())
+        x = x + self.drop(self.mixed(seen.transpose(1, 2).reshape(-1, length, width)))
+        return x + self.drop(self.fed(x))
+
+
+class ConvTransformer(Network):
+    """Chen and Atyabi: a second at 200 Hz becomes 173 tokens of 64, read by 16 heads."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        how = design.preparation
+        kernel = min(round(0.14 * how.rate), how.length)
+        self.embed = nn.Sequential(
+            nn.Conv2d(1, 16, (1, kernel)),
+            nn.Conv2d(16, 64, (len(how.channels), 1)),
+            nn.BatchNorm2d(64),
+            nn.ELU(),
+            nn.Dropout(0.3),
+        )
+        self.layers = nn.Sequential(*(Attention(64, 16) for _ in range(design.layers)))
+        self.head = nn.Sequential(
+            nn.Flatten(),
+            nn.Dropout(0.5),
+            nn.Linear(64 * (how.length - kernel + 1), 32),
+            nn.ELU(),
+            nn.Linear(32, len(design.labels)),
+        )
+
+    def forward(self, windows: Tensor) -> Tensor:
+        tokens = self.embed(self.standardised(windows)[:, None])[:, :, 0].transpose(1, 2)
+        return self.head(self.layers(tokens))
+
+
+class CnnLstm(Network):
+    """Ford and Atyabi: each channel is convolved alone, and the LSTM is the first to mix them."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.width = len(design.preparation.channels)
+        self.convolve = nn.Sequential(
+            nn.Conv1d(1, 8, 16, 2),
+            nn.ReLU(),
+            nn.MaxPool1d(4),
+            nn.Conv1d(8, 8, 5),
+            nn.ReLU(),
+            nn.MaxPool1d(4),
+        )
+        self.lstm = nn.LSTM(8 * self.width, 64, batch_first=True)
+        self.head = nn.Sequential(nn.Linear(64, 96), nn.ReLU(), nn.Linear(96, 2))
+
+    def forward(self, windows: Tensor) -> Tensor:
+        x = self.convolve(self.standardised(windows).flatten(0, 1)[:, None])
+        states, _ = self.lstm(x.reshape(-1, 8 * self.width, x.shape[-1]).transpose(1, 2))
+        return self.head(states.mean(1))
+
+
+def build(design: Design) -> nn.ModuleDict:
+    kinds = {"cnn3d-gru": Cnn3dGru, "conv-transformer": ConvTransformer, "cnn-lstm": CnnLstm}
+    return nn.ModuleDict({"network": kinds[design.method](design)})

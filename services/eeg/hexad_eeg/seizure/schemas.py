@@ -1,0 +1,35 @@
+"""What eeg-seizure takes and gives."""
+
+from pydantic import Field
+
+from hexad.schema import Schema
+from hexad.task import Output
+from hexad_eeg.reading import Reading
+
+
+class Watching(Reading):
+    threshold: float = Field(0.7, gt=0, lt=1, description="the risk at which an alarm sounds")
+    refractory: float | None = Field(
+        None, ge=0, description="minutes after an alarm in which none sounds; the model's horizon"
+    )
+    causal: bool = Field(True, description="changes nothing: a forecast never looks ahead")
+
+
+class Window(Schema):
+    start: float
+    end: float
+    risk: float | None = Field(description="0 to 1 over the last two minutes; 0.5 says nothing")
+    alarm: bool
+    problem: str | None = Field(description="why it was not scored")
+
+
+class Alarm(Schema):
+    time: float
+    until: float = Field(description="the end of the horizon in which a seizure is expected")
+    risk: float
+
+
+class Risks(Output):
+    windows: list[Window]
+    alarms: list[Alarm]
+    notes: list[str]

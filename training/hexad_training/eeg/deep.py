@@ -1,0 +1,124 @@
+"""Fit the published networks."""
+
+import copy
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.cluster import KMeans
+from torch import Tensor
+from torch.nn import functional
+
+from hexad.runtime import load_weights, torch_graph
+from hexad.store import Bundle
+from hexad_eeg.methods import networks
+from hexad_eeg.methods.decoder import Decoder
+from hexad_eeg.methods.design import Design
+from hexad_training.eeg.cleaning import cleaning_matrix
+from hexad_training.eeg.corpus import Trials
+from hexad_training.eeg.protocols import Method
+from hexad_training.export import export
+from hexad_training.fitting import Trainer
+
+BATCH, EPOCHS = 32, 40
+CUT_SHARE, CUT_SIDE = 0.35, 2  # spatial dropout: of the sub-epochs, and in cells of the raster
+
+
+class Fitted(Decoder):
+    def __init__(self, design: Design, module: Any) -> None:
+        super().__init__(design, {}, torch_graph(module["network"]))
+        self.module = module
+
+    @classmethod
+    def of(cls, bundle: Bundle, design: Design) -> "Fitted":
+        load_weights(bundle, module := networks.build(design))
+        return cls(design, module)
+
+    def files(self, example: np.ndarray) -> dict[str, bytes]:
+        return export(self.module, {"network": [example.astype(np.float32)]})
+
+
+def fresh(design: Design, prior: Decoder | None, seed: int) -> Any:
+    torch.manual_seed(seed)
+    return copy.deepcopy(prior.module) if isinstance(prior, Fitted) else networks.build(design)
+
+
+def fit(
+    trainer: Trainer,
+    module: Any,
+    logits_of: Callable[[np.ndarray, np.random.Generator], Tensor],
+    draw: Callable[[np.random.Generator], np.ndarray],
+    y: np.ndarray,
+    identity: bytes,
+    steps: int,
+    rate: float,
+) -> None:
+    """`identity` tells this fit's checkpoint from those of the other folds."""
+
+    def loss(random: np.random.Generator, _: int) -> Tensor:
+        rows = draw(random)
+        return functional.cross_entropy(logits_of(rows, random), trainer.tensor(y[rows]))
+
+    trainer.fit(f"fit-{hashlib.sha256(identity).hexdigest()[:8]}", module, loss, steps, rate, 0.05)
+
+
+def spatial_dropout(count: int, frames: int, random: np.random.Generator) -> np.ndarray:
+    """[sub-epoch, frame, cell]: in some sub-epochs, each frame loses a square of its own."""
+    corners = random.integers(networks.SIDE - CUT_SIDE + 1, size=(2, count, frames, 1))
+    rows, columns = ((x := np.arange(networks.SIDE) - corners) >= 0) & (x < CUT_SIDE)
+    cut = (rows[..., None] & columns[..., None, :]).reshape(count, frames, -1)
+    return (~(cut & (random.random((count, 1, 1)) < CUT_SHARE))).astype(np.float32)
+
+
+def alike(windows: np.ndarray, own: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """The source trials in the one of two k-means clusters that holds most of a person's own."""
+    power = np.log(windows[np.concatenate([own, source])].var(-1) + 1e-12)
+    clusters = KMeans(2, n_init=3, random_state=0).fit_predict(power)
+    return source[clusters[len(own) :] == np.bincount(clusters[: len(own)]).argmax()]
+
+
+class Deep(Method):
+    def __init__(
+        self, trials: Trials, design: Design, trainer: Trainer, steps: int, ica: bool
+    ) -> None:
+        super().__init__(trials, design)
+        self._trainer, self._steps, self._ica = trainer, steps, ica
+        self._raster = design.method == "cnn3d-gru"
+
+    def fit(
+        self, rows: np.ndarray, prior: Decoder | None, source: np.ndarray | None = None
+    ) -> Decoder:
+        trainer, windows = self._trainer, self.described
+        network = (module := fresh(self.design, prior, trainer.seed))["network"]
+        if self._ica and not prior:
+            cleaning = cleaning_matrix(windows, rows, self.design.preparation.channels)
+            network.cleaning.copy_(torch.tensor(cleaning))
+        others = alike(windows, rows, source) if self._raster and source is not None else rows
+
+        def draw(random: np.random.Generator) -> np.ndarray:
+            halves = (x if len(x) else rows for x in (rows, others))
+            return np.concatenate([random.choice(x, BATCH // 2) for x in halves])
+
+        def logits_of(drawn: np.ndarray, random: np.random.Generator) -> Tensor:
+            if not self._raster:
+                return network(trainer.tensor(windows[drawn]))
+            x, starts = (
+                network.standardised(trainer.tensor(windows[drawn])),
+                random.choice(network.starts, BATCH),
+            )
+            pieces = torch.stack([x[n, :, at : at + network.piece] for n, at in enumerate(starts)])
+            return network.of_pieces(
+                pieces, trainer.tensor(spatial_dropout(BATCH, network.piece, random))
+            )
+
+        steps = min(-(-EPOCHS * len(rows) // BATCH), self._steps)
+        identity = rows.tobytes() + (b"" if source is None else b"+" + source.tobytes())
+        rate = (2e-3 if self._raster else 5e-4) / (3 if prior else 1)
+        fit(trainer, module, logits_of, draw, self.trials.y, identity, steps, rate)
+        return Fitted(self.design, module)
+
+    def files(self, fitted: Decoder) -> dict[str, bytes]:
+        assert isinstance(fitted, Fitted)
+        return fitted.files(self.described[:3])

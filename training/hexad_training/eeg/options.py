@@ -1,0 +1,77 @@
+"""The options that the EEG recipes share, and the preparation that they describe."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from hexad.errors import BadInput
+from hexad.recipe import Job, TrainOptions
+from hexad.schema import Text
+from hexad_eeg import channels
+from hexad_eeg.methods.design import DESIGN, Design
+from hexad_eeg.reading import Reading, names_in
+from hexad_eeg.recording import Recording
+from hexad_eeg.windows import Preparation
+
+MOST_CHANNELS = 64
+
+
+class EegTraining(TrainOptions, Reading):
+    channels: Text | None = Field(None, description="those to use, with commas between")
+    low: float | None = Field(None, ge=0, description="Hz; what is slower is filtered out")
+    high: float | None = Field(None, ge=0, description="Hz; what is faster is filtered out")
+    reference: Literal["recorded", "average"] | None = None
+    person: Text | None = Field(None, description="calibrate the stored model for this person")
+    shuffle: bool = Field(False, description="scramble the labels: the scores must fall to chance")
+
+
+def preparation(
+    recordings: Sequence[Recording],
+    options: EegTraining,
+    prefer: Callable[[list[str]], list[str]],
+    **usual: Any,
+) -> Preparation:
+    """`usual` is the method's own, with the highest `rate` that it wants or an `exact_rate`."""
+    first = recordings[0]
+    names = list(dict.fromkeys(map(channels.canonical, names_in(options.channels))))
+    if not names:
+        # One that is bad in some file is interpolated there, but one that a file lacks is left out.
+        shared = [
+            x for x in channels.scalp(first.channels) if all(x in y.channels for y in recordings)
+        ]
+        shared = [x for x in shared if not all(x in y.bad_channels for y in recordings)]
+        if not (names := shared if first.table else prefer(shared)):
+            found = "; ".join(
+                f"{x.name} has {channels.listed(x.channels, 8)}" for x in recordings[:3]
+            )
+            raise BadInput(f"the files have no EEG channel in common: {found}")
+    if first.table:
+        return Preparation(channels=names, rate=first.rate, start=0, end=1, table=True)
+    if len(names) > MOST_CHANNELS:
+        raise BadInput(
+            f"there are {len(names)} channels; choose up to {MOST_CHANNELS} with --set channels="
+        )
+    given = options.model_dump(
+        include=set(Preparation.model_fields) - {"channels"}, exclude_none=True
+    )
+    rate = usual.pop("exact_rate", 0) or min(usual.pop("rate"), *(x.rate for x in recordings))
+    how = Preparation(**{"channels": names, "rate": rate, **usual, **given})
+    if how.end - how.start < 0.25:
+        raise BadInput(
+            f"trials from {how.start:g} to {how.end:g} s are too short; set start and end"
+        )
+    if how.reference == "average" and len(names) < 2:
+        raise BadInput("one channel has no average reference; add --set reference=recorded")
+    if how.low and how.low >= min(how.high or how.rate, how.rate / 2):
+        raise BadInput("the option low must be below high, and below half the sampling rate")
+    return how
+
+
+def base_design(job: Job, method: str) -> Design | None:
+    if not job.base:
+        return None
+    if (design := Design.model_validate(job.base.config(DESIGN))).method != method:
+        name, recipe = job.base.manifest.name, job.base.manifest.recipe
+        raise BadInput(f"{name} is another kind of model; go on from it with the recipe {recipe}")
+    return design
