@@ -8,6 +8,7 @@ python benchmarks/interfaces.py text-classify TEXTS.jsonl     a record, and thos
 python benchmarks/interfaces.py text-audit ROWS.jsonl         200 simulated rows, and those
 python benchmarks/interfaces.py hic-tads MAP.cool             200 bins, and that map
 python benchmarks/interfaces.py hic-forecast A.cool B.cool    three maps of 200 bins, and those
+python benchmarks/interfaces.py eeg-motor EPOCHS.npz...       a run of 12 trials, and those
 """
 
 import csv
@@ -87,6 +88,8 @@ def main(model: str, paths: list[Path], folder: Path) -> None:
     elif model.startswith("hic-"):
         days = sorted((EXAMPLES / "hic").glob("*.cool"))
         inputs = ((days if model == "hic-forecast" else days[:1], 5), (paths, 1))
+    elif model == "eeg-motor":
+        inputs = (([EXAMPLES / "eeg" / "hands.edf"], 5), (paths, 3))
     elif model == "rst-parse":
         inputs = ((EXAMPLES / "discourse" / "launch.txt", 3), (given, 1))
     elif model == "text-audit":

@@ -76,6 +76,7 @@ def test_runs_of_one_class_are_not_recentred_and_poor_data_is_described(score, t
     ]
     report = train("eeg-motor", *files).manifest.report
     assert "the score may only tell runs apart" in report.split
+    assert "classes come in long blocks" in report.split
     assert "left.edf: left (15)" in capsys.readouterr().err
     assert {trial.label for trial in score("mine", files[0])[0].output.trials} == {"left"}
     (tmp_path / "again.edf").symlink_to(files[0])

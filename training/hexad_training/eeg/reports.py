@@ -58,7 +58,9 @@ def metrics(trials: Trials, found: Outcomes, lead: str, trivial: bool = False) -
 
 def report(name: str, trials: Trials, found: Outcomes, lead: str, more: str = "") -> Report:
     ways = "; ".join(f"{key} ({words})" for key, words in sorted(found.words.items()))
-    people = len(set(trials.people))
+    people, same_run = len(set(trials.people)), np.diff(trials.runs) == 0
+    if np.count_nonzero(np.diff(trials.y)[same_run]) < 0.15 * same_run.sum():
+        more += "; classes come in long blocks, so drift may sway the score beyond its interval"
     size = f"{len(trials.y):,} trials of {people} {'people' if people > 1 else 'person'}"
     return Report(
         model=name,

@@ -279,4 +279,11 @@ class CnnLstmRecipe(SeizureRecipe):
             options.steps,
             2e-3,
         )
-        return deep.Fitted(design, module)
+        fitted = deep.Fitted(design, module)
+        # NearMiss keeps odd calm frames, after which ordinary ones look preictal. So even odds are
+        # put back between the classes as they really are, on the training rows.
+        rows, y = map(np.concatenate, zip(*parts, strict=True))
+        spaced = (x[:: len(x) // 1000 + 1] for x in (rows[y == 0], rows[y == 1]))
+        middle = np.mean([np.diff(fitted.logits(table[x])).mean() for x in spaced])
+        network.head[-1].bias.data[1] -= float(middle)
+        return fitted
