@@ -13,8 +13,9 @@ demo: .venv/.demo
 serve: .venv/.serve
 	$(BIN)/hexad serve $(ARGS)
 
+# Two workers of one thread each: much of a test is start-up, which more threads cannot share.
 test: install
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -20,6 +20,7 @@ from hexad_eeg import channels, labels
 from hexad_eeg.formats import seizures
 from hexad_eeg.formats.files import recording_files
 from hexad_eeg.recording import Event, of_array
+from hexad_eeg.windows import Cutter, Preparation
 from simulated_eeg import CHANNELS, RATE, motor_run, write_edf
 
 DATA, CUES = motor_run()
@@ -125,6 +126,23 @@ def test_faulty_trials_are_marked_and_not_scored(score, tmp_path):
     assert [
         x.label for x in score("eeg-motor", tmp_path / "mv.csv", unit="mv")[0].output.trials
     ] == SIDES
+
+
+def test_windows_are_filtered_referenced_and_levelled_as_the_bundle_says():
+    time = np.arange(6 * RATE) / RATE
+    slow, fast = (20 * np.sin(2 * np.pi * hertz * time) for hertz in (1, 20))
+    found = of_array("a", ["C3", "C4"], RATE, np.stack([slow + fast + 50 * (time >= 2), fast]))
+
+    def cut(**how):
+        how = Preparation(channels=["C3", "C4"], rate=RATE, start=0.5, end=2.5, **how)
+        return Cutter(found, how).cut(np.array([2.0])).data[0]
+
+    assert cut()[0].mean() == pytest.approx(0, abs=1e-3)
+    before = slow[240:320].mean()
+    assert cut(baseline=True)[0].mean() == pytest.approx(50 - before, abs=0.1)
+    assert cut(reference="average")[0] == pytest.approx(slow[400:720] / 2, abs=1e-3)
+    assert cut(low=8)[0, 40:-40] == pytest.approx(fast[440:680], abs=0.5)
+    assert cut(high=8)[0, 40:-40] == pytest.approx(slow[440:680], abs=0.5)
 
 
 def test_a_discontinuous_edf_keeps_its_clock(tmp_path):

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from hexad.errors import BadInput, HexadError
+from hexad.errors import BadInput, HexadError, TooLarge
 from hexad.files import Source, unzipped
 from hexad_eeg.channels import canonical
 from hexad_eeg.recording import Event, Recording, marks_of, of_epochs
@@ -18,6 +17,7 @@ from hexad_eeg.recording import Event, Recording, marks_of, of_epochs
 SUFFIXES = ("edf", "bdf", "gdf", "fif", "vhdr", "set")
 COMPANIONS = ("vmrk", "eeg", "dat", "fdt")
 BREAK = re.compile(r"boundary|(bad|edge) boundary|new segment", re.I)
+LARGEST = 2**33  # bytes of a copy
 STRETCH = 2**20  # samples of a stimulus channel that are read at once
 
 
@@ -42,7 +42,11 @@ def _laid_out(source: Source, companions: Sequence[Source], stack: ExitStack) ->
     folder = Path(stack.enter_context(TemporaryDirectory(prefix="hexad-")))
     for file in {x.name: x for x in [*companions, source]}.values():
         with file.binary() as content, (folder / unzipped(file.name).name).open("wb") as copy:
-            copyfileobj(content, copy)
+            while piece := content.read(2**20):
+                if copy.write(piece) and copy.tell() > LARGEST:
+                    raise TooLarge(
+                        f"it unpacks to over {LARGEST >> 30} GB; score it here, unzipped"
+                    )
     path = folder / unzipped(source.name).name
     if source.suffix == "vhdr" and re.search(rb"(?im)^\s*\w*file\s*[=:].*[/\\]", path.read_bytes()):
         raise BadInput("it points into another folder; name its data and marker files plainly")

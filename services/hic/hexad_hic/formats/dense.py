@@ -130,7 +130,7 @@ def _shape(rows: list[Row]) -> tuple[list[Row], int, Sequence[int]]:
 
 def _places(labels: Sequence[str]) -> Table | None:
     for pattern in PLACES:
-        found = [match.groupdict() for x in labels if (match := re.search(pattern, x))]
+        found = [match.groupdict() for x in labels if (match := re.search(pattern, x[-200:]))]
         if len(found) == len(labels):
             starts = np.array([x["start"] for x in found], float)
             ends = np.array([x["end"] for x in found], float) if found[0].get("end") else None
