@@ -136,6 +136,10 @@ class SeizureRecipe(Recipe[SeizureTraining]):
         found = defaultdict[str, list[Tested]](list)
 
         def fit(parts: Sequence[Part], prior: Decoder | None = base) -> Decoder:
+            if not _has_both(parts):
+                raise BadInput(
+                    "a fit needs windows just before a seizure, and others an hour from any"
+                )
             return self.fit(table, parts, prior, design, job, options)
 
         if options.person and options.person.lower() not in [x.person for x in lines] * (
@@ -197,11 +201,6 @@ class SeizureRecipe(Recipe[SeizureTraining]):
         return _report(bundle.manifest.name, split, alarms.scores(tested, model.design, options))
 
 
-def _need_both(parts: Sequence[Part]) -> None:
-    if not _has_both(parts):
-        raise BadInput("a fit needs windows just before a seizure, and others an hour from any")
-
-
 class FeatureRecipe(SeizureRecipe):
     """Logistic regression on each channel's spectrum, or on rows of features."""
 
@@ -216,7 +215,6 @@ class FeatureRecipe(SeizureRecipe):
         job: Job,
         options: SeizureTraining,
     ) -> Decoder:
-        _need_both(parts)
         kept = [(y == 1) | (np.arange(len(y)) % (len(y) // MOST_CALM + 1) == 0) for _, y in parts]
         rows, y = (
             np.concatenate([x[side][k] for x, k in zip(parts, kept, strict=True)])
@@ -263,7 +261,6 @@ class CnnLstmRecipe(SeizureRecipe):
         from hexad_training.eeg.balancing import rebalanced
         from hexad_training.fitting import Trainer
 
-        _need_both(parts)
         trainer = Trainer(job.checkpoints, job.device, options.seed)
         network = (module := deep.fresh(design, prior, options.seed))["network"]
         module.requires_grad_(not prior)
