@@ -32,7 +32,7 @@ def spliceai(loci: list[Locus], folder: Path) -> Iterator[Calls]:
 
 if __name__ == "__main__":
     genes = dataset.load([Source.of(name) for name in sys.argv[2:]], None, None).genes
-    groups = named_groups(sys.argv[1], genes)
+    groups = named_groups(sys.argv[1], (locus.group for locus in genes))
     loci = [locus for locus in genes if locus.group in groups]
     ours = metrics.scan(load_scanner(Store().open("splice-sites"), "cpu"), loci)
     print("Hexad   ", metrics.measure(metrics.match(loci, ours)))

@@ -2,6 +2,7 @@
 
 speed FASTA: prints bases a second, without start-up or file handling.
 scores IN.npz OUT.npz: [position, (acceptor, donor)] for each array of base codes.
+windows IN.npz OUT.npz: the same for arrays of rows that bring their own 5,000 bases on each side.
 """
 
 import sys
@@ -17,12 +18,14 @@ FOLDER = Path(find_spec("spliceai").origin).parent / "models"
 MODELS = [keras.models.load_model(FOLDER / f"spliceai{n}.h5", compile=False) for n in range(1, 6)]
 
 
+def window(codes: np.ndarray) -> np.ndarray:
+    x = np.eye(5, 4, dtype=np.float32)[codes[None]]
+    return np.mean([model.predict_on_batch(x)[0, :, 1:] for model in MODELS], axis=0)
+
+
 def ensemble(codes: np.ndarray, piece: int) -> np.ndarray:
     padded = np.pad(codes, (CONTEXT, CONTEXT + -len(codes) % piece), constant_values=4)
-    scores = []
-    for start in range(0, len(codes), piece):
-        x = np.eye(5, 4, dtype=np.float32)[padded[None, start : start + piece + 2 * CONTEXT]]
-        scores.append(np.mean([model.predict_on_batch(x)[0, :, 1:] for model in MODELS], axis=0))
+    scores = [window(padded[at : at + piece + 2 * CONTEXT]) for at in range(0, len(codes), piece)]
     return np.concatenate(scores)[: len(codes)]
 
 
@@ -41,5 +44,7 @@ def speed(path: str) -> float:
 
 if sys.argv[1] == "speed":
     print(speed(sys.argv[2]))
+elif sys.argv[1] == "windows":
+    np.savez(sys.argv[3], **{k: list(map(window, v)) for k, v in np.load(sys.argv[2]).items()})
 else:
     np.savez(sys.argv[3], **{k: ensemble(v, 25_000) for k, v in np.load(sys.argv[2]).items()})

@@ -53,7 +53,7 @@ def score():
 
     def run(model, *files, **given):
         loaded = Model(Store().open(model))
-        options = loaded.task.options.parse(given)
+        options = loaded.task.options.parse(given, local=True)
         sources, results = [Source.of(file) for file in files], []
         for batch, _ in loaded.batches(loaded.task.read(sources, options)):
             loaded.predict(batch, options)

@@ -67,12 +67,17 @@ class Model:
         self, batch: Sequence[Result[Any, Any]], options: Options, progress: Progress = no_progress
     ) -> None:
         """Fill in each output. A batch that fails is halved until the record at fault is alone."""
+        for result in batch:
+            result.options = options
         if not (batch := [result for result in batch if not result.error]):
             return
         try:
             outputs = self.task.predict([result.input for result in batch], options, progress)
             for result, output in zip(batch, outputs, strict=True):
-                result.output = output
+                if isinstance(output, HexadError):
+                    result.fail(output)
+                else:
+                    result.output = output
         except Exception as error:
             if self.task.kind is Kind.WHOLE_SET:
                 raise

@@ -41,6 +41,7 @@ class Trained:
     config: dict[str, Any]
     report: Report
     inherited: Sequence[Dataset] = ()  # behind any part that came from a model other than the base
+    base: str | None = None  # the name and revision of a base from outside the store
 
 
 class Recipe(ABC, Generic[Opt]):
@@ -50,6 +51,7 @@ class Recipe(ABC, Generic[Opt]):
     options: type[Opt]
     evaluate_options: ClassVar[type[Options]] = Options
     stored: ClassVar[bool] = True  # if not it is an experiment, whose files go to the folder NAME
+    outside_bases: ClassVar[bool] = False  # a `base` that is not stored is the recipe's to load
 
     def sources(self, data: Sequence[Source], options: Opt) -> list[Source]:
         """The files that training will read, those that options name included."""

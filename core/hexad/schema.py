@@ -22,12 +22,13 @@ class Options(Schema):
     model_config = ConfigDict(frozen=True)
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Self:
+    def parse(cls, given: Mapping[str, Any], *, local: bool = False) -> Self:
+        """Only `local` options, which this machine's user gave, may name files."""
         for name in given:
             if name not in cls.model_fields:
                 raise BadInput(unknown("option", name, cls.model_fields))
         try:
-            return cls.model_validate(given)
+            return cls.model_validate(given, context={"local": local})
         except ValidationError as error:
             raise BadInput(f"option {explain(error)}") from None
 

@@ -70,7 +70,7 @@ class Bundle:
                 raise Unavailable(f"model {folder.parent.name} was made by a newer Hexad; upgrade")
             manifest = Manifest.model_validate(stored)
         except (OSError, ValueError, KeyError, TypeError):
-            raise _damaged(folder, f"{MANIFEST} cannot be read") from None
+            raise _damaged(folder.parent.name, folder.name, f"{MANIFEST} cannot be read") from None
         # The folder names the model, so that a copy under another name answers to that name.
         names = {"name": folder.parent.name, "version": folder.name}
         return cls(folder, manifest.model_copy(update=names))
@@ -81,22 +81,32 @@ class Bundle:
             raise Unavailable(f"model {self.manifest.name} was made by a newer Hexad; upgrade")
         return self.manifest.config
 
+    def part(self, name: str) -> "Bundle":
+        """A model inside this one: its files are under NAME/, and its config under NAME."""
+        own = {
+            x.removeprefix(f"{name}/"): y for x, y in self.manifest.checksums.items() if "/" in x
+        }
+        inner = {"checksums": own, "config": self.manifest.config[name]}
+        return Bundle(self.folder / name, self.manifest.model_copy(update=inner))
+
     def read(self, name: str) -> bytes:
         path = self.folder / name
         content = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(content).hexdigest() != self.manifest.checksums.get(name):
-            raise _damaged(self.folder, f"{name} does not match its checksum")
+            raise _damaged(
+                self.manifest.name, self.manifest.version, f"{name} does not match its checksum"
+            )
         return content
 
 
-def _damaged(folder: Path, cause: str) -> Unavailable:
-    model = f"{folder.parent.name}@{folder.name}"
+def _damaged(name: str, version: str, cause: str) -> Unavailable:
+    model = f"{name}@{version}"
     return Unavailable(f"model {model} is damaged: {cause}; restore it, or train it again")
 
 
-def check_name(name: str) -> None:
+def check_name(name: str, what: str = "model") -> None:
     if not NAME.fullmatch(name):
-        raise BadInput(f"{name!r} cannot name a model; use letters, digits, '.', '_' and '-'")
+        raise BadInput(f"{name!r} cannot name a {what}; use letters, digits, '.', '_' and '-'")
 
 
 def new_version(after: str | None = None) -> str:

@@ -65,6 +65,7 @@ class Result(Generic[In, Out]):
     output: Out | None = None
     error: HexadError | None = None
     saved: Saved | None = None
+    options: Any = None  # with which it was scored, for a writer that has options of its own
 
     def fail(self, error: HexadError) -> None:
         named = str(error).startswith((f"{self.place}: ", f"{self.place} "))
@@ -110,8 +111,10 @@ class Task(ABC, Generic[In, Opt, Out]):
         """Get ready to run `bundle` on "cpu" or "cuda"."""
 
     @abstractmethod
-    def predict(self, batch: Sequence[In], options: Opt, progress: Progress) -> Sequence[Out]:
-        """One output for each input. If it raises, a per-record batch is retried in halves."""
+    def predict(
+        self, batch: Sequence[In], options: Opt, progress: Progress
+    ) -> Sequence[Out | HexadError]:
+        """An output or a fault for each input. If it raises, the batch is retried in halves."""
 
     def cost(self, item: In) -> float:
         return 1

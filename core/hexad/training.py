@@ -29,7 +29,8 @@ def train(
         raise BadInput(f"{name} is a file, and the results need a folder; choose another --name")
     options = recipe.options.parse(given)
     store = Store()
-    base = store.open(options.base) if options.base else None
+    outside = recipe.outside_bases and not store.versions((options.base or "").partition("@")[0])
+    base = store.open(options.base) if options.base and not outside else None
     if base and base.manifest.task != recipe.task:
         raise BadInput(f"{options.base} is a {base.manifest.task} model, not a {recipe.task} model")
     base_name = base and f"{base.manifest.name}@{base.manifest.version}"
@@ -55,7 +56,7 @@ def train(
         task=recipe.task,
         recipe=recipe_name,
         recipe_options=chosen,
-        base=base_name,
+        base=base_name or trained.base,
         config=trained.config,
         data=[x for index, x in enumerate(used) if x not in used[:index]],
         report=trained.report,

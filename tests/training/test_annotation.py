@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_training.splice.annotation import Transcript, read_transcripts
+from hexad_splice.annotation import Transcript, read_transcripts
 
 
 def read(folder, text):

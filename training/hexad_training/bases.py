@@ -18,15 +18,19 @@ from hexad_training.fitting import Trainer
 UNSCORED = Report(model="", split="", metrics={}, baseline={}, baseline_method="", headline="")
 
 
+def latest_revision(name: str) -> str:
+    with loading(name):
+        # The download lands in a folder that is named after the commit.
+        return Path(hf_hub_download(name, "config.json")).parent.name
+
+
 def named(name: str, usual: Pretrained) -> tuple[Pretrained, dict[str, bytes]]:
     """A model in `usual`'s place: pinned if on the hub, or else with its files for the bundle."""
     if name == usual.name:
         return usual, {}
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        with loading(name):
-            # The download lands in a folder that is named after the commit.
-            revision = Path(hf_hub_download(name, "config.json")).parent.name
+        revision = latest_revision(name)
         return Pretrained(role=usual.role, name=name, revision=revision, loader=usual.loader), {}
     network = Pretrained(role=usual.role, name=folder.resolve().name, loader=usual.loader)
     with TemporaryDirectory() as copy:

@@ -26,6 +26,7 @@ class Trainer:
     checkpoints: Path
     device: str
     seed: int
+    pace: float = 1  # scales every learning rate
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device)
@@ -36,6 +37,11 @@ class Trainer:
         if self.device == "cuda":
             return torch.cuda.is_bf16_supported()
         return torch.cpu._is_avx512_bf16_supported()
+
+    @staticmethod
+    def pace_for(examples: int) -> float:
+        """For going on from trained weights, which a few examples at full pace would wash out."""
+        return min(max(examples / 60_000, 0.02), 1)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device, torch.bfloat16, enabled=self.has_bfloat16)
@@ -62,7 +68,7 @@ class Trainer:
                 random = np.random.default_rng([self.seed, zlib.crc32(stage.encode()), step])
                 torch.manual_seed(int(random.integers(2**62)))
                 for group in optimizer.param_groups:
-                    group["lr"] = rate * _schedule((step + 0.5) / steps)
+                    group["lr"] = self.pace * rate * _schedule((step + 0.5) / steps)
                 optimizer.zero_grad()
                 loss(random, step).backward()  # type: ignore[no-untyped-call]
                 if not nn.utils.clip_grad_norm_(module.parameters(), 10).isfinite():

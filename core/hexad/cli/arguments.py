@@ -98,6 +98,21 @@ def parser() -> argparse.ArgumentParser:
     )
     models.add_argument("model", metavar="MODEL", nargs="?")
 
+    references = command(
+        "references",
+        "references:listed",
+        "list, add or remove the genomes that requests may name",
+        "",
+        "add hg38 GRCh38.fa.gz gencode.gtf.gz",
+    ).add_subparsers(metavar="ACTION")
+    add = references.add_parser("add", help="copy a genome, and its genes, into HEXAD_HOME")
+    remove = references.add_parser("remove", help="delete that copy")
+    for action, sub in (("add", add), ("remove", remove)):
+        sub.set_defaults(run=f"references:{action}")
+        sub.add_argument("name", metavar="NAME")
+    add.add_argument("fasta", metavar="FASTA")
+    add.add_argument("gtf", metavar="GTF", nargs="?", help="GTF or GFF3")
+
     serve = command(
         "serve",
         "serve:serve",

@@ -5,10 +5,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from io import BufferedWriter
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
-from hexad import files
+from hexad import bgzf, files
 from hexad.errors import BadInput
 from hexad.files import Source, staged
 from hexad.progress import Meter, say
@@ -40,7 +41,7 @@ def _score_here(
 
     model = Model(Store().open(arguments.model))
     task = type(model.task)
-    options = task.options.parse(arguments.options)
+    options = task.options.parse(arguments.options, local=True)
     writer = find_writer(task, model.name, model.version, form)
 
     def results() -> Iterator[Result[Any, Any]]:
@@ -82,10 +83,8 @@ def _output(arguments: Namespace, sources: Sequence[Source]) -> Iterator[tuple[s
         if plain.name == path.name:
             yield form, out
         else:
-            from gzip import GzipFile
-
-            with GzipFile("", "wb", 6, out, mtime=0) as zipped:
-                yield form, cast(IO[bytes], zipped)
+            with BufferedWriter(bgzf.Blocks(out), bgzf.BLOCK) as zipped:
+                yield form, zipped
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Draw maps side by side."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ import numpy as np
 from pydantic import Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
+from hexad import pictures
 from hexad.errors import BadInput
 from hexad.progress import printable
 from hexad.task import Output, Result, Writer
@@ -48,8 +48,6 @@ def view(span: Span, usable: np.ndarray, asked: bool) -> tuple[Span, slice]:
 
 
 def write_png(results: Iterable[Result[Any, Any]], out: IO[bytes]) -> None:
-    from matplotlib.figure import Figure
-
     shown: list[Panel | str] = []
     for result in results:
         shown += result.output.panels if result.output else [f"{result.id}: failed"]
@@ -57,7 +55,7 @@ def write_png(results: Iterable[Result[Any, Any]], out: IO[bytes]) -> None:
             raise BadInput(f"a picture holds {MOST_PANELS} maps; give fewer")
     across = min(len(shown), ACROSS if len(shown) > ACROSS + 1 else ACROSS + 1)
     down, side = -(-len(shown) // across), 8 if len(shown) == 1 else 4.6
-    figure = Figure(figsize=(across * (side + 0.7), down * side), layout="constrained")
+    figure = pictures.new_figure(across * (side + 0.7), down * side)
     for number, panel in enumerate(shown, 1):
         axes = figure.add_subplot(down, across, number)
         if isinstance(panel, Panel):
@@ -65,9 +63,8 @@ def write_png(results: Iterable[Result[Any, Any]], out: IO[bytes]) -> None:
         else:
             axes.set_axis_off()
         title = panel if isinstance(panel, str) else panel.title
-        axes.set_title(printable(title)[-55:], loc="left", fontsize="medium", parse_math=False)
-    with warnings.catch_warnings(action="ignore"):  # a name may have letters that the font lacks
-        figure.savefig(out, format="png", dpi=120)
+        pictures.set_title(axes, title[-55:])
+    out.write(pictures.png(figure))
 
 
 def _draw(panel: Panel, axes: "Axes") -> None:

@@ -64,11 +64,9 @@ def find_exons(track: Track, tables: Mapping[str, Floats]) -> Iterator[Exons]:
     counts = [running_sum(x) for x in (is_c | is_g, is_c[:-1] & is_g[1:], track.codes != N)]
     for at in range(0, max(len(donors.position), len(acceptors.position), 1), BLOCK):
         opening, closing = acceptors.block(at, BLOCK), donors.block(at, BLOCK)
-        left, right = _pairs(track, frames, opening.position, donors.position)
-        opens, closes = opening.position, closing.position + 1
-        shape = np.repeat([INTERNAL, FIRST, LAST], [len(left), len(closes), len(opens)])
-        start = np.concatenate([opens[left], closes - BODY, opens])
-        end = np.concatenate([donors.position[right] + 1, closes, opens + BODY])
+        left, right = _open_pairs(track, frames, opening.position, donors.position)
+        opens, closes = opening.position, closing.position
+        start, end, shape = spans(opens[left], donors.position[right], closes, opens)
         owner = track.owner(np.where(shape == FIRST, end - 1, start))
         traits = [
             *outline(start, end, shape).T,
@@ -77,8 +75,17 @@ def find_exons(track: Track, tables: Mapping[str, Floats]) -> Iterator[Exons]:
             np.concatenate([donors.score[right], closing.score, np.zeros(len(opens))]) / 4,
             *_composition(counts, start, end, track.starts[owner], track.ends[owner]),
         ]
-        phases = [_frame_traits(track, frames, start, end, shape, phase) for phase in range(3)]
-        yield Exons(start, end, shape, owner, _table(traits), np.stack(phases, axis=1))
+        phases = frame_traits(track, frames, start, end, shape)
+        yield Exons(start, end, shape, owner, _table(traits), phases)
+
+
+def spans(acceptors: Ints, donors: Ints, first: Ints, last: Ints) -> tuple[Ints, Ints, Ints]:
+    """Starts, ends and shapes: of paired sites, then of lone donors and lone acceptors."""
+    return (
+        np.concatenate([acceptors, first + 1 - BODY, last]),
+        np.concatenate([donors + 1, first + 1, last + BODY]),
+        np.repeat([INTERNAL, FIRST, LAST], [len(donors), len(first), len(last)]),
+    )
 
 
 def outline(start: Ints, end: Ints, shape: Ints) -> Floats:
@@ -91,10 +98,14 @@ def _table(columns: Sequence[NDArray[Any]]) -> Floats:
     return np.array(columns, np.float32).T
 
 
-def _pairs(track: Track, frames: Frames, acceptors: Ints, donors: Ints) -> tuple[Ints, Ints]:
-    """Indices of each acceptor and each donor that may close its exon."""
+def _open_pairs(track: Track, frames: Frames, acceptors: Ints, donors: Ints) -> tuple[Ints, Ints]:
     open_until = np.max([frames.stops.after(acceptors + shift) for shift in range(3)], axis=0) + 2
     limit = np.clip(open_until, acceptors + LONGEST, acceptors + LONGEST_OPEN)
+    return pairs(track, acceptors, donors, limit)
+
+
+def pairs(track: Track, acceptors: Ints, donors: Ints, limit: Ints) -> tuple[Ints, Ints]:
+    """Indices of each acceptor and each donor after it, up to the acceptor's `limit`."""
     low = np.searchsorted(donors, acceptors + SHORTEST - 1)
     high = np.searchsorted(donors, np.minimum(limit, track.ends[track.owner(acceptors)]))
     counts = np.clip(high - low, 0, MOST_DONORS)
@@ -118,7 +129,12 @@ def _composition(
     return columns
 
 
-def _frame_traits(
+def frame_traits(track: Track, frames: Frames, start: Ints, end: Ints, shape: Ints) -> Floats:
+    """[exon, phase, FRAME_TRAITS]"""
+    return np.stack([_in_phase(track, frames, start, end, shape, x) for x in range(3)], axis=1)
+
+
+def _in_phase(
     track: Track, frames: Frames, start: Ints, end: Ints, shape: Ints, phase: int
 ) -> Floats:
     has_acceptor, has_donor = shape != FIRST, shape != LAST

@@ -1,12 +1,13 @@
 """Read FASTA, FASTQ and bare sequences, one record at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
 from hexad.task import Record
+from hexad_splice import dna
 
 SUFFIXES = ("fa", "fasta", "fna", "fas", "fsa", "ffn", "fq", "fastq", "seq", "txt")
 MAX_BASES = 1_000_000_000
@@ -30,6 +31,18 @@ def read_sequences(source: Source) -> Iterator[Record]:
             parts.clear()  # a chromosome should be in memory once while it is scanned
             yield Record(source.stem if name is None else name, place, {"sequence": sequence})
             del sequence
+
+
+def checked_sequences(genomes: Sequence[Source]) -> Iterator[tuple[str, str, str]]:
+    """Names, places and bases, where one bad record should stop the work."""
+    for source in genomes:
+        for record in read_sequences(source):
+            try:
+                if record.error:
+                    raise record.error
+                yield str(record.id), record.place, dna.checked(record.fields["sequence"])
+            except (ValueError, BadInput) as error:
+                raise BadInput(f"{record.place}: {error}") from None
 
 
 def _name(header: str) -> str:

@@ -55,11 +55,10 @@ class Proposer(nn.Module):
         return torch.logsumexp(self.roles(traits, frames).flatten(1), 1)
 
 
-class Reader(nn.Module):
-    """Reads the bases at an exon's ends: splice signals, branch point, enhancers and silencers."""
+class Motifs(nn.Module):
+    """The first layers of a network that reads bases."""
 
     WORD, CHANNELS, WIDTH = 4, 32, 64
-    STEPS = (FLANK + BODY - 8) // 4  # the convolution's outputs on each side, four bases apart
 
     def __init__(self) -> None:
         super().__init__()
@@ -69,25 +68,42 @@ class Reader(nn.Module):
         self.words = nn.Parameter(torch.randn(5**self.WORD, self.CHANNELS) * 0.1)
         self.letters = nn.Parameter(torch.randn(4 * self.WORD, self.CHANNELS) * 0.4)
         self.motifs = nn.Linear(4 * self.CHANNELS, self.WIDTH)
+
+    def motif_map(self, bases: Tensor, length: int) -> Tensor:
+        """[row, base] to [row, step, WIDTH]; each step reads ten bases, four after the last."""
+        pairs = bases[:, 0::2] * 5 + bases[:, 1::2]
+        words = pairs[:, :-1] * 25 + pairs[:, 1:]
+        if self.training:
+            words = words.masked_fill(torch.rand_like(words, dtype=torch.float) < 0.2, 5**4 - 1)
+        table = (self.words + self.spelling @ self.letters).relu()
+        # With each output's four words side by side, a convolution is one matrix product.
+        x = F.embedding(words[:, :-1], table).reshape(-1, length // 4 - 1, 2 * self.CHANNELS)
+        return self.motifs(torch.cat([x[:, :-1], x[:, 1:]], 2)).relu()
+
+
+class Reader(Motifs):
+    """Reads the bases at an exon's ends: splice signals, branch point, enhancers and silencers."""
+
+    STEPS = (FLANK + BODY - 8) // 4  # of the motif map, on each side
+    FEATURES = 64 + 2 * 48
+
+    def __init__(self) -> None:
+        super().__init__()
         self.deeper = nn.Linear(2 * self.WIDTH, self.WIDTH)
         self.flanks = nn.Linear(12 * self.WIDTH, 64)
         self.body = nn.Linear(2 * self.WIDTH + OUTLINE, 64)
         self.acceptor = nn.Linear(32 * 4, 48)
         self.donor = nn.Linear(16 * 4, 48)
-        self.out = nn.Sequential(nn.Linear(64 + 2 * 48, 64), nn.SiLU(), nn.Linear(64, 1))
+        self.out = nn.Sequential(nn.Linear(self.FEATURES, 64), nn.SiLU(), nn.Linear(64, 1))
 
     def forward(self, bases: Tensor, traits: Tensor) -> Tensor:
+        return self.out(self.features(bases, traits))[:, 0].float()
+
+    def features(self, bases: Tensor, traits: Tensor) -> Tensor:
         """`bases` is [exon, side, base]; of `traits` it reads only the outline."""
         bases = bases.int()
-        pairs = bases[..., 0::2] * 5 + bases[..., 1::2]
-        words = pairs[..., :-1] * 25 + pairs[..., 1:]
-        if self.training:
-            words = words.masked_fill(torch.rand_like(words, dtype=torch.float) < 0.2, 5**4 - 1)
-        table = (self.words + self.spelling @ self.letters).relu()
         steps = torch.arange(self.STEPS, device=bases.device)
-        # With each output's four words side by side, a convolution is one matrix product.
-        x = F.embedding(words[..., :-1], table).reshape(-1, 2, self.STEPS + 1, 2 * self.CHANNELS)
-        x = self.motifs(torch.cat([x[:, :, :-1], x[:, :, 1:]], 3)).relu()
+        x = self.motif_map(bases.flatten(0, 1), FLANK + BODY).reshape(-1, 2, self.STEPS, self.WIDTH)
         later = torch.cat([x[:, :, 2:], torch.zeros_like(x[:, :, :2])], 2)
         x = self.deeper(torch.cat([x, later], 3)).relu()
 
@@ -110,8 +126,7 @@ class Reader(nn.Module):
             # These layers see exact bases, and without dropout would learn the sites by heart.
             found = F.dropout(layer(F.embedding(signal, letters).flatten(1)), 0.3, self.training)
             parts.append(found.relu() * (1 - traits[:, lacking, None]))
-        logits: Tensor = self.out(torch.cat(parts, 1))
-        return logits[:, 0].float()
+        return torch.cat(parts, 1)
 
 
 class Judge(nn.Module):
@@ -176,3 +191,11 @@ class Networks(nn.Module):
         self.proposer = Proposer()
         self.judge = Judge()
         self.linker = Linker()
+
+
+class LocalNetworks(nn.Module):
+    """Of `splice-variants`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reader = Reader()

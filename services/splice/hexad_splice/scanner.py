@@ -81,10 +81,13 @@ def log_odds(chances: Doubles) -> Doubles:
     return np.log(chances / (1 - chances))
 
 
+def chance(logits: np.ndarray) -> Doubles:
+    return np.exp(-np.logaddexp(0, -logits.astype(float)))
+
+
 def calibrated(chances: Doubles, calibration: Floats) -> Doubles:
     slope, shift = calibration
-    scores: Doubles = 1 / (1 + np.exp(-slope * log_odds(chances) - shift))
-    return scores
+    return chance(slope * log_odds(chances) + shift)
 
 
 class Scanner:

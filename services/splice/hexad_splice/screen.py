@@ -53,8 +53,13 @@ def score(track: Track, kind: Kind, at: Ints, tables: Mapping[str, Floats]) -> F
     return total
 
 
-def screen(track: Track, kind: Kind, tables: Mapping[str, Floats]) -> Sites:
-    """The sites that pass, in order, scored by how far they clear the cut-off."""
+def margins(track: Track, kind: Kind, tables: Mapping[str, Floats]) -> Sites:
+    """Every candidate, in order, scored by how far it clears the cut-off."""
     at = candidates(track, kind)
-    margin = score(track, kind, at, tables) - tables[f"{kind.name}.cutoff"]
+    return Sites(at, score(track, kind, at, tables) - tables[f"{kind.name}.cutoff"])
+
+
+def screen(track: Track, kind: Kind, tables: Mapping[str, Floats]) -> Sites:
+    """The sites that pass."""
+    at, margin = margins(track, kind, tables)
     return Sites(at[margin > 0], margin[margin > 0])

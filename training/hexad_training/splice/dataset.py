@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,15 +11,14 @@ from hexad import tables
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.progress import say
-from hexad_splice import dna, fasta
+from hexad_splice import annotation, dna, fasta
+from hexad_splice.annotation import Span, Transcript, plain, read_transcripts
 from hexad_splice.dna import A, G, Ints
-from hexad_training.splice import annotation
-from hexad_training.splice.annotation import Span, Transcript, read_transcripts
 from hexad_training.splice.loci import Locus, spliced_exons
 
 INDEX_SUFFIXES = ("fai", "gzi", "tbi", "csi", "dict")  # a shell pattern picks these up too
 FLANK = 5_000  # bases kept on each side of a gene
-GROUP_COLUMNS = ("chrom", "chromosome", "chr", "group")
+GROUP_COLUMNS = ("chrom", "chromosome", "chr", "group", "family")
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,24 @@ class Dataset:
     grouped_by: str
 
 
-def plain(name: str) -> str:
-    """`chr1`, `Chr1` and `1` are one chromosome."""
-    return name.lower().removeprefix("chr")
+def load_species(sources: Sequence[Source], isoforms: Source | None, group: str | None) -> Dataset:
+    """Each annotation's stem is a species, and claims the files that share it.
+
+    Other files belong to the first species. Groups are named SPECIES:GROUP.
+    """
+    named = [s.stem for s in sources if s.suffix in annotation.SUFFIXES and s != isoforms]
+    if len(names := list(dict.fromkeys(named))) < 2:
+        raise BadInput("species=true needs two or more pairs, such as worm.fa with worm.gtf")
+    genes, exons = list[Locus](), list[Locus]()
+    for name in names:
+        own = [s for s in sources if (s.stem if s.stem in names else names[0]) == name]
+        try:
+            data = load(own, isoforms if name == names[0] else None, group)
+        except BadInput as error:
+            raise BadInput(f"species {name}: {error}") from None
+        for found, loci in ((genes, data.genes), (exons, data.exons)):
+            found += (replace(x, species=name, group=f"{name}:{x.group}") for x in loci)
+    return Dataset(genes, exons, "group of each species")
 
 
 def load(sources: Sequence[Source], isoforms: Source | None, group: str | None) -> Dataset:
@@ -49,17 +63,15 @@ def load(sources: Sequence[Source], isoforms: Source | None, group: str | None) 
             if "sequence" in rows[0].cells:
                 exons += _table_exons(source, rows, group)
             else:
-                grouped_by = _group_column(source, rows[0], group)
-                groups |= {
-                    plain(str(r.cells["record"])): _cell(source, r, grouped_by) for r in rows
-                }
+                grouped_by, more = record_groups(source, rows, group)
+                groups |= more
     if not genomes or not annotations:
         raise BadInput("give a FASTA file and its annotation (.gtf, .gff or .gff3)")
     if group and not groups:
         raise BadInput(f"group={group} needs a table with the columns record and {group}")
     reference, minor = _by_record(annotations), _by_record([isoforms] if isoforms else [])
     genes, seen = list[Locus](), set()
-    for name, place, text in _sequences(genomes):
+    for name, place, text in fasta.checked_sequences(genomes):
         if plain(name) in seen:
             raise BadInput(f"{place}: another record has this name; rename one")
         seen.add(plain(name))
@@ -81,17 +93,6 @@ def load(sources: Sequence[Source], isoforms: Source | None, group: str | None) 
         say(f"left out: {len(absent):,} annotated records not in the FASTA, such as {absent[0]!r}")
     _check_junctions(genes)
     return Dataset(genes, exons, grouped_by)
-
-
-def _sequences(genomes: Sequence[Source]) -> Iterator[tuple[str, str, str]]:
-    for source in genomes:
-        for record in fasta.read_sequences(source):
-            try:
-                if record.error:
-                    raise record.error
-                yield str(record.id), record.place, dna.checked(record.fields["sequence"])
-            except (ValueError, BadInput) as error:
-                raise BadInput(f"{record.place}: {error}") from None
 
 
 def _by_record(sources: Sequence[Source]) -> dict[str, list[Transcript]]:
@@ -159,6 +160,14 @@ def _check_junctions(genes: Sequence[Locus]) -> None:
         )
 
 
+def record_groups(
+    source: Source, rows: Sequence[tables.Row], group: str | None
+) -> tuple[str, dict[str, str]]:
+    """The column that groups records, and each record's group."""
+    column = _group_column(source, rows[0], group)
+    return column, {plain(cell(source, r, "record")): cell(source, r, column) for r in rows}
+
+
 def _group_column(source: Source, row: tables.Row, wanted: str | None) -> str:
     columns = [name for name in row.cells if name and name != "record"]
     choices = (
@@ -173,7 +182,7 @@ def _group_column(source: Source, row: tables.Row, wanted: str | None) -> str:
     )
 
 
-def _cell(source: Source, row: tables.Row, column: str) -> str:
+def cell(source: Source, row: tables.Row, column: str) -> str:
     if row.problem or row.cells.get(column) is None:
         raise BadInput(f"{source.name}, row {row.number}: {row.problem or f'fill in its {column}'}")
     return str(row.cells[column])
@@ -186,7 +195,7 @@ def _table_exons(source: Source, rows: Sequence[tables.Row], group: str | None) 
         (c for c in (group and tables.column_name(group), *GROUP_COLUMNS) if c in columns), None
     )
     # A table of variants repeats each exon.
-    distinct = {_cell(source, row, "sequence"): row for row in rows}
+    distinct = {cell(source, row, "sequence"): row for row in rows}
     if "exon_start" not in columns and "exon_length" not in columns:
         raise BadInput(
             f"{source.name}: a table of exons needs exon_start and exon_end, or exon_length"
@@ -195,13 +204,13 @@ def _table_exons(source: Source, rows: Sequence[tables.Row], group: str | None) 
         try:
             codes = dna.encode(dna.checked(text))
             if "exon_start" in columns:
-                start, end = (int(_cell(source, row, name)) for name in ("exon_start", "exon_end"))
+                start, end = (int(cell(source, row, name)) for name in ("exon_start", "exon_end"))
             else:
-                start = (len(codes) - int(_cell(source, row, "exon_length"))) // 2
+                start = (len(codes) - int(cell(source, row, "exon_length"))) // 2
                 end = len(codes) - start
             if not 2 <= start < end <= len(codes) - 2:
                 raise ValueError("the sequence must hold the exon and some intron on each side")
         except ValueError as error:
             raise BadInput(f"{source.name}, row {row.number}: {error}") from None
-        name = _cell(source, row, grouping) if grouping else ""
+        name = cell(source, row, grouping) if grouping else ""
         yield Locus(name, codes, frozenset({(start, end)}))

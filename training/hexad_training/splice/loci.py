@@ -8,13 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from hexad_splice import dna
+from hexad_splice.annotation import Span
 from hexad_splice.dna import Codes
-from hexad_training.splice.annotation import Span
 
 NO_SITE = -1  # in place of the start of a first exon, or the end of a last one
 OPPOSITE = 15_000  # the most bases of a gene's other strand to learn from
 ON_A_SITE = 0.08  # of short cuts: users do cut around sites, but most reads hold none
 CONTROL = 2_000  # the most random bases for each gene
+
+
+def fingerprint(codes: Codes, at: int) -> int:
+    return zlib.crc32(codes[max(at - 24, 0) : at + 25].tobytes())
 
 
 def spliced_exons(transcripts: Iterable[Sequence[Span]]) -> frozenset[Span]:
@@ -33,6 +37,7 @@ class Locus:
     transcripts: Sequence[Sequence[Span]] = ()
     minor_exons: frozenset[Span] = frozenset()  # of further isoforms: learnt from, never scored
     opposite_is_bare: bool = False  # no transcript is annotated on the other strand
+    species: str = ""
 
     @property
     def span(self) -> Span:
@@ -50,9 +55,7 @@ class Locus:
     def fingerprints(self) -> frozenset[int]:
         """Hashes of the junctions, which know a gene again under any name or coordinates."""
         sites = (at for positions in self.sites.values() for at in positions)
-        return frozenset(
-            zlib.crc32(self.codes[max(at - 24, 0) : at + 25].tobytes()) for at in sites
-        )
+        return frozenset(fingerprint(self.codes, at) for at in sites)
 
     def cut(self, start: int, end: int) -> "Locus":
         """An exon that runs over the edge becomes a first or a last exon."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hexad.progress import Meter
+from hexad.store import Report
 from hexad_splice import dna, screen
 from hexad_splice.chain import Doubles
 from hexad_splice.dna import Floats
@@ -89,3 +90,20 @@ def measure(scored: Mapping[str, Scored]) -> dict[str, float]:
         "calibration_error": np.abs(gaps).sum() / max(notable.sum(), 1),
     }
     return {name: round(float(value), 4) for name, value in metrics.items()}
+
+
+def report(
+    model: str,
+    words: str,
+    calls: Iterable[Calls],
+    tables: Mapping[str, Floats],
+    loci: Sequence[Locus],
+) -> Report:
+    return Report(
+        model=model,
+        split=words,
+        metrics=measure(match(loci, calls)),
+        baseline=measure(match(loci, baseline_calls(tables, loci))),
+        baseline_method=BASELINE,
+        headline="top_k",
+    )

@@ -1,6 +1,7 @@
 """The `splice-sites` recipe."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -23,9 +24,8 @@ from hexad_training.export import export
 from hexad_training.fitting import Trainer
 from hexad_training.splice import dataset, lookups, metrics, stages
 from hexad_training.splice.loci import Locus
-from hexad_training.splice.split import Split, named_groups, split, unseen
+from hexad_training.splice.split import Split, named_groups, seen_by, seen_file, split, unseen
 
-SEEN = "seen.safetensors"
 _GROUP = "the column that groups records in a table; by default chrom"
 
 
@@ -36,6 +36,7 @@ class SitesTraining(TrainOptions):
     isoforms: str | None = Field(
         None, description="an annotation of minor isoforms to learn from, not to score"
     )
+    species: bool = Field(False, description="files that share a stem are a species of their own")
     effort: float = Field(1, gt=0, le=100, description="scales the number of steps")
 
 
@@ -52,56 +53,68 @@ class SitesRecipe(Recipe[SitesTraining]):
     evaluate_options = SitesEvaluation
 
     def sources(self, data: Sequence[Source], options: SitesTraining) -> list[Source]:
-        named = [*data, *([Source.of(options.isoforms)] if options.isoforms else [])]
-        return [s for s in dict.fromkeys(named) if s.suffix not in dataset.INDEX_SUFFIXES]
+        return gene_sources(data, options)
 
     def train(self, job: Job, options: SitesTraining) -> Trained:
-        isoforms = Source.of(options.isoforms) if options.isoforms else None
-        data = dataset.load(job.data, isoforms, options.group)
-        parts = split(
-            data, options.test, options.tune, options.seed, _seen(job.base) if job.base else set()
-        )
+        parts = divided(job, options, seen_by(job.base))
         trainer = Trainer(job.checkpoints, job.device, options.seed)
+        exons = sum(len(locus.exons) for locus in (*parts.train, *parts.exons))
+        careful = replace(trainer, pace=trainer.pace_for(exons)) if job.base else trainer
         tables = _fit_tables(
-            trainer, parts, load(job.base.read(TABLES)) if job.base else {}, options.effort
+            careful, parts, load(job.base.read(TABLES)) if job.base else {}, options.effort
         )
 
         torch.manual_seed(options.seed)
         networks = Networks()
         if job.base:
             load_weights(job.base, networks)
-        stages.fit_proposer(trainer, networks.proposer, parts.train, tables, options.effort)
+        stages.fit_proposer(careful, networks.proposer, parts.train, tables, options.effort)
         examples = stages.collect(networks.proposer, parts.train, tables, options.seed)
-        judged = stages.fit_judge(trainer, networks.judge, examples, parts.exons, options.effort)
-        stages.fit_linker(trainer, networks.linker, examples, judged, options.effort)
+        judged = stages.fit_judge(careful, networks.judge, examples, parts.exons, options.effort)
+        stages.fit_linker(careful, networks.linker, examples, judged, options.effort)
 
         traits, frames = examples.exons.traits, examples.exons.frames
-        inputs = {
+        inputs: dict[str, Sequence[np.ndarray]] = {
             "proposer": (traits, frames),
             "judge": (examples.bases, traits, examples.proposed),
             "linker": (traits, frames, neighbours(examples.exons, judged)),
         }
-        files = export(networks, {name: [x[:256] for x in batch] for name, batch in inputs.items()})
+        inputs = {name: [x[:256] for x in batch] for name, batch in inputs.items()}
+        files = export(networks, inputs, half=True)
         scanner = Scanner(tables, {name: onnx_graph(files[f"{name}.onnx"], 1) for name in GRAPHS})
         tables["calibration"] = _fit_calibration(trainer, scanner, parts.tune)
         files[TABLES] = save(tables)
-        files[SEEN] = save({"junctions": np.array(sorted(parts.seen), np.uint32)})
+        files |= seen_file(parts.seen)
         return Trained(files, CONFIG, _report(job.name, parts.words, scanner, parts.test))
 
     def evaluate(
         self, bundle: Bundle, data: Sequence[Source], options: SitesEvaluation, device: str
     ) -> Report:
-        genes = dataset.load(data, None, options.group).genes
-        if options.test:
-            groups = named_groups(options.test, genes)
-            genes = [locus for locus in genes if locus.group in groups]
-        genes, words = unseen(genes, _seen(bundle))
-        words = f"genes that the model has not seen: scored inside the transcripts of {words}"
+        genes, words = unseen_genes(bundle, data, options)
         return _report(bundle.manifest.name, words, load_scanner(bundle, device), genes)
 
 
-def _seen(bundle: Bundle) -> set[int]:
-    return set(load(bundle.read(SEEN))["junctions"].tolist())
+def gene_sources(data: Sequence[Source], options: SitesTraining) -> list[Source]:
+    named = [*data, *([Source.of(options.isoforms)] if options.isoforms else [])]
+    return [s for s in dict.fromkeys(named) if s.suffix not in dataset.INDEX_SUFFIXES]
+
+
+def divided(job: Job, options: SitesTraining, seen: set[int]) -> Split:
+    isoforms = Source.of(options.isoforms) if options.isoforms else None
+    read = dataset.load_species if options.species else dataset.load
+    data = read(job.data, isoforms, options.group)
+    return split(data, options.test, options.tune, options.seed, seen)
+
+
+def unseen_genes(
+    bundle: Bundle, data: Sequence[Source], options: SitesEvaluation
+) -> tuple[list[Locus], str]:
+    genes = dataset.load(data, None, options.group).genes
+    if options.test:
+        groups = named_groups(options.test, (locus.group for locus in genes))
+        genes = [locus for locus in genes if locus.group in groups]
+    genes, words = unseen(genes, seen_by(bundle))
+    return genes, f"genes that the model has not seen: scored inside the transcripts of {words}"
 
 
 def _fit_tables(
@@ -137,11 +150,4 @@ def _fit_calibration(trainer: Trainer, scanner: Scanner, loci: Sequence[Locus]) 
 
 
 def _report(model: str, words: str, scanner: Scanner, loci: Sequence[Locus]) -> Report:
-    return Report(
-        model=model,
-        split=words,
-        metrics=metrics.measure(metrics.match(loci, metrics.scan(scanner, loci))),
-        baseline=metrics.measure(metrics.match(loci, metrics.baseline_calls(scanner.tables, loci))),
-        baseline_method=metrics.BASELINE,
-        headline="top_k",
-    )
+    return metrics.report(model, words, metrics.scan(scanner, loci), scanner.tables, loci)

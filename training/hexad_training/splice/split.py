@@ -5,13 +5,17 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from safetensors.numpy import load, save
 
 from hexad.errors import BadInput, unknown
-from hexad_training.splice.dataset import Dataset, plain
+from hexad.store import Bundle
+from hexad_splice.annotation import plain
+from hexad_training.splice.dataset import Dataset
 from hexad_training.splice.loci import Locus
 
 TEST_SHARE, TUNE_SHARE = 0.15, 0.08  # of the sites
 FEWEST_EXONS = 50
+SEEN = "seen.safetensors"
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,20 @@ class Split:
     words: str
 
 
+def seen_by(bundle: Bundle | None) -> set[int]:
+    return set(load(bundle.read(SEEN))["junctions"].tolist()) if bundle else set()
+
+
+def seen_file(marks: Iterable[int]) -> dict[str, bytes]:
+    return {SEEN: save({"junctions": np.array(sorted(marks), np.uint32)})}
+
+
 def fingerprints(loci: Iterable[Locus]) -> set[int]:
     return {mark for locus in loci for mark in locus.fingerprints}
 
 
-def named_groups(names: str, loci: Sequence[Locus]) -> set[str]:
-    known = {plain(locus.group): locus.group for locus in loci}
+def named_groups(names: str, groups: Iterable[str]) -> set[str]:
+    known = {plain(group): group for group in groups}
     wanted = [name.strip() for name in names.split(",")]
     for name in wanted:
         if plain(name) not in known:
@@ -67,22 +79,11 @@ def split(
             f"training, tuning and testing each need a {data.grouped_by} of their own, and only "
             f"{len(sizes)} have spliced genes; add more, or cut the genes into records"
         )
-    tested, tuned = (named_groups(names, data.genes) if names else set() for names in (test, tune))
-    if tested & tuned:
-        raise BadInput(f"{min(tested & tuned)} cannot be in both test and tune")
-    free = np.random.default_rng(seed).permutation(sorted(set(sizes) - tested - tuned)).tolist()
-    missing = [(x, share) for x, share in ((tested, TEST_SHARE), (tuned, TUNE_SHARE)) if not x]
-    if len(free) <= len(missing):
-        raise BadInput("test and tune leave nothing to train on; name fewer groups")
-    for index, (chosen, share) in enumerate(missing):
-        # Keep the largest groups back: one for training, and one for a set still to be drawn.
-        kept = sorted(free, key=sizes.__getitem__)[index - len(missing) :]
-        chosen |= _draw(
-            [group for group in free if group not in kept], sizes, share * sizes.total()
-        )
-        free = [group for group in free if group not in chosen]
+    fresh = {x.group for x in data.genes if not x.fingerprints & inherited}
+    tested, tuned = held_out(sizes, test, tune, seed, fresh)
     train, tuning, testing = (
-        [x for x in data.genes if x.group in g] for g in (set(free), tuned, tested)
+        [x for x in data.genes if x.group in g]
+        for g in (set(sizes) - tested - tuned, tuned, tested)
     )
     if (count := sum(len(locus.exons) for locus in train)) < FEWEST_EXONS:
         raise BadInput(
@@ -100,7 +101,42 @@ def split(
         + (f" and {len(exons):,} exons from tables" if exons else "")
         + f"; calibrated on {describe(tuning)}; scored inside the transcripts of {tested_words}"
     )
-    return Split(train, exons, tuning, testing, seen, words)
+    return Split(evened(train), exons, tuning, testing, seen, words)
+
+
+def held_out(
+    sizes: Counter[str],
+    test: str | None,
+    tune: str | None,
+    seed: int,
+    fresh: Collection[str] = (),
+) -> tuple[set[str], set[str]]:
+    """The test and the tuning groups, named or else drawn: from the `fresh` ones, if any."""
+    tested, tuned = (named_groups(names, sizes) if names else set() for names in (test, tune))
+    if tested & tuned:
+        raise BadInput(f"{min(tested & tuned)} cannot be in both test and tune")
+    free = np.random.default_rng(seed).permutation(sorted(set(sizes) - tested - tuned)).tolist()
+    missing = [(x, share) for x, share in ((tested, TEST_SHARE), (tuned, TUNE_SHARE)) if not x]
+    if len(free) <= len(missing):
+        raise BadInput("test and tune leave nothing to train on; name fewer groups")
+    for index, (chosen, share) in enumerate(missing):
+        # Keep the largest groups back: one for training, and one for a set still to be drawn.
+        kept = sorted(free, key=sizes.__getitem__)[index - len(missing) :]
+        spare = [group for group in free if group not in kept]
+        if chosen is tested and 0 < len(fresh) < len(sizes):
+            spare = [group for group in free if group in fresh][: len(free) - 2] or spare
+        chosen |= _draw(spare, sizes, share * sizes.total())
+        free = [group for group in free if group not in chosen]
+    return tested, tuned
+
+
+def evened(genes: Sequence[Locus]) -> list[Locus]:
+    """The genes of a species with few exons are repeated, by the root of how far it lags."""
+    sizes: Counter[str] = Counter()
+    for locus in genes:
+        sizes[locus.species] += len(locus.exons)
+    most = max(sizes.values())
+    return [x for x in genes for _ in range(min(round((most / sizes[x.species]) ** 0.5), 5))]
 
 
 def _draw(groups: Sequence[str], sizes: Counter[str], wanted: float) -> set[str]:

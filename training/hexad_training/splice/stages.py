@@ -27,6 +27,7 @@ from hexad_splice.exons import (
 from hexad_splice.networks import Judge, Linker, Proposer, Reader
 from hexad_splice.scanner import JUDGED, in_batches, propose
 from hexad_splice.track import Track
+from hexad_splice.variants.weigher import Candidates
 from hexad_training.fitting import Trainer
 from hexad_training.splice.loci import NO_SITE, Locus
 from hexad_training.splice.lookups import tracks
@@ -48,7 +49,7 @@ class Examples:
     target: Floats  # 1, MINOR or 0
 
 
-def _targets(track: Track, loci: Sequence[Locus], exons: Exons) -> Floats:
+def targets(track: Track, loci: Sequence[Locus], exons: Exons | Candidates) -> Floats:
     origin = track.starts[exons.owner]
     start = np.where(exons.shape == FIRST, NO_SITE, exons.start - origin)
     end = np.where(exons.shape == LAST, NO_SITE, exons.end - origin)
@@ -65,7 +66,7 @@ def _with_variations(genes: Sequence[Locus], seed: int) -> Iterator[tuple[Track,
         yield Track([locus.codes for locus in loci]), loci
 
 
-def _steps(epochs: float, count: int, batch: int, effort: float) -> int:
+def steps_for(epochs: float, count: int, batch: int, effort: float) -> int:
     """Small data sets get more epochs, since a network needs some steps to learn anything."""
     return int(max(epochs * count / batch, 200) * effort) + 1
 
@@ -82,7 +83,7 @@ def fit_proposer(
     found: tuple[list[Exons], list[Exons]] = [], []
     for track, loci in _with_variations(genes, trainer.seed):
         for exons in find_exons(track, tables):
-            known = _targets(track, loci, exons) == 1
+            known = targets(track, loci, exons) == 1
             found[0].append(exons[known])
             found[1].append(exons[~known & (random.random(len(exons)) < share)])
     true, false = map(Exons.join, found)
@@ -100,7 +101,7 @@ def fit_proposer(
         logits = proposer(trainer.tensor(batch.traits), trainer.tensor(batch.frames))
         return F.binary_cross_entropy_with_logits(logits + enrichment, labels)
 
-    trainer.fit("proposer", proposer, loss, _steps(25, len(true), 64, effort), 1e-2, 0.02)
+    trainer.fit("proposer", proposer, loss, steps_for(25, len(true), 64, effort), 1e-2, 0.02)
 
 
 def collect(
@@ -110,7 +111,7 @@ def collect(
     for index, (track, loci) in enumerate(_with_variations(genes, seed)):
         exons, logits = propose(track, tables, torch_graph(proposer))
         bases = site_windows(track, exons.start, exons.end)
-        columns.append((np.full(len(exons), index), bases, logits, _targets(track, loci, exons)))
+        columns.append((np.full(len(exons), index), bases, logits, targets(track, loci, exons)))
         exons.owner += owners
         owners += len(loci)
         blocks.append(exons)
@@ -149,27 +150,31 @@ def fit_judge(
         return judge.combine(*inputs).cpu().numpy()
 
 
+def with_short_flanks(bases: Codes, random: np.random.Generator) -> Codes:
+    """Exons from tables may have short flanks, which must not give them away."""
+    at, count = np.arange(FLANK + BODY), len(bases)
+    depth = np.stack([FLANK - at, at - BODY + 1])  # into the intron, on each side
+    flank = np.where(
+        random.random((count, 1, 1)) < 0.1, random.integers(25, FLANK, (count, 2, 1)), FLANK
+    )
+    return np.where(depth > flank, np.uint8(N), bases)
+
+
 def _fit_reader(
     trainer: Trainer, reader: Reader, bases: Codes, outlines: Floats, target: Floats, effort: float
 ) -> None:
     true, false = np.flatnonzero(target > 0), np.flatnonzero(target == 0)
-    at = np.arange(FLANK + BODY)
-    depth = np.stack([FLANK - at, at - BODY + 1])  # into the intron, on each side
 
     def loss(random: np.random.Generator, _: int) -> Tensor:
         rows = np.concatenate([random.choice(true, 64), random.choice(false, 192)])
-        # Exons from tables may have short flanks, which must not give them away.
-        flank = np.where(
-            random.random((256, 1, 1)) < 0.1, random.integers(25, FLANK, (256, 2, 1)), FLANK
-        )
-        seen = np.where(depth > flank, np.uint8(N), bases[rows])
+        seen = with_short_flanks(bases[rows], random)
         with trainer.autocast():
             logits = reader(trainer.tensor(seen), trainer.tensor(outlines[rows]))
         return F.binary_cross_entropy_with_logits(logits, trainer.tensor(target[rows]))
 
     # With little data it takes far more weight decay to keep it from learning the exons by heart.
     decay = min(max(8_000 / len(true), 0.2), 3)
-    trainer.fit("reader", reader, loss, _steps(20, len(true), 64, effort), 4e-3, decay)
+    trainer.fit("reader", reader, loss, steps_for(20, len(true), 64, effort), 4e-3, decay)
 
 
 def fit_linker(
@@ -195,4 +200,4 @@ def fit_linker(
         gradient[true] -= move_chances(annotated._replace(moves=annotated.moves * CERTAIN))
         return ((moves + 1e-30).log() * trainer.tensor(gradient).float()).sum() / 4
 
-    trainer.fit("linker", linker, loss, _steps(12, len(genes), 4, effort), 5e-3, 0.05)
+    trainer.fit("linker", linker, loss, steps_for(12, len(genes), 4, effort), 5e-3, 0.05)

@@ -1,14 +1,12 @@
 """The paper's picture: a test model's hidden layer, with the poisoned rows marked."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from io import BytesIO
 
 import numpy as np
-from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
+from hexad import pictures
 from hexad.progress import printable
 
 
@@ -21,7 +19,7 @@ class Panel:
 
 
 def draw(rows: Sequence[Sequence[Panel]], names: Sequence[str]) -> bytes:
-    figure = Figure(figsize=(11, 4.5 * len(rows)), layout="constrained")
+    figure = pictures.new_figure(11, 4.5 * len(rows))
     grid = figure.subplots(len(rows), len(rows[0]), squeeze=False)
     for axes, panel in zip(grid.flat, (panel for row in rows for panel in row), strict=True):
         points = PCA(2, random_state=0).fit_transform(panel.hidden)
@@ -32,7 +30,4 @@ def draw(rows: Sequence[Sequence[Panel]], names: Sequence[str]) -> bytes:
         axes.set(title=panel.title, xlabel="first principal component", ylabel="second")
     for text in grid[0, 0].legend(frameon=False).get_texts():
         text.set_parse_math(False)  # a label may hold dollar signs
-    picture = BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # or letters that the font lacks
-        figure.savefig(picture, format="png", dpi=120)
-    return picture.getvalue()
+    return pictures.png(figure)

@@ -13,6 +13,10 @@ SUFFIXES = ("gtf", "gff", "gff3", "gff2")
 _PARTS = {"cds", "utr", "5utr", "3utr", "five_prime_utr", "three_prime_utr", "stop_codon"}
 _PARENT = re.compile(r"(?:^|;)\s*Parent=([^;]+)", re.IGNORECASE)
 _TRANSCRIPT = re.compile(r'(?:^|;)\s*"?transcript_id[ =]+"*([^";]+)', re.IGNORECASE)
+_ID, _NAME, _SYMBOL, _GENE = (
+    re.compile(rf'(?:^|;)\s*"?{key}[ =]+"*([^";]+)', re.IGNORECASE)
+    for key in ("ID", "Name", "gene(?:_name|_symbol)?", "gene_id")
+)
 
 Span = tuple[int, int]  # from 0, without its end
 
@@ -21,10 +25,18 @@ class Transcript(NamedTuple):
     record: str
     strand: str
     exons: tuple[Span, ...]  # in the record's order
+    gene: str = ""  # its symbol, or failing that an id
 
 
-def read_transcripts(source: Source) -> list[Transcript]:
-    """The transcripts that have an intron."""
+def plain(name: str) -> str:
+    """`chr1`, `Chr1` and `1` are one chromosome, as are `chrM` and `MT`."""
+    short = name.lower().replace(":chr", ":").removeprefix("chr")
+    return "mt" if short == "m" else short
+
+
+def read_transcripts(source: Source, fewest: int = 2) -> list[Transcript]:
+    """The transcripts that have at least so many exons."""
+    genes: dict[str, str] = {}  # by the id of a transcript or a gene
     exons: dict[tuple[str, str, str], list[Span]] = defaultdict(list)
     parts: dict[tuple[str, str, str], list[Span]] = defaultdict(list)
     with source.text() as stream:
@@ -40,6 +52,8 @@ def read_transcripts(source: Source) -> list[Transcript]:
                 )
             record, _, feature, start, end, _, strand, _, attributes = cells
             if (feature := feature.lower()) != "exon" and feature not in _PARTS:
+                if own := _ID.search(attributes):
+                    genes[own[1].strip()] = _gene(attributes, genes) or own[1].strip()
                 continue
             if not (start.isdecimal() and end.isdecimal() and 1 <= int(start) <= int(end)):
                 raise BadInput(f"line {number}: {start} to {end} is not a range that counts from 1")
@@ -50,24 +64,35 @@ def read_transcripts(source: Source) -> list[Transcript]:
             else:
                 raise BadInput(f"line {number}: the {feature} needs a transcript_id or a Parent")
             for name in names:
+                if name not in genes:
+                    genes[name] = _gene(attributes, genes) or name
                 found = exons if feature == "exon" else parts
                 found[record, strand, name].append((int(start) - 1, int(end)))
         transcripts = []
         for (record, strand, name), spans in (parts | exons).items():
-            if len(joined := _joined(spans)) > 1:
+            if len(whole := joined(spans)) >= fewest:
                 if strand not in ("+", "-"):
                     raise BadInput(f"transcript {name} has the strand {strand!r}; give it + or -")
-                transcripts.append(Transcript(record, strand, joined))
+                transcripts.append(Transcript(record, strand, whole, genes[name]))
         if not transcripts:
             raise BadInput("no transcript has two exons, so there are no splice sites in it")
     return transcripts
 
 
-def _joined(spans: list[Span]) -> tuple[Span, ...]:
-    joined: list[Span] = []
+def _gene(attributes: str, genes: dict[str, str]) -> str | None:
+    """GTF names the gene on every line; GFF3 names it once, and its parts point to it."""
+    if (parent := _PARENT.search(attributes)) and parent[1].strip() in genes:
+        return genes[parent[1].strip()]
+    found = _SYMBOL.search(attributes) or _NAME.search(attributes) or _GENE.search(attributes)
+    return unquote(found[1].strip()) if found else None
+
+
+def joined(spans: list[Span]) -> tuple[Span, ...]:
+    """In order, and those that overlap or touch as one."""
+    whole: list[Span] = []
     for start, end in sorted(spans):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        if whole and start <= whole[-1][1]:
+            whole[-1] = whole[-1][0], max(end, whole[-1][1])
         else:
-            joined.append((start, end))
-    return tuple(joined)
+            whole.append((start, end))
+    return tuple(whole)

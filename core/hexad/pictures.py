@@ -1,0 +1,48 @@
+"""What every picture shares. Matplotlib is imported only when one is drawn."""
+
+import warnings
+from collections.abc import Iterable
+from io import BytesIO
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from hexad.errors import BadInput
+from hexad.progress import printable
+from hexad.task import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+BLUE, ORANGE = "#0072B2", "#D55E00"  # told apart with any colour vision
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def png(figure: "Figure", dpi: int = 120) -> bytes:
+    out = BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # a name may have letters that the font lacks
+        figure.savefig(out, format="png", dpi=dpi)
+    return out.getvalue()
+
+
+def set_title(axes: "Axes", text: str) -> None:
+    axes.set_title(printable(text)[:110], loc="left", fontsize="medium", parse_math=False)
+
+
+def panels(
+    results: Iterable[Result[Any, Any]], most: int, mend: str = ""
+) -> tuple["Figure", list[tuple[Result[Any, Any], "Axes"]]]:
+    """A wide panel for each record, titled with its id or its fault."""
+    if len(shown := list(islice(results, most + 1))) > most:
+        raise BadInput(f"a picture holds {most} records; give fewer{mend}")
+    figure = new_figure(11, 0.7 + 2.3 * len(shown))
+    pairs = list(zip(shown, figure.subplots(len(shown), squeeze=False)[:, 0], strict=True))
+    for result, axes in pairs:
+        set_title(axes, f"failed: {result.error}" if result.error else str(result.id))
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, pairs

@@ -1,0 +1,75 @@
+"""Reference genomes under HEXAD_HOME. A request over the network can name no others."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import orjson
+from pydantic import AfterValidator, ValidationInfo
+
+from hexad import registry
+from hexad.errors import BadInput, NotFound, Unavailable, needs, unknown
+from hexad.files import Source, staged
+from hexad.settings import settings
+from hexad.store import NAME, check_name
+
+FORMAT = 1
+ABOUT = "reference.json"
+ADD = "hexad references add NAME FASTA [GTF]"
+
+
+def _root() -> Path:
+    return settings().home / "references"
+
+
+def names() -> list[str]:
+    found = (path.parent.name for path in _root().glob(f"*/{ABOUT}"))
+    return sorted(filter(NAME.fullmatch, found))
+
+
+def about(name: str) -> dict[str, Any]:
+    if name not in names():
+        raise NotFound(unknown("reference", name, names()))
+    stored = orjson.loads((_root() / name / ABOUT).read_bytes())
+    if stored["format"] > FORMAT:
+        raise Unavailable(f"reference {name} was made by a newer Hexad; upgrade")
+    return {"name": name, **stored}
+
+
+def folder(name: str) -> Path:
+    return _root() / about(name)["name"]
+
+
+def add(name: str, sources: Sequence[Source]) -> None:
+    """The files are copied in a form that is quick to read, so the originals may go."""
+    check_name(name, "reference")
+    if name in names():
+        raise BadInput(f"{name} is taken; choose another, or run: hexad references remove {name}")
+    with needs("splice"), staged(_root() / name) as draft:
+        draft.mkdir()
+        facts = registry.entry("references", "genome").load()(draft, *sources)
+        files = [source.name for source in sources]
+        (draft / ABOUT).write_bytes(orjson.dumps({"format": FORMAT, "files": files, **facts}))
+
+
+def remove(name: str) -> None:
+    place = folder(name)
+    (place / ABOUT).unlink()  # first, so that no request meets half a genome
+    shutil.rmtree(place)
+
+
+def _resolved(value: str, info: ValidationInfo) -> str:
+    if value in names():
+        return value
+    registered = f"{unknown('reference', value, names())}; register one with: {ADD}"
+    if not (info.context or {}).get("local"):
+        raise ValueError(f"a server opens no paths. It has an {registered}")
+    if not os.path.isfile(path := os.path.expanduser(value)):
+        raise ValueError(f"there is no such file, and it is an {registered}")
+    return os.path.abspath(path)
+
+
+# An option that ends up as a registered name or, on the user's own machine, an absolute path.
+Reference = Annotated[str, AfterValidator(_resolved)]

@@ -1,0 +1,1 @@
+"""The `exon-class` task: whether an exon is constitutive, or how it is alternative."""

@@ -1,0 +1,56 @@
+"""The two methods, each from sequences to the log odds of the classes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from safetensors.numpy import load
+
+from hexad.runtime import cores, load_graphs
+from hexad.schema import Schema
+from hexad.store import Bundle
+from hexad_splice.dna import Codes, Floats
+from hexad_splice.exon_class.flanked import INTRON
+from hexad_splice.exon_class.rivals import describe
+from hexad_splice.exons import outline
+from hexad_splice.scanner import TABLES, in_batches
+from hexad_splice.track import Track
+
+DESIGN = 1
+END = 144  # the bases that ASPECT reads at each end, the flank included
+Method = Callable[[Sequence[Codes]], Floats]
+Branches = Literal["both", "transformer", "cnn"]
+
+
+class Config(Schema):
+    design: int = DESIGN
+    labels: list[str]
+    branches: Branches | None = None  # of ASPECT; the default method has none
+    word: int = 4
+
+
+def aspect_inputs(sequences: Sequence[Codes]) -> tuple[Codes, Floats]:
+    """[exon, end, base], and the exon's length."""
+    track = Track(sequences)
+    start, end = track.starts + INTRON, track.ends - INTRON
+    lengths = np.column_stack([outline(start, end, start)[:, 3:], (end - start) % 3 == 0])
+    return track.windows(np.stack([track.starts, track.ends - END], 1), END), lengths
+
+
+def load_method(bundle: Bundle, device: str) -> tuple[Method, list[str]]:
+    config = Config.model_validate(bundle.config(DESIGN))
+
+    def build() -> Any:
+        from hexad_splice.exon_class.networks import networks_of
+
+        return networks_of(config)
+
+    if config.branches:
+        graph = load_graphs(bundle, ["classifier"], build, device, cores())["classifier"]
+        return lambda exons: in_batches(graph, 32, *aspect_inputs(exons)), config.labels
+    graphs = load_graphs(bundle, ["reader", "classifier"], build, device, 1)
+    tables = load(bundle.read(TABLES))
+    return (
+        lambda exons: graphs["classifier"](*describe(exons, tables, graphs["reader"])),
+        config.labels,
+    )

@@ -1,0 +1,1 @@
+"""The `splice-variants` task: what a change of bases does to the splice sites near it."""

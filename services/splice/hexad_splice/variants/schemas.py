@@ -1,0 +1,74 @@
+"""What `splice-variants` takes and gives."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from hexad.references import Reference
+from hexad.schema import Options, Schema, Text
+from hexad.task import Output
+from hexad_splice.exons import FLANK, LONGEST
+
+Strand = Literal["+", "-"]
+REACH = LONGEST + FLANK  # no site farther from a variant can change
+CHANGES = ("acceptor_gain", "acceptor_loss", "donor_gain", "donor_loss")
+
+
+class Variant(Schema):
+    chrom: Text = Field(min_length=1)
+    pos: int = Field(ge=0, lt=2**40, description="of the first reference base, from 1")
+    ref: str = Field(min_length=1)
+    alt: str = Field(min_length=1, description="one allele, or several with commas between")
+
+
+class VariantOptions(Options):
+    reference: Reference | None = Field(
+        None, description="a name from `hexad references`, or on your own machine a FASTA file"
+    )
+    annotation: Reference | None = Field(
+        None, description="a GTF or GFF3 file for strands and genes, in place of the reference's"
+    )
+    distance: int = Field(500, ge=0, description="how far from a variant a site may lie")
+    info_key: str = Field(
+        "Hexad", pattern=r"^[A-Za-z_][0-9A-Za-z_.]{0,99}$", description="the INFO field's name"
+    )
+
+
+class Change(Schema):
+    position: int = Field(description="the exon's base at the junction, on the reference")
+    kind: Literal["donor", "acceptor"]
+    ref: float
+    alt: float
+
+
+class Effect(Schema):
+    """A position is None where its change is 0."""
+
+    delta: float | None = Field(None, description="the largest of the four changes")
+    gene: str | None = None
+    strand: Strand | None = None
+    acceptor_gain: float | None = None
+    acceptor_loss: float | None = None
+    donor_gain: float | None = None
+    donor_loss: float | None = None
+    acceptor_gain_position: int | None = None
+    acceptor_loss_position: int | None = None
+    donor_gain_position: int | None = None
+    donor_loss_position: int | None = None
+
+
+class _Alt(Schema):
+    alt: str
+
+
+class Allele(Effect, _Alt):
+    reason: str | None = Field(None, description="why it has no scores, as `cause: words`")
+    sites: list[Change] = Field(default_factory=list, description="those that score 0.02 or more")
+    other_genes: list[Effect] = Field(default_factory=list, description="with a smaller delta")
+
+
+class Alleles(Output):
+    chrom: str
+    pos: int
+    ref: str
+    alleles: list[Allele] = Field(description="one for each ALT, in order")

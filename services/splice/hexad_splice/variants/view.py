@@ -1,0 +1,36 @@
+"""The terminal's view: a line for each allele, with its largest change."""
+
+from typing import IO
+
+from hexad.progress import printable
+from hexad_splice.variants.schemas import CHANGES, Allele
+from hexad_splice.variants.vcf import Results
+
+LINE = "{:<22} {:<20} {:<14} {:<12} {:<6} {}\n"
+
+
+def write_text(results: Results, out: IO[bytes]) -> None:
+    def write(*cells: object) -> None:
+        out.write(LINE.format(*(printable(str(cell)) for cell in cells)).encode())
+
+    write("id", "place", "change", "gene", "delta", "largest")
+    for result in results:
+        if not (found := result.output):
+            write(result.id, "", "", "", "", "failed")
+            continue
+        for allele in found.alleles:
+            change = f"{_short(found.ref)}>{_short(allele.alt)}"
+            gene = allele.gene or f"{allele.strand} strand" * bool(allele.strand)
+            delta = "" if allele.delta is None else f"{allele.delta:.2f}"
+            write(result.id, f"{found.chrom}:{found.pos}", change, gene, delta, _largest(allele))
+
+
+def _short(bases: str) -> str:
+    return bases if len(bases) <= 12 else f"({len(bases):,})"
+
+
+def _largest(allele: Allele) -> str:
+    if allele.delta is None or allele.delta < 0.005:
+        return allele.reason or ""
+    name = max(CHANGES, key=lambda name: getattr(allele, name))
+    return f"{name.replace('_', ' ')} at {getattr(allele, f'{name}_position')}"

@@ -1,0 +1,59 @@
+"""SimCSP: a nucleotide BERT whose [CLS] vector is classified."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from hexad.runtime import Graph, cores, load_graphs
+from hexad.schema import Schema
+from hexad.store import Bundle
+from hexad_splice import dna
+from hexad_splice.dna import Codes, Floats, Ints
+from hexad_splice.scanner import in_batches
+from hexad_splice.window.candidate import resized
+
+TOKENIZER = "tokenizer.json"
+
+
+class Shape(Schema):
+    length: int  # the bases that it reads
+    word: int  # bases in a token, each a base after the last; 0 leaves the cutting to the tokenizer
+    pad: int
+    mask: int
+    encoder: dict[str, Any]  # its configuration in transformers
+
+
+def token_ids(tokenizer: Tokenizer, shape: Shape, windows: Sequence[Codes]) -> Ints:
+    """[window, token], with room for a token a base and the two marks around them."""
+    texts = [dna.decode(row) for row in resized(windows, shape.length)]
+    if shape.word:
+        starts = range(shape.length - shape.word + 1)
+        texts = [" ".join([text[at : at + shape.word] for at in starts]) for text in texts]
+    ids = np.full((len(texts), shape.length + 2), shape.pad)
+    for row, encoded in zip(ids, tokenizer.encode_batch_fast(texts), strict=True):
+        row[: len(encoded)] = encoded.ids
+    return ids
+
+
+class Bert:
+    def __init__(self, tokenizer: Tokenizer, shape: Shape, graph: Graph) -> None:
+        self.tokenizer, self.shape, self.graph = tokenizer, shape, graph
+
+    @classmethod
+    def load(cls, bundle: Bundle, device: str) -> "Bert":
+        shape = Shape.model_validate(bundle.manifest.config["bert"])
+
+        def build() -> Any:
+            from hexad_splice.window.networks import BertNetworks
+
+            return BertNetworks.of_shape(shape)
+
+        graph = load_graphs(bundle, ["classifier"], build, device, cores())["classifier"]
+        return cls(Tokenizer.from_buffer(bundle.read(TOKENIZER)), shape, graph)
+
+    def __call__(self, windows: Sequence[Codes]) -> tuple[Floats, Floats]:
+        """Each window's log odds, and its embedding."""
+        found = in_batches(self.graph, 16, token_ids(self.tokenizer, self.shape, windows))
+        return found[:, 0], found[:, 1:]

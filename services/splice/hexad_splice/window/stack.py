@@ -1,0 +1,80 @@
+"""The default: a network centred on the candidate, weighed together with the scanner's call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hexad.runtime import Graph, cores, load_graphs
+from hexad.store import Bundle
+from hexad_splice import dna, screen
+from hexad_splice.dna import Codes, Floats, G, N
+from hexad_splice.exons import BODY, FIRST, LAST, frame_traits
+from hexad_splice.frames import Frames
+from hexad_splice.scanner import Scanner, in_batches, load_scanner, log_odds
+from hexad_splice.track import Track
+from hexad_splice.window.candidate import are_donors, resized
+
+SPAN = 400  # the bases that the network reads; the scanner reads them all
+# Distances into the intron. The best site of each kind between two of them is one trait.
+BANDS = np.array([-200, -150, -110, -75, -45, -20, -7, 0, 1, 8, 21, 40, 56, 76, 111, 151])
+ABSENT, SUREST = -10, 6  # the scanner's log odds for a site that it does not call, and their cap
+
+
+def network_inputs(bases: Codes, tables: Mapping[str, Floats]) -> tuple[Codes, Floats, Floats]:
+    """The bases, the strengths of partner and rival sites, and the exon side's reading frames."""
+    track, is_donor = Track(list(bases)), bases[:, SPAN // 2] == G
+    site = track.starts + SPAN // 2 + np.where(is_donor, -1, 2)
+    near = np.full((len(bases), 2, len(BANDS)), -4, np.float32)
+    for kind in screen.KINDS:
+        at, margin = screen.margins(track, kind, tables)
+        row = track.owner(at)
+        depth = (at - site[row]) * np.where(is_donor[row], 1, -1)
+        band = np.searchsorted(BANDS[1:], depth, "right")
+        np.maximum.at(near, (row, 1 * (is_donor[row] != (kind is screen.DONOR)), band), margin)
+    start, shape = np.where(is_donor, site + 1 - BODY, site), np.where(is_donor, FIRST, LAST)
+    frames = frame_traits(track, Frames(track, tables["coding"]), start, start + BODY, shape)
+    return bases, (np.logaddexp(near, 0) / 4).reshape(len(bases), -1).astype(np.float32), frames
+
+
+@dataclass(frozen=True)
+class Stack:
+    scanner: Scanner
+    graph: Graph
+    mix: Sequence[float]  # the weights of the network and the scanner, and a shift
+
+    @classmethod
+    def load(cls, bundle: Bundle, device: str) -> "Stack":
+        def build() -> Any:
+            from hexad_splice.window.networks import StackNetworks
+
+            return StackNetworks()
+
+        graph = load_graphs(bundle, ["site"], build, device, cores())["site"]
+        return cls(
+            load_scanner(bundle.part("scanner"), device), graph, bundle.manifest.config["mix"]
+        )
+
+    def __call__(self, windows: Sequence[Codes]) -> tuple[Floats, Floats]:
+        """Each window's log odds, and its embedding."""
+        read = self.read(windows)
+        own, scanned, shift = self.mix
+        logits = own * read[:, 0] + scanned * self.scanned(windows) + shift
+        return logits.astype(np.float32), read[:, 1:]
+
+    def read(self, windows: Sequence[Codes]) -> Floats:
+        lots = (resized(windows[at : at + 1024], SPAN) for at in range(0, len(windows), 1024))
+        tables = self.scanner.tables
+        return np.concatenate(
+            [in_batches(self.graph, 64, *network_inputs(x, tables)) for x in lots]
+        )
+
+    def scanned(self, windows: Sequence[Codes]) -> Floats:
+        # Without its padding, a window is what the scanner was calibrated on: a cut from a gene.
+        texts = [dna.decode(window).strip("N") for window in windows]
+        calls, found = self.scanner.scan([(text, "+") for text in texts]), []
+        for window, is_donor, call in zip(windows, are_donors(windows), calls, strict=True):
+            site = len(window) // 2 + (-1 if is_donor else 2) - np.argmax(window != N)
+            found.append(call.score[(call.position == site) & (call.is_donor == is_donor)].sum())
+        return log_odds(np.array(found)).clip(ABSENT, SUREST).astype(np.float32)
