@@ -2,13 +2,16 @@
 
 speed FASTA: prints bases a second, without start-up or file handling.
 scores IN.npz OUT.npz: [position, (acceptor, donor)] for each array of base codes.
+variants VCF FASTA GENES: prints variants a second by its own code, then with predict_on_batch.
 windows IN.npz OUT.npz: the same for arrays of rows that bring their own 5,000 bases on each side.
 """
 
 import sys
 import time
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -42,7 +45,29 @@ def speed(path: str) -> float:
     return max(rates)
 
 
-if sys.argv[1] == "speed":
+def variant_rates(vcf: str, fasta: str, genes: str) -> Iterator[float]:
+    """Without start-up. Its code needs two names that setuptools and NumPy have dropped."""
+    resources = SimpleNamespace(resource_filename=lambda _, name: str(FOLDER.parent / name))
+    resources.get_distribution = lambda _: SimpleNamespace(version="")
+    sys.modules["pkg_resources"] = resources
+    np.fromstring = lambda text, kind: np.frombuffer(text.encode(), kind)
+    from spliceai.utils import Annotator, get_delta_scores
+
+    annotator = Annotator(fasta, genes)
+    rows = (line.split("\t") for line in Path(vcf).read_text().splitlines() if line[0] != "#")
+    records = [SimpleNamespace(chrom=x[0], pos=int(x[1]), ref=x[3], alts=[x[4]]) for x in rows]
+    for _ in range(2):
+        get_delta_scores(records[len(records) // 2], annotator, 50, 0)
+        start = time.perf_counter()
+        scored = sum(len(get_delta_scores(record, annotator, 50, 0)) for record in records)
+        yield scored / (time.perf_counter() - start)
+        for model in annotator.models:
+            model.predict = model.predict_on_batch
+
+
+if sys.argv[1] == "variants":
+    print(*variant_rates(*sys.argv[2:]))
+elif sys.argv[1] == "speed":
     print(speed(sys.argv[2]))
 elif sys.argv[1] == "windows":
     np.savez(sys.argv[3], **{k: list(map(window, v)) for k, v in np.load(sys.argv[2]).items()})

@@ -8,51 +8,15 @@ import numpy as np
 import pytest
 import torch
 
+from hexad import training
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.store import Store
 from hexad_training import fitting
 from hexad_training.splice import dataset, metrics
 from hexad_training.splice.split import split
-from support import HEXAD, hexad, lines, reverse_complement
-
-
-def simulate(folder, seed=0, records=30):
-    """Two genes a record, one on each strand, with splice signals unlike any real ones."""
-    random = np.random.default_rng(seed)
-
-    def bases(length, weights=(0.3, 0.2, 0.2, 0.3)):
-        return "".join(random.choice(list("ACGT"), length, p=weights))
-
-    def gene():
-        text, exons = bases(300), []
-        for index in range(5):
-            if index:
-                text += "GT" + bases(4, (0.05, 0.8, 0.1, 0.05)) + bases(random.integers(80, 400))
-                text += bases(8, (0.6, 0.05, 0.3, 0.05)) + "AG"
-            exons.append(
-                (
-                    len(text),
-                    len(text := text + bases(random.integers(60, 150), (0.2, 0.35, 0.35, 0.1))),
-                )
-            )
-        return text + bases(300), exons
-
-    fasta, gtf, table = [], [], ["record\tchrom\n"]
-    for n in range(records):
-        (first, plus), (second, minus) = gene(), gene()
-        size = len(first + second)
-        fasta.append(f">r{n}\n{first}{reverse_complement(second)}\n")
-        table.append(f"r{n}\tchr{n % 6 + 1}\n")
-        for strand, exons in (("+", plus), ("-", [(size - b, size - a) for a, b in minus])):
-            gtf += [
-                f'r{n}\t.\texon\t{a + 1}\t{b}\t.\t{strand}\t.\ttranscript_id "{n}{strand}";\n'
-                for a, b in exons
-            ]
-    paths = [folder / f"sim{seed}.{suffix}" for suffix in ("fa", "gtf", "tsv")]
-    for path, rows in zip(paths, (fasta, gtf, table), strict=True):
-        path.write_text("".join(rows))
-    return paths
+from simulated_genes import simulate
+from support import HEXAD, hexad, lines
 
 
 def load(paths):
@@ -91,17 +55,16 @@ def test_train_resume_evaluate_score_and_train_on(tmp_path, home):
     # Given all its data again, and no table, it still scores only what it did not learn from.
     again = json.loads(hexad("evaluate", "sim", *data[:2]).out)
     assert again["metrics"] == report["metrics"] and "leaving out 50" in again["split"]
-    assert "learnt from every gene" in hexad("evaluate", "sim", *data, "--set", "test=chr2").err
     sites = lines(hexad("score", "sim", data[0]).out)[0]["sites"]
     assert {site["strand"] for site in sites} == {"+", "-"}
 
     more = simulate(tmp_path, seed=1, records=12)[:2]
-    tuned = hexad(
-        "train", "splice-sites", *more, "--name", "more", "--set", "base=sim", "--set", "effort=0.5"
-    )
-    assert json.loads(tuned.out)["split"].startswith("by record")
-    assert Store().open("more").manifest.base == f"sim@{report['version']}"
-    assert "learnt from every gene" in hexad("evaluate", "more", *data, "--set", "test=chr2").err
+    given = {"base": "sim", "effort": 0.1}
+    tuned = training.train("splice-sites", [*map(Source.of, more)], "more", given).manifest
+    assert tuned.report.split.startswith("by record") and tuned.base == f"sim@{report['version']}"
+    assert tuned.report.metrics["top_k"] > report["metrics"]["top_k"] - 0.1
+    with pytest.raises(BadInput, match="learnt from every gene"):
+        training.evaluate("more", [*map(Source.of, data)], {"test": "chr2"})
 
 
 def test_a_resumed_stage_ends_with_the_same_weights(tmp_path, monkeypatch):
@@ -159,7 +122,7 @@ def test_held_out_genes_stay_out_of_every_source(tmp_path):
         (0, lambda text: text[:-3000], "'r29': an exon ends at"),
         (0, lambda text: text + ">R1\nACGT", "another record has this name"),
         (2, lambda text: text.replace("r7\tchr2\n", ""), "'r7': the table gives it no chrom"),
-        (2, lambda text: text.replace("chrom", "family\tspecies"), "one of: family, species"),
+        (2, lambda text: text.replace("chrom", "clade\tspecies"), "one of: clade, species"),
     ],
 )
 def test_data_that_does_not_fit_together_is_refused(tmp_path, index, change, message):
@@ -194,3 +157,11 @@ def test_the_default_split_fills_all_three_sets_however_uneven_the_groups(tmp_pa
     paths[2].write_text("record,group\n" + "".join(f"r{n},g{g}\n" for n, g in enumerate(groups)))
     parts = split(load(paths), None, None, 0, set())
     assert parts.test and parts.tune and len(parts.train) >= max(len(parts.test), len(parts.tune))
+
+
+def test_species_keep_their_records_and_groups_apart(tmp_path):
+    files = [*simulate(tmp_path), *simulate(tmp_path, seed=1, records=3)[:2]]
+    data = dataset.load_species([*map(Source.of, files)], None, None)
+    parts = split(data, "sim0:1,sim1:r0", "sim0:chr2", 0, set())
+    assert {x.group for x in parts.test} == {"sim0:chr1", "sim1:r0"}
+    assert sum(x.species == "sim1" for x in parts.train) == 4 * 3  # its four genes, repeated

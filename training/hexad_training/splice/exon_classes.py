@@ -128,7 +128,7 @@ class AspectRecipe(_OfExons):
     def train(self, job: Job, options: AspectTraining) -> Trained:
         parts, config = _divided(job, options, options.branches, options.word)
         networks, train = _networks(job, config, options.seed), aspect_inputs(parts.train.sequences)
-        _fit(job, options, "aspect", networks["classifier"], train, parts, config, 8, 3e-3, 0.3)
+        _fit(job, options, "aspect", networks["classifier"], train, parts, config, 12, 3e-3, 0.3)
         files = export(networks, {"classifier": [x[:32] for x in train]}, half=True)
         graph = torch_graph(networks["classifier"])
         return _finished(

@@ -40,8 +40,8 @@ class SimcspTraining(Tuning):
         None, ge=0, description="steps of masked pre-training; by default 1,500, or 0 with a base"
     )
     contrastive: int = Field(200, ge=0, description="steps of contrastive training")
-    finetune: int = Field(1_500, ge=0, description="steps; with 0 the head alone is trained")
-    length: int = Field(140, ge=20, le=4_094, description="the bases that it reads")
+    finetune: int = Field(4_000, ge=0, description="steps; with 0 the head alone is trained")
+    length: int = Field(80, ge=20, le=4_094, description="the bases that it reads")
     layers: int = Field(2, ge=1, le=24, description="of a new encoder")
     width: int = Field(64, ge=32, le=1_024, multiple_of=32, description="of a new encoder")
 

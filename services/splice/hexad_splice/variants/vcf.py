@@ -41,7 +41,7 @@ def _lines(source: Source) -> Iterator[str]:
                 yield line
         return
     try:
-        with source.path.open("rb") as raw, pysam.VariantFile(raw) as file:
+        with pysam.VariantFile(str(source.path.absolute())) as file:
             yield from str(file.header).split("\n")
             yield from map(str, file)
     except (OSError, ValueError, NotImplementedError):
