@@ -1,6 +1,8 @@
 """The time of a task through each interface, on a small input and a large one.
 
 python benchmarks/interfaces.py splice-sites GENES.fa.gz      one gene, and a 10 Mb record
+python benchmarks/interfaces.py splice-variants A.vcf G.fa    six variants of FOS, and that VCF
+python benchmarks/interfaces.py splice-window ROWS.jsonl      a record, and those; exon-class too
 python benchmarks/interfaces.py meeting-minutes CALL.vtt      a stand-up, and that transcript
 python benchmarks/interfaces.py rst-parse BOOK.txt            two paragraphs, and that text
 python benchmarks/interfaces.py rst-complete PROMPTS.jsonl    a record, and those; rst-relation too
@@ -13,6 +15,7 @@ python benchmarks/interfaces.py eeg-motor EPOCHS.npz...       a run of 12 trials
 
 import csv
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -71,12 +74,15 @@ def file_ways(
     tensors = [triton.InferInput(name, [len(files)], "BYTES") for name in ("file_name", "file")]
     for tensor, column in zip(tensors, zip(*files, strict=True), strict=True):
         tensor.set_data_from_numpy(np.array(column, object))
+    # `main` registers each VCF's genome under that file's name.
+    options = {"reference": paths[0].name} if model == "splice-variants" else {}
+    data, flags = {"options": json.dumps(options)}, [f"--set={k}={v}" for k, v in options.items()]
     route, form = f"/v1/models/{model}/predict", [("files", file) for file in files]
     return {
-        "HTTP, file": lambda: http.post(route, files=form).raise_for_status(),
-        "gRPC, file": lambda: client.infer(model, tensors),
-        "hexad score": lambda: timed(HEXAD, "score", model, *paths),
-        "hexad score --url": lambda: timed(HEXAD, "score", model, *paths, "--url", url),
+        "HTTP, file": lambda: http.post(route, files=form, data=data).raise_for_status(),
+        "gRPC, file": lambda: client.infer(model, tensors, parameters=options),
+        "hexad score": lambda: timed(HEXAD, "score", model, *paths, *flags),
+        "hexad score --url": lambda: timed(HEXAD, "score", model, *paths, *flags, "--url", url),
     }
 
 
@@ -85,6 +91,11 @@ def main(model: str, paths: list[Path], folder: Path) -> None:
     if model == "splice-sites":
         large = write(folder / "10.fa", joined(given)[20_000_000:], 10_000_000)
         inputs = ((EXAMPLES / "fos.fa", 21), (large, 3))
+    elif model == "splice-variants":
+        os.environ["HEXAD_HOME"] = str(folder)
+        timed(HEXAD, "references", "add", "fos.vcf", EXAMPLES / "fos.fa")
+        timed(HEXAD, "references", "add", given.name, *paths[1:])
+        inputs = (([EXAMPLES / "splice" / "fos.vcf"], 5), ([given], 1))
     elif model.startswith("hic-"):
         days = sorted((EXAMPLES / "hic").glob("*.cool"))
         inputs = ((days if model == "hic-forecast" else days[:1], 5), (paths, 1))
@@ -94,7 +105,7 @@ def main(model: str, paths: list[Path], folder: Path) -> None:
         inputs = ((EXAMPLES / "discourse" / "launch.txt", 3), (given, 1))
     elif model == "text-audit":
         inputs = ((EXAMPLES / "text" / "diners.csv", 3), (given, 1))
-    elif model.startswith(("rst-", "text-")):
+    elif model.startswith(("rst-", "text-", "splice-window", "exon-")):
         (folder / "one.jsonl").write_text(json.dumps(registry.load_task(model).example))
         inputs = ((folder / "one.jsonl", 3), (given, 1))
     else:

@@ -44,6 +44,7 @@ def test_a_terminal_gets_a_readable_view_and_a_pipe_json():
     listed = json.loads(hexad("models").out)
     assert [each["model"] for each in listed] == [
         "eeg-motor",
+        "exon-class",
         "hic-forecast",
         "hic-tads",
         "meeting-minutes",
@@ -51,6 +52,11 @@ def test_a_terminal_gets_a_readable_view_and_a_pipe_json():
         "rst-parse",
         "rst-relation",
         "splice-sites",
+        "splice-sites-arabidopsis",
+        "splice-sites-mixed",
+        "splice-sites-worm",
+        "splice-variants",
+        "splice-window",
         "text-audit",
         "text-classify",
         "text-classify-news",
