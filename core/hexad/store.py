@@ -84,7 +84,9 @@ class Bundle:
     def part(self, name: str) -> "Bundle":
         """A model inside this one: its files are under NAME/, and its config under NAME."""
         own = {
-            x.removeprefix(f"{name}/"): y for x, y in self.manifest.checksums.items() if "/" in x
+            x.removeprefix(f"{name}/"): y
+            for x, y in self.manifest.checksums.items()
+            if x.startswith(f"{name}/")
         }
         inner = {"checksums": own, "config": self.manifest.config[name]}
         return Bundle(self.folder / name, self.manifest.model_copy(update=inner))

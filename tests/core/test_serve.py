@@ -10,7 +10,7 @@ from support import FOS_FILE, PLUGIN, add_toy, hexad, serving
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_everything_listens_on_loopback_and_stops_with_the_command(stop):
-    with serving("--preload") as server:
+    with serving("splice", "hic", "--preload") as server:
         children = psutil.Process(server.process.pid).children(recursive=True)
         hosts = {c.laddr.ip for p in children for c in p.net_connections() if c.status == "LISTEN"}
         assert {host.removeprefix("::ffff:") for host in hosts} == {"127.0.0.1"}

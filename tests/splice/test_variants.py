@@ -193,6 +193,14 @@ def test_bcf_tables_and_a_plain_gzip_reference_give_the_same(score, tmp_path):
         deltas(tmp_path / "cut.bcf", FOS_FILE)
 
 
+def test_an_index_that_is_out_of_date_is_not_trusted(tmp_path):
+    path = tmp_path / "g.fa"
+    path.write_text(">a\nACGT\nAC\n>b\nGGGG\n")
+    pysam.faidx(str(path))
+    path.write_text(">a one\nACGTAC\n>b two\nTTTT\n")
+    assert open_genome(str(path), None).bases("b", -1, 5) == "NTTTTN"
+
+
 @pytest.mark.parametrize(
     ("variants", "message"),
     [

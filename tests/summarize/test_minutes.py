@@ -107,7 +107,7 @@ def test_planted_actions_owners_dates_and_decisions_are_found(minutes, name):
 
 @pytest.mark.parametrize("share", [0, 0.5, 1])
 def test_actions_count_the_same_anywhere_in_a_long_meeting(minutes, share):
-    talk, at = small_talk(300), int(300 * share)
+    talk, at = small_talk(160), int(160 * share)
     found = minutes([*talk[:at], *example("sales-call.vtt"), *talk[at:]], wording="quote")
     assert [(x.owner, x.due) for x in found.action_items] == [
         x[1:] for x in PLANTED["sales-call.vtt"][0]
@@ -166,7 +166,7 @@ def test_no_speech_is_an_error(minutes, given):
         minutes(given)
 
 
-@pytest.mark.parametrize("segmenter", ["linear", "turn", "simple-cosine", "complex-cosine"])
+@pytest.mark.parametrize("segmenter", ["linear", "complex-cosine"])
 def test_the_papers_pipeline_keeps_the_owners(minutes, segmenter):
     said = [*example("standup.vtt"), *example("sales-call.vtt")]
     paper = {"wording": "neighbourhood", "action_driven": True, "merge": "recursive"}

@@ -31,7 +31,7 @@ class Gene(NamedTuple):
 
 
 class Genome:
-    def __init__(self, sequences: Path, genes: Path) -> None:
+    def __init__(self, sequences: Path, genes: Path | None) -> None:
         self._name, self._lock = sequences.name, Lock()
         try:
             self._file = pysam.FastaFile(str(sequences))
@@ -40,7 +40,7 @@ class Genome:
         self.lengths = dict(zip(self._file.references, self._file.lengths, strict=True))
         self._spellings = {plain(name): name for name in self.lengths}
         self._genes: dict[str, tuple[list[Gene], np.ndarray, np.ndarray]] = {}
-        stored = orjson.loads(genes.read_bytes()) if genes.exists() else {}
+        stored = orjson.loads(genes.read_bytes()) if genes else {}
         _check_match(self.lengths, stored)
         for name, rows in stored.items():
             if contig := self.contig(name):
@@ -98,8 +98,10 @@ def _opened(reference: tuple[Path, int, int], genes: tuple[Path, int, int] | Non
 
     path = reference[0]
     sequences = path if _is_indexed(path) else folder(reference, "_copy_bases") / FASTA
-    # No file lies under a FASTA's own path, so a bare one gets no genes.
-    return Genome(sequences, (folder(genes, "_copy_genes") if genes else path) / GENES)
+    listed = (folder(genes, "_copy_genes") if genes else path) / GENES
+    if genes and not listed.exists():
+        raise BadInput(f"reference {genes[0].name} has no genes; register it again with a GTF")
+    return Genome(sequences, listed if listed.exists() else None)
 
 
 def _is_indexed(path: Path) -> bool:
@@ -108,9 +110,15 @@ def _is_indexed(path: Path) -> bool:
     if not (path.is_file() and index.is_file()):
         return False
     with path.open("rb") as stream:
-        if stream.read(2) == b"\x1f\x8b" and not Path(f"{path}.gzi").is_file():
-            return False
-    return index.stat().st_mtime >= path.stat().st_mtime - 600  # copies arrive in any order
+        if stream.read(2) == b"\x1f\x8b":
+            late = index.stat().st_mtime >= path.stat().st_mtime - 600  # copies come in any order
+            return late and Path(f"{path}.gzi").is_file()
+    try:
+        length, offset, bases, width = map(int, index.read_bytes().split()[-4:])
+        end = offset + length + (length - 1) // bases * (width - bases)
+    except (ValueError, ZeroDivisionError):
+        return False
+    return 0 <= path.stat().st_size - end <= 4  # its last sequence ends where the file does
 
 
 def prepare(folder: Path, sequences: Source, genes: Source | None = None) -> dict[str, int]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
+from hexad.errors import needs
 from hexad.runtime import Graph, cores, load_graphs
 from hexad.schema import Schema
 from hexad.store import Bundle
@@ -48,7 +49,8 @@ class Bert:
         def build() -> Any:
             from hexad_splice.window.networks import BertNetworks
 
-            return BertNetworks.of_shape(shape)
+            with needs("train"):  # the extra that has transformers
+                return BertNetworks.of_shape(shape)
 
         graph = load_graphs(bundle, ["classifier"], build, device, cores())["classifier"]
         return cls(Tokenizer.from_buffer(bundle.read(TOKENIZER)), shape, graph)
