@@ -1,23 +1,27 @@
 """Input files, plain or gzipped, and output files that appear whole or not at all."""
 
 import codecs
+import glob
 import gzip
+import hashlib
 import io
 import os
+import platform
 import shutil
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
-from typing import IO
+from typing import IO, Any
 
-from hexad.errors import BadInput, HexadError
+from hexad.errors import BadInput, HexadError, TooLarge
 
 GZIP_SUFFIXES = (".gz", ".bgz", ".gzip")
 STDIN = "stdin"
 PART = "::"
+UNPACKED_BYTES, UNPACKED_TIMES = 64 * 2**20, 100  # an upload may unpack to this, and so many sizes
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Source:
     name: str
     path: Path
     part: str = ""  # a group in an HDF5 file, as in maps.mcool::/resolutions/10000
+    upload: bool = False
+    _open: list[IO[bytes]] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def of(cls, argument: str | Path) -> "Source":
@@ -42,7 +48,7 @@ class Source:
     def uploaded(cls, label: str, path: Path) -> "Source":
         """The client's `label` only names the file: it never becomes a path here."""
         name, _, part = label.partition(f"{PART}/")
-        return cls(PureWindowsPath(name).name or "upload", path, part)
+        return cls(PureWindowsPath(name).name or "upload", path, part, upload=True)
 
     @property
     def label(self) -> str:
@@ -56,6 +62,34 @@ class Source:
     def stem(self) -> str:
         return unzipped(self.name).stem
 
+    @property
+    def family(self) -> list[Path]:
+        """With its namesakes, such as a header's data. An upload or a pipe has none."""
+        if self.upload or self.path.name != self.name:
+            return []
+        return sorted({self.path, *self.path.parent.glob(f"{glob.escape(self.stem)}.*")})
+
+    def stamp(self) -> object:
+        """What changes when the file does. A copy is new every time, so it goes by its content."""
+        if family := self.family:
+            return [file_stamp(path) for path in family if path.is_file()]
+        with self.path.open("rb") as copy:
+            return hashlib.file_digest(copy, "sha256").hexdigest()
+
+    def position(self) -> int | None:
+        """How far into the file on disk its reader is, if it has one."""
+        return self._open[-1].tell() if self._open else None
+
+    def check_unpacked(self, size: int) -> None:
+        """A small upload must not become a large load. Call it before unpacking `size` bytes."""
+        if not self.upload or size <= UNPACKED_BYTES:
+            return
+        if size > (most := UNPACKED_BYTES + UNPACKED_TIMES * self.path.stat().st_size):
+            raise TooLarge(
+                f"it unpacks to over {most >> 20:,} MB, too much for an upload of its size; "
+                "send it uncompressed, or score it locally"
+            )
+
     def starts_with(self, mark: bytes) -> bool:
         with self.binary() as raw:
             return raw.read(256).removeprefix(codecs.BOM_UTF8).lstrip().startswith(mark)
@@ -68,7 +102,11 @@ class Source:
         try:
             with self.path.open("rb") as raw:
                 zipped = raw.peek(2).startswith(b"\x1f\x8b")
-                yield io.BufferedReader(gzip.GzipFile(fileobj=raw)) if zipped else raw
+                self._open.append(raw)
+                try:
+                    yield io.BufferedReader(_Unzipping(self, raw), 2**16) if zipped else raw
+                finally:
+                    self._open.remove(raw)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             message = "the gzip data is cut off or damaged; copy or download the file again"
             raise BadInput(f"{self.name}: {message}") from None
@@ -83,6 +121,29 @@ class Source:
     def text(self, newline: str | None = None) -> Iterator[IO[str]]:
         with self.binary() as raw:
             yield io.TextIOWrapper(raw, encoding="utf-8-sig", newline=newline)
+
+
+class _Unzipping(gzip.GzipFile):
+    def __init__(self, source: Source, raw: IO[bytes]) -> None:
+        super().__init__(fileobj=raw)
+        self._source, self._given = source, 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or size < 0:
+            return b"".join(iter(lambda: self.read(2**20), b""))
+        self._given += len(piece := super().read(size))
+        self._source.check_unpacked(self._given)
+        return piece
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self.read(min(len(buffer), 2**20))
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+
+def file_stamp(path: Path) -> list[int]:
+    found = path.stat()
+    return [found.st_size, found.st_mtime_ns, found.st_ctime_ns]
 
 
 def unzipped(name: str) -> Path:
@@ -118,7 +179,9 @@ def staged(target: Path) -> Iterator[Path]:
     """A path at which to make a file or a folder; it becomes `target` if the block succeeds."""
     target = target.resolve()  # write through a link, not over it
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
+    prefix = f".{target.name[:100]}.{zlib.crc32(platform.node().encode()):x}-"
+    _remove_abandoned(target.parent, prefix)
+    draft = target.with_name(f"{prefix}{os.getpid()}-{os.urandom(4).hex()}.part")
     try:
         yield draft
         for path in [*draft.rglob("*"), draft]:
@@ -129,6 +192,22 @@ def staged(target: Path) -> Iterator[Path]:
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
+        _remove(draft)
+
+
+def _remove(draft: Path) -> None:
+    if draft.is_dir():
+        shutil.rmtree(draft, ignore_errors=True)
+    else:
         draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """The drafts of this machine's processes that were killed outright."""
+    for draft in folder.glob(f"{glob.escape(prefix)}*.part") if os.name == "posix" else ():
+        try:
+            os.kill(int(draft.name.removeprefix(prefix).partition("-")[0]), 0)
+        except ProcessLookupError:
+            _remove(draft)
+        except (PermissionError, ValueError):
+            continue
