@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_splice.annotation import Transcript, read_transcripts
+from hexad_splice.annotation import read_transcripts
 
 
 def read(folder, text):
@@ -30,7 +30,8 @@ def test_gtf_and_gff3_give_the_same_exons_in_any_order(
     text = newline.join(
         ["\ufeff##gff-version 3", "c\t.\tgene\t1\t9\t.\t+\t.\tID=g", *rows, "##FASTA", ">c"]
     )
-    assert read(tmp_path_factory.mktemp("gff"), text) == [Transcript("c", strand, exons)]
+    (found,) = read(tmp_path_factory.mktemp("gff"), text)
+    assert (found.record, found.strand, found.exons) == ("c", strand, exons)
 
 
 def test_shared_exons_and_transcripts_given_only_by_their_parts(tmp_path):

@@ -62,7 +62,9 @@ def test_train_resume_evaluate_score_and_train_on(tmp_path, home):
     given = {"base": "sim", "effort": 0.1}
     tuned = training.train("splice-sites", [*map(Source.of, more)], "more", given).manifest
     assert tuned.report.split.startswith("by record") and tuned.base == f"sim@{report['version']}"
-    assert tuned.report.metrics["top_k"] > report["metrics"]["top_k"] - 0.1
+    fresh = [*map(Source.of, simulate(tmp_path, seed=2)[:2])]
+    before, after = (training.evaluate(x, fresh, {}).metrics["top_k"] for x in ("sim", "more"))
+    assert after > before - 0.05
     with pytest.raises(BadInput, match="learnt from every gene"):
         training.evaluate("more", [*map(Source.of, data)], {"test": "chr2"})
 
