@@ -6,6 +6,7 @@ ARG EXTRAS=serve,tables,splice
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY core core
+COPY examples examples
 COPY gateway gateway
 COPY services services
 COPY training training
@@ -16,4 +17,4 @@ RUN pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]" \
 USER 10001
 WORKDIR /home/hexad
 ENV HEXAD_HOME=/data HEXAD_CACHE=/data/cache HF_HOME=/data/huggingface
-CMD ["hexad", "serve", "--host", "0.0.0.0"]
+CMD ["hexad", "serve", "--host", "0.0.0.0", "--make-key"]

@@ -3,6 +3,7 @@ name: hexad
 x-hexad: &hexad
   init: true
   restart: unless-stopped
+  stop_grace_period: 30s
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
@@ -22,15 +23,19 @@ services:
     build:
       context: .
       args: {EXTRAS: serve}
-    command: [hexad, serve]
+    command: [hexad, serve, --make-key]
     environment:
       HEXAD_HOST: 0.0.0.0
       HEXAD_PORT: "8000"
       HEXAD_GRPC_PORT: "8001"
+      HEXAD_HOME: /data
+      HEXAD_API_KEYS: ${HEXAD_API_KEYS:-}
       HEXAD_UPSTREAMS: splice=http://splice:3000,summarize=http://summarize:3001,generation=http://generation:3002,text_defense=http://text-defense:3003,hic=http://hic:3004,eeg=http://eeg:3005
     ports:
       - 127.0.0.1:8000:8000
       - 127.0.0.1:8001:8001
+    volumes:
+      - models:/data
     healthcheck: *healthcheck
     depends_on:
       splice: {condition: service_healthy}

@@ -5,13 +5,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import numpy as np
+import psutil
 
 import hexad  # noqa: F401 (switches the libraries' telemetry off, for the peers too)
 from hexad.serving.processes import free_ports
 
 HERE = Path(__file__).resolve().parent
+EXAMPLES = HERE.parent / "examples"
 HEXAD = str(Path(sys.executable).with_name("hexad"))
 PEERS = Path(os.environ.get("HEXAD_PEERS", HERE.parent / ".venv" / "peers"))
 
@@ -37,15 +41,50 @@ def timed(*command: str | Path) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
+class Server:
+    """`hexad serve` with its models loaded, on ports that it keeps when it is started again."""
+
+    def __init__(self, *arguments: str, **variables: str) -> None:
+        (host, port), (_, grpc_port) = free_ports([("127.0.0.1", 0)] * 2)
+        self.url, self.grpc = f"http://{host}:{port}", f"{host}:{grpc_port}"
+        self._command = [HEXAD, "serve", *arguments, "--preload"]
+        self._command += ["--port", str(port), "--grpc-port", str(grpc_port)]
+        self._variables = os.environ | variables
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(self._command, stdout=subprocess.PIPE, env=self._variables)
+        if b"ready" not in self.process.stdout.readline():
+            raise SystemExit("the server did not start")
+
+    def parts(self, word: str = "") -> list[psutil.Process]:
+        """Its processes with that word in their commands."""
+        found = []
+        for child in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                found += [child] * any(word in part for part in child.cmdline())
+        return found
+
+    def __enter__(self) -> "Server":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+
 @contextmanager
 def serving(service: str) -> Iterator[tuple[str, str]]:
-    """The HTTP and gRPC addresses of a gateway before one service, with its models loaded."""
-    (host, port), (_, grpc_port) = free_ports([("127.0.0.1", 0)] * 2)
-    command = [HEXAD, "serve", service, "--preload"]
-    command += ["--port", str(port), "--grpc-port", str(grpc_port)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        try:
-            server.stdout.readline()
-            yield f"http://{host}:{port}", f"{host}:{grpc_port}"
-        finally:
-            server.terminate()
+    with Server(service) as server:
+        yield server.url, server.grpc
+
+
+def simulated_genes(path: Path, megabases: float, seed: int = 0) -> Path:
+    """Records of 50,000 random bases, each with a copy of FOS to find."""
+    random = np.random.default_rng(seed)
+    fos = "".join((EXAMPLES / "fos.fa").read_text().splitlines()[1:])
+    with path.open("w") as out:
+        for number in range(int(20 * megabases)):
+            bases = random.choice(np.frombuffer(b"ACGT", np.uint8), 50_000 - len(fos))
+            out.write(f">r{number}\n{bases.tobytes().decode()}{fos}\n")
+    return path

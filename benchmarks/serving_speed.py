@@ -4,6 +4,7 @@ python benchmarks/serving_speed.py [SERVER...]      needs `wrk`
 
 Every server runs the same small ONNX model for 32 clients on loopback. Each peer is tried with
 and without batching and with one and two workers, with access logs and metrics off.
+Hexad checks a key and its rate, and keeps its metrics.
 """
 
 import json
@@ -31,6 +32,7 @@ from hexad.store import Manifest, Report, Store, new_version
 from hexad_training.export import export
 
 CLIENTS, SECONDS, ROUNDS = 32, 4, 5
+KEY = "benchmark"  # every server is sent it, and Hexad checks it
 X = np.random.default_rng(0).random(64).round(4).tolist()
 
 
@@ -73,7 +75,8 @@ def make_model(folder: Path) -> list[float]:
 def setups(server: str, port: int) -> Iterator[Setup]:
     if server == "hexad":
         command = [HEXAD, "serve", "tiny", "--port", str(port), "--grpc-port", "0"]
-        yield Setup("hexad", command, "/v1/models/random/predict", {"inputs": [{"x": X}]}, {})
+        body = {"inputs": [{"x": X}]}
+        yield Setup("hexad", command, "/v1/models/random/predict", body, {"HEXAD_API_KEYS": KEY})
         return
     # MLServer's workers do not start with a later uvloop.
     uvloop = "uvloop<0.22" if server == "mlserver" else "uvloop"
@@ -133,7 +136,9 @@ def running(setup: Setup, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
 def check_answer(url: str, setup: Setup, expected: list[float], folder: Path) -> None:
     for _ in range(120):
         with suppress(httpx.TransportError):
-            if (response := httpx.post(url, json=setup.body, trust_env=False)).is_success:
+            headers = {"authorization": f"Bearer {KEY}"}
+            response = httpx.post(url, json=setup.body, headers=headers, trust_env=False)
+            if response.is_success:
                 numbers = [float(n) for n in re.findall(r"-?\d\.\d{5,}", response.text)]
                 np.testing.assert_allclose(numbers, expected, atol=1e-5)
                 return
@@ -145,6 +150,7 @@ def load(url: str, setup: Setup, seconds: int, folder: Path) -> Measured:
     (folder / "post.lua").write_text(f"""
         wrk.method, wrk.body = "POST", [==[{json.dumps(setup.body)}]==]
         wrk.headers["Content-Type"] = "application/json"
+        wrk.headers["Authorization"] = "Bearer {KEY}"
         function done(s, latency)
             local e = s.errors
             local failed = e.connect + e.read + e.write + e.status + e.timeout

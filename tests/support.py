@@ -6,15 +6,19 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
+
+import psutil
 
 from hexad.store import Manifest, Report, Store, new_version
 
 ROOT = Path(__file__).resolve().parent.parent
 HEXAD = str(Path(sys.executable).with_name("hexad"))
-FOS_FILE = ROOT / "examples" / "fos.fa"
+EXAMPLES = ROOT / "examples"
+FOS_FILE = EXAMPLES / "fos.fa"
 MEETINGS = ROOT / "examples" / "meetings"
 FOS = "".join(FOS_FILE.read_text().splitlines()[1:])
 # From the record's own annotation: introns at 1030-1782, 2035-2465 and 2574-2687.
@@ -67,10 +71,10 @@ def add_toy(home, name, task=None):
 
 
 @contextmanager
-def started(command, **variables):
+def started(command, log=None, **variables):
     """Runs a `hexad serve` command until it has printed its addresses."""
     process = subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=os.environ | variables
+        command, stdout=subprocess.PIPE, stderr=log, text=True, env=os.environ | variables
     )
     try:
         printed = []
@@ -85,11 +89,31 @@ def started(command, **variables):
         text = "".join(printed)
         grpc = re.search(r"gRPC +(\S+)", text)
         yield SimpleNamespace(
-            process=process, url=re.search(r"http://\S+", text)[0], grpc=grpc and grpc[1]
+            process=process,
+            printed=text,
+            url=re.search(r"http://\S+", text)[0],
+            grpc=grpc and grpc[1],
         )
     finally:
         process.send_signal(signal.SIGINT)
         process.wait(30)
+
+
+def parts(server, word):
+    """A server's processes with that word in their commands."""
+    found = []
+    for child in psutil.Process(server.process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            found += [child] * (word in " ".join(child.cmdline()))
+    return found
+
+
+def until(ask, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (answer := ask()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return answer
 
 
 def serving(*arguments, **variables):

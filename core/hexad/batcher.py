@@ -1,15 +1,19 @@
 """The batcher that stands before each model, and in the gateway before the hop to a service."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import Context
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Generic, TypeVar
 
 from hexad.errors import Overloaded, TimedOut
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+FEW = 16  # items that may always wait, or share a batch, however slow the last ones were
 
 
 @dataclass(slots=True)
@@ -19,6 +23,7 @@ class _Waiting:
     key: object
     future: asyncio.Future[Any]
     deadline: asyncio.TimerHandle
+    since: float
 
 
 class Batcher(Generic[Item, Answer]):
@@ -27,6 +32,8 @@ class Batcher(Generic[Item, Answer]):
     `run` answers each item; if it raises, that batch's items fail and the rest go on. A batch
     holds items of one key, oldest first, up to `budget` of cost; a dearer item runs alone.
     At most `lanes` batches run at once and `capacity` items wait, each for `patience` seconds.
+    At the pace so far, the queue holds at most `backlog` seconds of work and a batch `span`.
+    `waited` is told how long the oldest item of each batch did.
     """
 
     def __init__(
@@ -37,9 +44,14 @@ class Batcher(Generic[Item, Answer]):
         capacity: int,
         patience: float,
         lanes: int = 1,
+        backlog: float = inf,
+        span: float = inf,
+        waited: Callable[[float], None] = lambda _: None,
     ) -> None:
         self._run, self._budget, self._capacity = run, budget, capacity
-        self._patience, self._free_lanes = patience, lanes
+        self._patience, self._backlog, self._span, self._waited = patience, backlog, span, waited
+        self.lanes, self.busy = lanes, 0
+        self._seconds = self._items = 0.0  # of recent batches, the older counting less
         self._queue: deque[_Waiting] = deque()
         self._workers: set[asyncio.Task[None]] = set()
 
@@ -48,21 +60,30 @@ class Batcher(Generic[Item, Answer]):
     ) -> asyncio.Future[Answer]:
         """Cancel the future to leave the queue. Work that is `admitted` is never turned away,
         so that a long file cannot be refused halfway through."""
-        if len(self._queue) >= self._capacity and not admitted:
-            self._queue = deque(waiting for waiting in self._queue if not waiting.future.done())
-            if len(self._queue) >= self._capacity:
-                raise Overloaded(
-                    f"{self._capacity} requests are waiting already; try again shortly"
-                )
+        room = min(self._capacity, self._fitting(self._backlog * self.lanes))
+        if len(self._queue) >= room and not admitted:
+            self._drop_departed()
+            if len(self._queue) >= room:
+                raise Overloaded(f"{len(self._queue)} requests are waiting; try again shortly")
         loop = asyncio.get_running_loop()
         future: asyncio.Future[Answer] = loop.create_future()
         deadline = loop.call_later(self._patience, self._expire, future)
-        self._queue.append(_Waiting(item, cost, key, future, deadline))
-        if self._free_lanes:
-            self._free_lanes -= 1
-            self._workers.add(worker := loop.create_task(self._work()))
+        self._queue.append(_Waiting(item, cost, key, future, deadline, time.monotonic()))
+        if self.busy < self.lanes:
+            self.busy += 1
+            # A batch belongs to no one request, so it must not carry this one's id or trace.
+            self._workers.add(worker := loop.create_task(self._work(), context=Context()))
             worker.add_done_callback(self._workers.discard)
         return future
+
+    def _fitting(self, seconds: float) -> float:
+        return max(FEW, seconds * self._items / self._seconds) if self._seconds else inf
+
+    def _drop_departed(self) -> None:
+        for waiting in self._queue:
+            if waiting.future.done():
+                waiting.deadline.cancel()
+        self._queue = deque(waiting for waiting in self._queue if not waiting.future.done())
 
     def _expire(self, future: asyncio.Future[Answer]) -> None:
         if not future.done():
@@ -74,8 +95,8 @@ class Batcher(Generic[Item, Answer]):
         for _ in range(2):
             await asyncio.sleep(0)
         batch: list[_Waiting] = []
-        passed, cost = [], 0.0
-        while self._queue:
+        passed, cost, most = [], 0.0, self._fitting(self._span)
+        while self._queue and len(batch) < most:
             waiting = self._queue.popleft()
             if waiting.future.done():
                 waiting.deadline.cancel()
@@ -94,8 +115,12 @@ class Batcher(Generic[Item, Answer]):
     async def _work(self) -> None:
         try:
             while batch := await self._take():
+                began = time.monotonic()
+                self._waited(began - batch[0].since)
                 try:
                     answers = await self._run([waiting.item for waiting in batch])
+                    self._seconds = 0.8 * self._seconds + time.monotonic() - began
+                    self._items = 0.8 * self._items + len(batch)
                     for waiting, answer in zip(batch, answers, strict=True):
                         if not waiting.future.done():
                             waiting.future.set_result(answer)
@@ -104,4 +129,4 @@ class Batcher(Generic[Item, Answer]):
                         if not waiting.future.done():
                             waiting.future.set_exception(error)
         finally:
-            self._free_lanes += 1
+            self.busy -= 1

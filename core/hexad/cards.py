@@ -3,9 +3,11 @@
 from functools import cache
 from typing import Any
 
-from hexad import records, registry, tables
+from hexad import records, registry
 from hexad.store import Bundle, Manifest
 from hexad.writers import writers
+
+VIEWS = ("html", "svg", "png")  # the console shows the first of these that a task writes
 
 
 def summary(manifest: Manifest) -> dict[str, Any]:
@@ -26,10 +28,16 @@ def _task_card(name: str) -> dict[str, Any]:
         "description": (task.__doc__ or name).strip().splitlines()[0],
         "kind": task.kind.value,
         "streamed": getattr(task, "streamed", None),
+        "rows": task.rows,
+        "rows_alone": task.rows_alone,
         "input": task.input.model_json_schema(),
         "options": task.options.model_json_schema(),
         "output": task.output.model_json_schema(),
         "example": task.example,
-        "reads": [*task.readers, *records.JSON_SUFFIXES, *tables.SUFFIXES],
+        "example_files": task.example_files,
+        "view": next((form for form in VIEWS if form in task.writers), "txt"),
+        "view_options": task.view_options,
+        "reads": records.suffixes(task),
+        "reads_folders": task.reads_folders,
         "writes": {form: writer.media_type for form, writer in writers(task, "", "").items()},
     }

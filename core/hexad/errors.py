@@ -13,7 +13,7 @@ class HexadError(Exception):
 
     @staticmethod
     def from_json(error: dict[str, Any]) -> "HexadError":
-        kinds = {kind.code: kind for kind in HexadError.__subclasses__()}
+        kinds = {kind.code: kind for kind in KINDS}
         return kinds.get(error["code"], HexadError)(error["message"])
 
 
@@ -21,8 +21,20 @@ class BadInput(HexadError):
     code, status, grpc = "bad_input", 400, "INVALID_ARGUMENT"
 
 
+class Unauthorized(HexadError):
+    code, status, grpc = "unauthorized", 401, "UNAUTHENTICATED"
+
+
+class Forbidden(HexadError):
+    code, status, grpc = "forbidden", 403, "PERMISSION_DENIED"
+
+
 class NotFound(HexadError):
     code, status, grpc = "not_found", 404, "NOT_FOUND"
+
+
+class Conflict(HexadError):
+    code, status, grpc = "conflict", 409, "FAILED_PRECONDITION"
 
 
 class TooLarge(HexadError):
@@ -39,6 +51,9 @@ class Unavailable(HexadError):
 
 class TimedOut(HexadError):
     code, status, grpc = "timed_out", 504, "DEADLINE_EXCEEDED"
+
+
+KINDS: list[type[HexadError]] = [HexadError, *HexadError.__subclasses__()]
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:

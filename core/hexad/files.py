@@ -32,6 +32,7 @@ class Source:
     path: Path
     part: str = ""  # a group in an HDF5 file, as in maps.mcool::/resolutions/10000
     upload: bool = False
+    is_copy: bool = False  # of a pipe or an object, made for this run
     _open: list[IO[bytes]] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
@@ -66,15 +67,14 @@ class Source:
     def family(self) -> list[Path]:
         """With its namesakes, such as a header's data. An upload or a pipe has none."""
         if self.upload or self.path.name != self.name:
-            return []
-        return sorted({self.path, *self.path.parent.glob(f"{glob.escape(self.stem)}.*")})
+            return [self.path]
+        namesakes = self.path.parent.glob(f"{glob.escape(self.stem)}.*")
+        return sorted({self.path, *filter(Path.is_file, namesakes)})
 
     def stamp(self) -> object:
         """What changes when the file does. A copy is new every time, so it goes by its content."""
-        if family := self.family:
-            return [file_stamp(path) for path in family if path.is_file()]
-        with self.path.open("rb") as copy:
-            return hashlib.file_digest(copy, "sha256").hexdigest()
+        stamp = file_digest if self.upload or self.is_copy else file_stamp
+        return [stamp(path) for path in self.family]
 
     def position(self) -> int | None:
         """How far into the file on disk its reader is, if it has one."""
@@ -143,7 +143,12 @@ class _Unzipping(gzip.GzipFile):
 
 def file_stamp(path: Path) -> list[int]:
     found = path.stat()
-    return [found.st_size, found.st_mtime_ns, found.st_ctime_ns]
+    return [found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def unzipped(name: str) -> Path:
@@ -169,7 +174,7 @@ def sources(arguments: list[str]) -> Iterator[list[Source]]:
                 )
                 shutil.copyfileobj(pipe, copy)
                 copy.flush()
-                source = Source(source.name, Path(copy.name))
+                source = Source(source.name, Path(copy.name), is_copy=True)
             found.append(source)
         yield found
 

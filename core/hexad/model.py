@@ -1,5 +1,6 @@
 """A loaded model: records in, results out. Every interface goes through it."""
 
+import errno
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from hexad import registry
-from hexad.errors import BadInput, HexadError, needs
+from hexad.errors import BadInput, HexadError, Unavailable, needs
 from hexad.runtime import choose_device
 from hexad.schema import Options, explain
 from hexad.settings import settings
@@ -26,11 +27,14 @@ def no_progress(_: float) -> None:
 
 
 class Model:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, *, loaded: bool = True) -> None:
+        """One that is not `loaded` can only check and batch records."""
+        self.bundle, self.loaded = bundle, loaded
         self.name, self.version = bundle.manifest.name, bundle.manifest.version
         self.task: Task[Any, Any, Any] = registry.load_task(bundle.manifest.task)()
-        with needs(registry.service_of(bundle.manifest.task)):
-            self.task.load(bundle, choose_device(settings().device))
+        if loaded:
+            with needs(registry.service_of(bundle.manifest.task)):
+                self.task.load(bundle, choose_device(settings().device))
 
     def batches(self, records: Iterable[Record]) -> Iterator[tuple[Batch, float]]:
         """Checked records in order, in the lots that the task takes at once, with their cost."""
@@ -69,7 +73,7 @@ class Model:
         """Fill in each output. A batch that fails is halved until the record at fault is alone."""
         for result in batch:
             result.options = options
-        if not (batch := [result for result in batch if not result.error]):
+        if not (batch := [result for result in batch if not (result.error or result.output)]):
             return
         try:
             outputs = self.task.predict([result.input for result in batch], options, progress)
@@ -79,7 +83,7 @@ class Model:
                 else:
                     result.output = output
         except Exception as error:
-            if self.task.kind is Kind.WHOLE_SET:
+            if self.task.kind is Kind.WHOLE_SET or _is_full_disk(error):
                 raise
             if len(batch) > 1:
                 self.predict(batch[: len(batch) // 2], options, progress)
@@ -88,9 +92,15 @@ class Model:
                 batch[0].fail(as_hexad_error(error))
 
 
+def _is_full_disk(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def as_hexad_error(error: Exception) -> HexadError:
     if isinstance(error, HexadError):
         return error
+    if _is_full_disk(error):
+        return Unavailable("the disk is full; make room in HEXAD_HOME and TMPDIR, and try again")
     log.error("unexpected error", exc_info=error)
     return HexadError(
         f"unexpected {type(error).__name__}; HEXAD_DEBUG=1 or the server's log shows where"

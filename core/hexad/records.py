@@ -1,6 +1,6 @@
 """Read a file's records: JSON Lines and tables here, the field's own formats in the task."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -27,6 +27,10 @@ def read_records(source: Source, task: type[Task[Any, Any, Any]]) -> Iterator[Re
         raise BadInput(f"{source.name}: there are no records in it")
 
 
+def suffixes(task: type[Task[Any, Any, Any]]) -> list[str]:
+    return list(dict.fromkeys([*task.readers, *JSON_SUFFIXES, *tables.SUFFIXES]))
+
+
 def _reader(source: Source, task: type[Task[Any, Any, Any]]) -> Reader:
     if source.suffix in task.readers:
         return task.readers[source.suffix]
@@ -44,6 +48,10 @@ def as_record(value: object, place: str) -> Record:
     if name is not None and type(name) not in (str, int):
         name = str(name)
     return Record(name, place, value)
+
+
+def listed_records(inputs: Iterable[object]) -> Iterator[Record]:
+    return (as_record(value, f"inputs[{index}]") for index, value in enumerate(inputs))
 
 
 def json_records(source: Source) -> Iterator[Record]:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, ValidationInfo
 
 from hexad import registry
 from hexad.errors import BadInput, NotFound, Unavailable, needs, unknown
-from hexad.files import Source, staged
+from hexad.files import Source, file_stamp, staged
 from hexad.settings import settings
 from hexad.store import NAME, check_name
 
@@ -58,6 +58,12 @@ def remove(name: str) -> None:
     place = folder(name)
     (place / ABOUT).unlink()  # first, so that no request meets half a genome
     shutil.rmtree(place)
+
+
+def stamp(value: str) -> list[int] | None:
+    """What changes with the genome, if an option's value names one."""
+    path = _root() / value / ABOUT if value in names() else value
+    return file_stamp(Path(path)) if os.path.isabs(path) and os.path.isfile(path) else None
 
 
 def _resolved(value: str, info: ValidationInfo) -> str:

@@ -56,6 +56,13 @@ def load_recipe(name: str) -> Any:
         return entry("recipes", name).load()
 
 
+def examples() -> Path:
+    """The repository's examples/, which the wheel holds under a name of its own."""
+    spec = find_spec("hexad_examples")
+    assert spec and spec.submodule_search_locations
+    return Path(next(iter(spec.submodule_search_locations)))
+
+
 def model_folders() -> list[Path]:
     """Where the services keep the models that ship with them."""
     specs = (find_spec(_package(entry("services", name))) for name in names("services"))

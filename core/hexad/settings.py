@@ -23,9 +23,25 @@ class Settings(Schema):
     grpc_port: int = Field(8001, ge=0, le=65535)
     preload: bool = False
     upstreams: str = ""
+    replicas: str = "1"
+    drain_seconds: int = Field(25, ge=1)
+    memory_mb: float | None = Field(None, gt=0)
+    api_key: SecretStr = SecretStr("")
+    api_keys: SecretStr = SecretStr("")
+    service_key: SecretStr = SecretStr("")
+    rate_limit: float = Field(20_000, gt=0)
+    allowed_hosts: str = ""
+    access_log: bool = False
+    otlp_url: str | None = None
+    jobs: int = Field(2, ge=1)
+    job_threads: int | None = Field(None, ge=1)
+    job_days: float = Field(7, gt=0)
+    max_job_mb: float = Field(8192, gt=0)
+    max_jobs: int = Field(1000, ge=1)
     max_body_mb: float = Field(256, gt=0)
     queue_size: int = Field(1024, ge=1)
     queue_seconds: float = Field(600, gt=0)
+    backlog_seconds: float = Field(20, gt=0)
     large_requests: int = Field(32, ge=1)
     sessions: int = Field(256, ge=1)
     llm_url: str | None = None
@@ -39,11 +55,16 @@ class Settings(Schema):
         return int(self.max_body_mb * 2**20)
 
     @property
-    def upstream_urls(self) -> dict[str, str]:
-        pairs = [part.strip().partition("=") for part in self.upstreams.split(",") if part.strip()]
+    def upstream_urls(self) -> dict[str, list[str]]:
+        """A service is named once for each of its replicas."""
+        pairs = [part.partition("=") for part in listed(self.upstreams)]
         if not all(url.startswith(("http://", "https://")) for _, _, url in pairs):
             raise BadInput("upstreams are written as splice=http://HOST:PORT, with commas between")
-        return {name: url.rstrip("/") for name, _, url in pairs}
+        return {x: [url.rstrip("/") for name, _, url in pairs if name == x] for x, _, _ in pairs}
+
+
+def listed(value: str) -> list[str]:
+    return value.replace(",", " ").split()
 
 
 def variable(name: str) -> str:

@@ -4,8 +4,10 @@ import calendar
 import hashlib
 import os
 import re
+import shutil
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -160,6 +162,18 @@ class Store:
 
     def open(self, reference: str) -> Bundle:
         return Bundle.open(self.locate(reference))
+
+    def remove(self, reference: str) -> list[str]:
+        """NAME@VERSION, or every version of NAME that is the user's own."""
+        name, _, version = reference.partition("@")
+        found = [self.locate(reference)] if version else self.versions(name) or [self.locate(name)]
+        if not (own := [folder for folder in found if folder.parent.parent == self.roots[0]]):
+            raise BadInput(f"{reference} ships with Hexad, so it cannot be removed")
+        for folder in own:  # out of sight first, so that no request meets half a model
+            shutil.rmtree(folder.rename(folder.with_name(f".{os.urandom(4).hex()}.removed")))
+        with suppress(OSError):
+            own[0].parent.rmdir()
+        return [f"{name}@{folder.name}" for folder in own]
 
     def save(self, manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
         check_name(manifest.name)

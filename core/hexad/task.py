@@ -95,6 +95,8 @@ class Task(ABC, Generic[In, Opt, Out]):
     options: type[Opt]
     output: type[Out]
     example: ClassVar[Mapping[str, Any] | None] = None  # an input; also the warm-up
+    example_files: ClassVar[Sequence[str]] = ()  # under examples/; the console prefers them
+    view_options: ClassVar[Mapping[str, Any]] = {}  # that the console's view is best with
 
     kind: ClassVar[Kind] = Kind.PER_RECORD
     batch_cost: ClassVar[float] = 64  # batches are filled to this much `cost`
@@ -105,6 +107,7 @@ class Task(ABC, Generic[In, Opt, Out]):
     # By file suffix, beside the core's. The first reader also takes files with no known suffix.
     readers: ClassVar[Mapping[str, Reader]] = {}
     writers: ClassVar[Mapping[str, Writer]] = {}
+    reads_folders: ClassVar[bool] = False  # else a folder stands for the files that it could read
 
     @abstractmethod
     def load(self, bundle: Bundle, device: str) -> None:
@@ -115,6 +118,9 @@ class Task(ABC, Generic[In, Opt, Out]):
         self, batch: Sequence[In], options: Opt, progress: Progress
     ) -> Sequence[Out | HexadError]:
         """An output or a fault for each input. If it raises, the batch is retried in halves."""
+
+    def fetch(self) -> None:
+        """After `load`: get whatever it left until first use, so that all works offline."""
 
     def cost(self, item: In) -> float:
         return 1

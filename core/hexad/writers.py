@@ -104,18 +104,22 @@ def _columns(task: AnyTask) -> dict[str, str | None]:
     }
 
 
-def _rows(task: AnyTask, results: Results) -> Iterator[dict[str, Any]]:
+def table_rows(
+    results: Iterable[dict[str, Any]], rows: str | None, rows_alone: bool
+) -> Iterator[dict[str, Any]]:
     """A record with nothing to list still gets a row, so that none goes missing."""
     for result in results:
-        record = result.to_json() | {
-            "id": str(result.id),
-            "error": result.error and str(result.error),
-        }
-        items: Any = record.pop(task.rows or "", None)
-        if task.rows_alone:
+        record = result | {"error": result.get("error", {}).get("message")}
+        items: Any = record.pop(rows or "", None)
+        if rows_alone:
             record = {name: record[name] for name in ("id", "error")}
-        for item in items or [{}]:
-            yield {name: _flat(value) for name, value in (record | item).items()}
+        yield from (record | item for item in items or [{}])
+
+
+def _rows(task: AnyTask, results: Results) -> Iterator[dict[str, Any]]:
+    named = (result.to_json() | {"id": str(result.id)} for result in results)
+    for row in table_rows(named, task.rows, task.rows_alone):
+        yield {name: _flat(value) for name, value in row.items()}
 
 
 def _flat(value: Any) -> Any:

@@ -14,7 +14,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hexad.errors import BadInput, HexadError
-from hexad.model import as_hexad_error
 from hexad.schema import Schema, explain
 from hexad.serving import web
 from hexad_gateway.plane import Card, Plane
@@ -138,8 +137,9 @@ async def _complete(plane: Plane, kind: type[_Call], request: Request) -> Respon
     top = {"id": f"{call.prefix}-{os.urandom(12).hex()}", "created": int(time.time())}
     top |= {"model": call.model, "object": call.objects[call.stream]}
     if call.stream:
-        chunks = _chunks(call, await plane.stream(call.model, sent))
-        return web.Streamed(_server_sent(top, chunks), "text/event-stream")
+        chunks = _chunks(call, top, await plane.stream(call.model, sent))
+        events = web.framed(chunks, b"data: %b\n\n", error_body, b"data: [DONE]\n\n")
+        return web.Streamed(events, "text/event-stream")
     answer = await web.while_connected(request, plane.predict(call.model, sent))
     return web.json_response(top | _whole(call, card, _results(orjson.loads(answer))))
 
@@ -171,33 +171,20 @@ def _whole(call: _Call, card: Card, results: list[Json]) -> Json:
     return {"choices": choices, "usage": _usage(results)}
 
 
-async def _chunks(call: _Call, events: AsyncGenerator[Json]) -> AsyncGenerator[Json]:
+async def _chunks(call: _Call, top: Json, events: AsyncGenerator[Json]) -> AsyncGenerator[Json]:
     first = True
     async with aclosing(events):
         async for event in events:
             if "text" in event:
-                yield {"choices": [_choice(call, event["index"], event["text"], None, first=first)]}
+                yield top | {
+                    "choices": [_choice(call, event["index"], event["text"], None, first=first)]
+                }
                 first = False
     results = _results(event)
     for index, result in enumerate(results):
-        yield {"choices": [_choice(call, index, "", result["finish_reason"], first=first)]}
+        yield top | {"choices": [_choice(call, index, "", result["finish_reason"], first=first)]}
     if call.stream_options.include_usage:
-        yield {"choices": [], "usage": _usage(results)}
-
-
-async def _server_sent(top: Json, chunks: AsyncGenerator[Json]) -> AsyncGenerator[bytes]:
-    """Once it has begun, a failure is an event with an `error`, which clients raise."""
-    begun = False
-    try:
-        async with aclosing(chunks):
-            async for chunk in chunks:
-                begun = True
-                yield b"data: %b\n\n" % orjson.dumps(top | chunk)
-        yield b"data: [DONE]\n\n"
-    except Exception as error:
-        if not begun:
-            raise
-        yield b"data: %b\n\n" % orjson.dumps(error_body(as_hexad_error(error)))
+        yield top | {"choices": [], "usage": _usage(results)}
 
 
 def routes(plane: Plane) -> list[Route]:

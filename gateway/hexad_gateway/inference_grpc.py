@@ -1,7 +1,7 @@
 """The Open Inference Protocol over gRPC, on tritonclient's own stubs."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from contextlib import AbstractContextManager, aclosing, nullcontext
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext
 from functools import wraps
 from typing import Any
 
@@ -9,28 +9,34 @@ import grpc
 from tritonclient.grpc import service_pb2 as pb
 from tritonclient.grpc import service_pb2_grpc
 
-from hexad.errors import BadInput, NotFound
+from hexad.errors import BadInput, HexadError, NotFound
 from hexad.model import as_hexad_error
-from hexad.serving import wire
+from hexad.serving import tracing, wire
 from hexad.serving.processes import address
-from hexad_gateway import inference
+from hexad_gateway import inference, observing
+from hexad_gateway.access import Access
 from hexad_gateway.plane import Plane
 from hexad_gateway.tensors import Tensor
 
 FINAL = "triton_final_response"
+HEALTH = ("ServerLive", "ServerReady")
 
 
 def _rpc(method: Callable[[Any, Any], Awaitable[Any]]) -> Callable[[Any, Any, Any], Awaitable[Any]]:
     @wraps(method)
-    async def answer(self: Any, request: Any, context: Any) -> Any:
+    async def answer(self: "Servicer", request: Any, context: Any) -> Any:
         try:
-            return await method(self, request)
-        except Exception as error:
-            problem = as_hexad_error(error)
-        # The message travels in a header, which clients limit.
-        return await context.abort(grpc.StatusCode[problem.grpc], str(problem)[:2000])
+            with self.observed(method.__name__, request, context):
+                return await method(self, request)
+        except HexadError as error:
+            return await _abort(context, error)
 
     return answer
+
+
+async def _abort(context: Any, error: HexadError) -> None:
+    # The message travels in a header, which clients limit.
+    await context.abort(grpc.StatusCode[error.grpc], str(error)[:2000], context.trailing_metadata())
 
 
 def _tensors(request: Any) -> list[Tensor]:
@@ -71,8 +77,29 @@ def _response(request: Any, result: inference.Inference) -> Any:
 
 
 class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[misc]
-    def __init__(self, plane: Plane) -> None:
-        self._plane = plane
+    def __init__(self, plane: Plane, access: Access) -> None:
+        self._plane, self._access = plane, access
+
+    def _admit(self, metadata: Mapping[str, str]) -> None:
+        self._access.owner(metadata.get("authorization", "").encode())
+
+    @contextmanager
+    def observed(self, method: str, request: Any, context: Any) -> Iterator[None]:
+        """One call, which needs a key. Whatever it raises comes out as a HexadError."""
+        metadata, status = dict(context.invocation_metadata()), 499
+        request_id, began = observing.begin(metadata.get(wire.ID_HEADER, ""))
+        context.set_trailing_metadata(((wire.ID_HEADER, request_id),))
+        try:
+            with tracing.span(method, metadata):
+                if method not in HEALTH:
+                    self._admit(metadata)
+                yield
+            status = 200
+        except Exception as error:
+            status = (problem := as_hexad_error(error)).status
+            raise problem from None
+        finally:
+            observing.end(self._plane, method, getattr(request, "model_name", ""), status, began)
 
     @_rpc
     async def ServerLive(self, _: Any) -> Any:
@@ -111,11 +138,17 @@ class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[m
         with self._slot(request):
             return _response(request, await inference.infer(self._plane, *_call(request)))
 
-    async def ModelStreamInfer(self, requests: AsyncIterator[Any], _: Any) -> AsyncIterator[Any]:
+    async def ModelStreamInfer(
+        self, requests: AsyncIterator[Any], context: Any
+    ) -> AsyncIterator[Any]:
+        try:
+            self._admit(dict(context.invocation_metadata()))
+        except HexadError as error:
+            await _abort(context, error)
         async with aclosing(inference.Sequences(self._plane)) as sequences:
             async for request in requests:
                 try:
-                    with self._slot(request):
+                    with self.observed("ModelStreamInfer", request, context), self._slot(request):
                         async with aclosing(self._answers(request, sequences)) as answers:
                             async for answer, last in answers:
                                 response = _response(request, answer)
@@ -138,14 +171,14 @@ class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[m
         return of_session() if live else inference.infer_stream(self._plane, *call)
 
 
-async def start_server(plane: Plane) -> Any:
+async def start_server(plane: Plane, access: Access) -> Any:
     config = plane.config
     limit = min(config.max_body, 2**31 - 1)
     # Without the second, two gateways could share a port and each get some of the calls.
     server = grpc.aio.server(
         options=[("grpc.max_receive_message_length", limit), ("grpc.so_reuseport", 0)]
     )
-    service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(Servicer(plane), server)
+    service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(Servicer(plane, access), server)
     server.add_insecure_port(address(config.host, config.grpc_port))
     await server.start()
     return server

@@ -1,33 +1,28 @@
-"""The OpenAPI document, made from the models' cards, and a page that shows it."""
+"""The OpenAPI document, made from the models' cards."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.routing import BaseRoute, Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
 
-from hexad.errors import HexadError
+from hexad.errors import KINDS
 from hexad.serving import web
 from hexad_gateway import completions
 from hexad_gateway.inference import SERVER
 from hexad_gateway.inference_http import InferenceRequest
+from hexad_gateway.jobs.routes import LONGEST_KEY
+from hexad_gateway.jobs.store import Shown
 from hexad_gateway.plane import Card, Plane
 
 Json = dict[str, Any]
 COMPONENTS = "#/components/schemas/"
 STRING = {"type": "string"}
 ID = {"type": ["string", "integer"]}
-# Swagger UI comes from the copy inside BentoML, so the page needs no outside host.
-PAGE = """<!doctype html>
-<html lang="en"><meta charset="utf-8"><title>Hexad API</title>
-<link rel="stylesheet" href="docs/assets/swagger-ui.css">
-<div id="docs"></div>
-<script src="docs/assets/swagger-ui-bundle.js"></script>
-<script>SwaggerUIBundle({url: "openapi.json", dom_id: "#docs", validatorUrl: null})</script>
-</html>
-"""
+MODEL = {"name": "model", "in": "path", "required": True, "schema": STRING}
+JOB = {"name": "id", "in": "path", "required": True, "schema": STRING}
+OPEN = ("/v2/health/live", "/v2/health/ready")
 
 
 def _object(properties: Json, *optional: str) -> Json:
@@ -41,6 +36,17 @@ def _array(items: Json) -> Json:
 
 def _json(schema: Json) -> Json:
     return {"application/json": {"schema": schema}}
+
+
+JSON_LINES = "application/jsonl"
+A_JOB = {"description": "the job", "content": _json({"$ref": f"{COMPONENTS}Job"})}
+REFUSALS = {
+    str(kind.status): {
+        "description": kind.code,
+        "content": _json(_object({"error": {"$ref": f"{COMPONENTS}Error"}})),
+    }
+    for kind in KINDS
+}
 
 
 def _hoist(schema: Any, prefix: str, components: Json) -> Any:
@@ -58,7 +64,7 @@ def _hoist(schema: Any, prefix: str, components: Json) -> Any:
     }
 
 
-def _predict(card: Card, components: Json) -> Json:
+def _model_paths(card: Card, components: Json) -> Json:
     given, options, output = (
         _hoist(card[part], card["task"], components) for part in ("input", "options", "output")
     )
@@ -76,31 +82,67 @@ def _predict(card: Card, components: Json) -> Json:
     }
     answers: Json = {media.partition(";")[0]: {} for media in card["writes"].values()}
     answers |= _json(_object({"model": STRING, "version": STRING, "results": results}))
-    refusals = {
-        str(kind.status): {"description": kind.code, "content": _json(_object({"error": error}))}
-        for kind in HexadError.__subclasses__()
-    }
+    chosen = {"name": "format", "in": "query", "schema": STRING | {"enum": list(card["writes"])}}
+    key = {"name": "Idempotency-Key", "in": "header", "schema": STRING | {"maxLength": LONGEST_KEY}}
+
+    def operation(action: str, summary: str, answer: Json, *parameters: Json) -> Json:
+        described = {
+            "tags": [card["model"]],
+            "operationId": f"{action}-{card['model']}",
+            "summary": summary,
+            "parameters": parameters,
+            "requestBody": {
+                "required": True,
+                "content": call if parameters else _without_files(call),
+            },
+            "responses": answer | REFUSALS,
+        }
+        return {f"/v1/models/{card['model']}/{action}": {"post": described}}
+
+    answer = {"description": "a result for each record, in order", "content": answers}
+    paths = operation("predict", card["description"], {"200": answer}, chosen)
+    paths |= operation("jobs", "The same, as a durable job", {"202": A_JOB}, chosen, key)
+    if card["streamed"]:
+        lines = {"description": "pieces of text, then the results", "content": {JSON_LINES: {}}}
+        paths |= operation("stream", "The same, as it is written", {"200": lines})
+    return paths
+
+
+def _without_files(content: Json) -> Json:
+    return {"application/json": content["application/json"]}
+
+
+def _jobs() -> Json:
+    def operation(summary: str, answer: Json, *parameters: Json) -> Json:
+        responses = {"200": answer} | REFUSALS
+        return {
+            "tags": ["Jobs"],
+            "summary": summary,
+            "parameters": parameters,
+            "responses": responses,
+        }
+
+    purge = {"name": "purge", "in": "query", "schema": {"type": "boolean"}}
+    form = {"name": "format", "in": "query", "schema": STRING}
+    listed = _object({"data": {"type": "array", "items": {"$ref": f"{COMPONENTS}Job"}}})
+    every = {"description": "newest first", "content": _json(listed)}
+    result = {"description": "the results", "content": {"*/*": {}}}
     return {
-        "tags": ["Models"],
-        "operationId": f"predict-{card['model']}",
-        "summary": card["description"],
-        "parameters": [
-            {"name": "format", "in": "query", "schema": STRING | {"enum": list(card["writes"])}}
-        ],
-        "requestBody": {"required": True, "content": call},
-        "responses": {
-            "200": {"description": "a result for each record, in order", "content": answers},
-            **refusals,
+        "/v1/jobs": {"get": operation("Your jobs", every)},
+        "/v1/jobs/{id}": {
+            "get": operation("A job's status and progress", A_JOB, JOB),
+            "delete": operation("Cancel a job; with `purge`, delete it too", A_JOB, JOB, purge),
         },
+        "/v1/jobs/{id}/result": {"get": operation("A job's results", result, JOB, form)},
     }
 
 
 def _plain(path: str, summary: str) -> Json:
-    model = {"name": "model", "in": "path", "required": True, "schema": STRING}
     return {
+        **({"security": []} if path in OPEN else {}),
         "tags": ["Open Inference Protocol" if path.startswith("/v2") else "Models"],
         "summary": summary,
-        "parameters": [model] if "{model}" in path else [],
+        "parameters": [MODEL] if "{model}" in path else [],
         "responses": {
             "200": {"description": summary, "content": _json({"type": "object"})},
             "default": {"description": "an error"},
@@ -110,10 +152,8 @@ def _plain(path: str, summary: str) -> Json:
 
 def document(cards: Sequence[Card]) -> Json:
     components = {"Error": _object({"code": STRING, "message": STRING})}
-    paths = {
-        f"/v1/models/{card['model']}/predict": {"post": _predict(card, components)}
-        for card in cards
-    }
+    components["Job"] = Shown.model_json_schema()
+    paths = {x: y for card in cards for x, y in _model_paths(card, components).items()} | _jobs()
     for path, summary in {
         "/v1/models": "Every model's card",
         "/v1/models/{model}": "A model's card: schemas, scores and training data",
@@ -134,18 +174,21 @@ def document(cards: Sequence[Card]) -> Json:
         described = _plain(path, kind.__doc__ or "") | {"tags": ["OpenAI protocol"]}
         paths[path] = {"post": described | {"requestBody": {"content": body}}}
     info = {"title": "Hexad", "version": SERVER["version"]}
-    return {"openapi": "3.1.0", "info": info, "paths": paths, "components": {"schemas": components}}
+    key = {"type": "http", "scheme": "bearer", "description": "if the server has keys"}
+    return {
+        "openapi": "3.1.0",
+        "info": info,
+        "security": [{"key": []}],
+        "paths": paths,
+        "components": {"schemas": components, "securitySchemes": {"key": key}},
+    }
 
 
 def routes(plane: Plane) -> list[BaseRoute]:
     async def specification(_: Request) -> Response:
         return web.json_response(document(await plane.cards()))
 
-    assets = StaticFiles(packages=[("bentoml", "_internal/server/static_content")])
     return [
         Route("/openapi.json", specification),
         Route("/docs.json", specification),  # where a BentoML user looks for it
-        Route("/docs", lambda _: HTMLResponse(PAGE)),
-        Mount("/docs/assets", assets),
-        Route("/", lambda _: RedirectResponse("docs")),
     ]

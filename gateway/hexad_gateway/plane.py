@@ -4,22 +4,24 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import aiohttp
+import orjson
 
 from hexad.batcher import Batcher
-from hexad.errors import HexadError, NotFound, unknown
-from hexad.serving import wire
+from hexad.errors import BadInput, HexadError, NotFound, unknown
+from hexad.serving import keys, metrics, wire
 from hexad.serving.web import Slots
 from hexad.settings import Settings
 from hexad.task import Kind
-from hexad_gateway.upstream import Ask, Reply, Upstream, error_in
+from hexad_gateway.upstream import Ask, Body, Reply, Upstream, error_in
 
 Card = dict[str, Any]
 HOP_BYTES = 256 * 1024
-HOPS = 2  # at once for a model: one is computed while the next is on its way
+HOP_SECONDS = 1  # of work; a hop's requests are answered together, when the last is done
+HOPS = 2  # at once for a replica: one is computed while the next is on its way
 
 
 class _Route(NamedTuple):
@@ -33,30 +35,27 @@ class Plane:
     def __init__(self, config: Settings) -> None:
         self.config, self.slots = config, Slots(config.large_requests)
         self._sessions = Slots(config.sessions, "live sessions")
-        self._upstreams: list[Upstream] = []
+        self.upstreams: dict[str, Upstream] = {}
         self._routes: dict[str, _Route] = {}
         self._problems: dict[str, HexadError] = {}
         self._down: list[HexadError] = []
         self._mergers: dict[tuple[Upstream, str], Batcher[bytes, bytes]] = {}
         # Callers that ask at the same time share one look at the services.
-        self._looks: Batcher[None, None] = self._batcher(self._look, budget=1, lanes=1)
-
-    def _batcher(self, run: Any, budget: float, lanes: int) -> Batcher[Any, Any]:
-        size, seconds = self.config.queue_size, self.config.queue_seconds
-        return Batcher(run, budget=budget, capacity=size, patience=seconds, lanes=lanes)
+        self._looks = Batcher(self._look, budget=1, capacity=0, patience=config.queue_seconds)
 
     def open(self) -> None:
-        self._upstreams = [Upstream(*pair) for pair in self.config.upstream_urls.items()]
+        key, named = keys.service_key(), self.config.upstream_urls
+        self.upstreams = {name: Upstream(name, urls, key) for name, urls in named.items()}
 
     async def close(self) -> None:
-        await asyncio.gather(*(upstream.close() for upstream in self._upstreams))
+        await asyncio.gather(*(upstream.close() for upstream in self.upstreams.values()))
 
     async def _look(self, callers: list[None]) -> list[None]:
         catalogs = await asyncio.gather(
-            *(u.catalog() for u in self._upstreams), return_exceptions=True
+            *(u.catalog() for u in self.upstreams.values()), return_exceptions=True
         )
         self._down, self._problems = [], {}
-        for upstream, catalog in zip(self._upstreams, catalogs, strict=True):
+        for upstream, catalog in zip(self.upstreams.values(), catalogs, strict=True):
             if isinstance(catalog, HexadError):
                 self._down.append(catalog)  # its routes stay, so that calls say who is down
             elif isinstance(catalog, BaseException):
@@ -74,8 +73,12 @@ class Plane:
         return [route.card for _, route in sorted(self._routes.items())]
 
     async def ready(self) -> bool:
-        await self.cards()
-        return not self._down
+        doubtful = [x.replicas for x in self.upstreams.values() if not x.replicas.up]
+        await asyncio.gather(*(replicas.probe() for replicas in doubtful))
+        return all(replicas.up for replicas in doubtful)
+
+    def known_name(self, model: str) -> str:
+        return name if (name := model.partition("@")[0]) in self._routes else ""
 
     async def card(self, model: str, *, fresh: bool = False) -> Card:
         if fresh:
@@ -111,7 +114,9 @@ class Plane:
         if card["kind"] == Kind.PER_RECORD:
             if not (merger := self._mergers.get((upstream, model))):
                 run = partial(_hop, upstream, model)
-                merger = self._mergers[upstream, model] = self._batcher(run, HOP_BYTES, HOPS)
+                merger = metrics.batcher(run, card["model"], budget=HOP_BYTES, span=HOP_SECONDS)
+                self._mergers[upstream, model] = merger
+            merger.lanes = HOPS * (upstream.replicas.up or 1)
             answer = await merger.submit(body, len(body) + 4)
         else:
             (answer,) = await _hop(upstream, model, [body])
@@ -130,18 +135,36 @@ class Plane:
             async with upstream.session(_path(model, "session")) as ask:
                 yield ask
 
-    async def forward(
-        self, model: str, body: bytes | IO[bytes], content_type: str, form: str
-    ) -> Reply:
+    async def check(self, model: str, options: dict[str, Any], form: str) -> dict[str, Any]:
+        """What a job must keep of its model, if these options and this format suit it."""
+        card, upstream = await self._route(model)
+        try:
+            body = orjson.dumps({"options": options, "format": form})
+        except orjson.JSONEncodeError:
+            raise BadInput("the options are nested too deeply") from None
+        names = orjson.loads((await upstream.call("POST", _path(model, "check"), body)).body)
+        return names | {"service": upstream.name, "writes": card["writes"]}
+
+    def job_frames(
+        self, service: str, model: str, body: Body
+    ) -> AsyncGenerator[tuple[bytes, bytes]]:
+        if service not in self.upstreams:
+            raise NotFound(f"this gateway has no {service} service")
+        return self.upstreams[service].frames(_path(model, "job"), body)
+
+    async def forward(self, model: str, body: Body, content_type: str, form: str) -> Reply:
         """Pass a request on as it came, and ask for the answer in a format."""
         return await self._post(model, form, data=body, headers={"content-type": content_type})
 
     async def upload(
         self, model: str, files: Sequence[tuple[str, bytes]], options: bytes, form: str
     ) -> Reply:
-        data = aiohttp.FormData({"options": options.decode()}, quote_fields=False)
-        for name, content in files:
-            data.add_field("files", content, filename=name)
+        def data() -> aiohttp.FormData:
+            fields = aiohttp.FormData({"options": options.decode()}, quote_fields=False)
+            for name, content in files:
+                fields.add_field("files", content, filename=name)
+            return fields
+
         return await self._post(model, form, data=data)
 
     async def _post(self, model: str, form: str, **request: Any) -> Reply:

@@ -1,5 +1,7 @@
 """Hexad's own HTTP routes, under /v1."""
 
+import os
+from collections.abc import AsyncIterator
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -14,6 +16,11 @@ from hexad.store import version_time
 from hexad_gateway.plane import Card, Plane
 
 PASSED_ON = ("content-type", wire.FAILED_HEADER, wire.ERRORS_HEADER)
+LARGEST_STREAMED = 2**22  # bytes of a request
+
+
+def _error_line(error: HexadError) -> Any:
+    return {"error": error.to_json()}
 
 
 def is_small(request: Request) -> bool:
@@ -46,18 +53,23 @@ def routes(plane: Plane) -> list[BaseRoute]:
         with plane.slots.take(), TemporaryFile() as body:
             async for chunk in request.stream():
                 body.write(chunk)
-            body.seek(0)
+            body.flush()
+
+            async def pieces() -> AsyncIterator[bytes]:
+                for at in range(0, body.tell(), 2**20):
+                    yield os.pread(body.fileno(), 2**20, at)
+
             reply = await web.while_connected(
-                request, plane.forward(model, body, content_type, form or "json")
+                request, plane.forward(model, pieces, content_type, form or "json")
             )
         return Response(reply.body, headers={name: reply.headers[name] for name in PASSED_ON})
 
+    async def stream(request: Request) -> Response:
+        body = await web.limited(request, LARGEST_STREAMED).body()
+        events = await plane.stream(request.path_params["model"], body)
+        return web.Streamed(web.framed(events, b"%b\n", _error_line), "application/jsonl")
+
     async def session(socket: WebSocket) -> None:
-        # A browser lets any page open a WebSocket and read from it, unlike a plain request.
-        origin = socket.headers.get("origin")
-        if origin and origin.partition("://")[2] != socket.headers.get("host"):
-            await socket.close(1008)
-            return
         await socket.accept()
         try:
             async with plane.session(socket.path_params["model"]) as ask:
@@ -77,6 +89,7 @@ def routes(plane: Plane) -> list[BaseRoute]:
 
     return [
         Route("/v1/models/{model}/predict", predict, methods=["POST"]),
+        Route("/v1/models/{model}/stream", stream, methods=["POST"]),
         WebSocketRoute("/v1/models/{model}/session", session),
         Route("/v1/models", models),
         Route("/v1/models/{model}", model),

@@ -1,16 +1,20 @@
-"""Pooled connections to one service."""
+"""Calls to one service, over pooled connections to its replicas."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
 import aiohttp
 import orjson
 
-from hexad.errors import HexadError, TooLarge, Unavailable
+from hexad.errors import HexadError, TooLarge, Unauthorized, Unavailable
+from hexad.serving import logs, tracing, wire
 from hexad.serving.wire import LARGEST_CHUNK
+from hexad_gateway.replicas import Replica, Replicas
 
+MOST_DROPS = 2  # a call that kills its replica must not go on to kill them all
+Body = bytes | Callable[[], Any] | None  # what is used up in sending is made anew for each try
 Ask = Callable[[bytes], Awaitable[bytes]]
 
 
@@ -26,41 +30,77 @@ def error_in(body: bytes) -> HexadError:
         return Unavailable("a service gave an answer that is not Hexad's; check HEXAD_UPSTREAMS")
 
 
+def _headers(given: dict[str, str]) -> dict[str, str]:
+    if request_id := logs.request_id.get():
+        given[wire.ID_HEADER] = request_id
+    tracing.pass_on(given)
+    return given
+
+
 class Upstream:
-    def __init__(self, name: str, url: str) -> None:
-        self.name, self._url = name, url
-        self._session = aiohttp.ClientSession(
-            # Idle connections are dropped before the service's five seconds would race us to it.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=5),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("accept", "accept-encoding", "user-agent"),
-        )
+    def __init__(self, name: str, urls: Sequence[str], key: str) -> None:
+        self.name, self.replicas = name, Replicas(name, urls, key)
+        self._watching = asyncio.create_task(self.replicas.watch())
 
     @asynccontextmanager
     async def _request(
-        self, method: str, path: str, **request: Any
+        self, method: str, path: str, data: Body = None, *, whole: bool = False, **request: Any
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        try:
-            async with self._session.request(
-                method, self._url + path, allow_redirects=False, **request
-            ) as response:
-                if response.status != 200:
-                    raise error_in(await response.read())
-                yield response
-        except (aiohttp.ClientError, TimeoutError):
-            raise self._silent() from None
+        """Until an answer begins, or is `whole`, a call that fails goes to another replica."""
+        tried: list[Replica] = []
+        dropped, headers = 0, _headers(request.pop("headers", {}))
+        while dropped < MOST_DROPS and (replica := self.replicas.pick(tried)):
+            tried.append(replica)
+            replica.load += 1
+            answered = False
+            try:
+                async with replica.session.request(
+                    method,
+                    replica.url + path,
+                    data=data() if callable(data) else data,
+                    headers=headers,
+                    allow_redirects=False,
+                    **request,
+                ) as response:
+                    if response.status != 200:
+                        raise self._refusal(response.status, await response.read())
+                    if whole:
+                        await response.read()
+                    answered = True
+                    yield response
+                    return
+            except (aiohttp.ClientError, TimeoutError, asyncio.IncompleteReadError) as error:
+                replica.up = False
+                if answered:
+                    break
+                dropped += not isinstance(error, aiohttp.ClientConnectorError)
+            finally:
+                replica.load -= 1
+        raise self._silent()
+
+    def _refusal(self, status: int, body: bytes) -> HexadError:
+        if status != Unauthorized.status:
+            return error_in(body)
+        return Unavailable(
+            f"the {self.name} service refuses the gateway; give both the same HEXAD_SERVICE_KEY"
+        )
 
     def _silent(self) -> Unavailable:
         return Unavailable(f"the {self.name} service is not answering; try again shortly")
 
-    async def call(self, method: str, path: str, **request: Any) -> Reply:
-        async with self._request(method, path, **request) as response:
+    async def call(self, method: str, path: str, data: Body = None, **request: Any) -> Reply:
+        async with self._request(method, path, data, whole=True, **request) as response:
             return Reply(await response.read(), response.headers)
+
+    async def frames(self, path: str, data: Body) -> AsyncGenerator[tuple[bytes, bytes]]:
+        """Without end: a job's last frame says that it is the last."""
+        async with self._request("POST", path, data) as response:
+            while True:
+                yield await wire.read_frame(response.content.readexactly)
 
     async def events(self, path: str, body: bytes) -> AsyncGenerator[dict[str, Any]]:
         """Up to the one with the results. Closing it early hangs up, which stops the work."""
-        async with self._request("POST", path, data=body) as response:
+        async with self._request("POST", path, body) as response:
             rest, event = b"", {}
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
@@ -74,10 +114,8 @@ class Upstream:
     @asynccontextmanager
     async def session(self, path: str) -> AsyncIterator[Ask]:
         """What sends a message and waits for its answer. Leaving the block ends the session."""
-        try:
-            socket = await self._session.ws_connect(self._url + path, max_msg_size=0, heartbeat=10)
-        except (aiohttp.ClientError, TimeoutError):
-            raise self._silent() from None
+        replica, socket = await self._socket(path)
+        replica.load += 1
         answers: asyncio.Queue[bytes] = asyncio.Queue()
 
         async def listen() -> None:  # all the time, since pings are answered only meanwhile
@@ -101,13 +139,33 @@ class Upstream:
         try:
             yield ask
         finally:
+            replica.load -= 1
             listening.cancel()
             await socket.close()
+
+    async def _socket(self, path: str) -> tuple[Replica, aiohttp.ClientWebSocketResponse]:
+        tried: list[Replica] = []
+        while replica := self.replicas.pick(tried):
+            tried.append(replica)
+            with suppress(aiohttp.ClientError, TimeoutError):
+                url = replica.url + path
+                return replica, await replica.session.ws_connect(url, max_msg_size=0, heartbeat=10)
+        raise self._silent()
 
     async def catalog(self) -> dict[str, Any]:
         reply = await self.call("GET", "/models", timeout=aiohttp.ClientTimeout(total=10))
         catalog: dict[str, Any] = orjson.loads(reply.body)
         return catalog
 
+    async def metrics(self) -> dict[tuple[str, str], bytes]:
+        pages, patience = {}, aiohttp.ClientTimeout(total=3)
+        for url, replica in self.replicas.known.items():
+            with suppress(aiohttp.ClientError, TimeoutError):  # `hexad_replicas_up` tells of it
+                if replica.up:
+                    async with replica.session.get(f"{url}/metrics", timeout=patience) as response:
+                        pages[self.name, url.partition("://")[2]] = await response.read()
+        return pages
+
     async def close(self) -> None:
-        await self._session.close()
+        self._watching.cancel()
+        await self.replicas.close()

@@ -132,7 +132,7 @@ def test_an_output_never_replaces_an_input(tmp_path):
     [
         (["score", "splice", FOS_FILE], "rst-relation, splice-sites"),
         (["score", "splice-sites", "absent.fa"], "absent.fa: there is no such file"),
-        (["score", "splice-sites", FOS_FILE.parent], "examples: Is a directory"),
+        (["score", "splice-sites", FOS_FILE.parent / "hic"], "hic holds no file that ends in fa"),
         (["score", "splice-sites", "-"], "stdin: there are no records"),
         (["score", "splice-sites", FOS_FILE, "--set", "minimum=1"], "are: min_score, strand"),
         (["score", "splice-sites", FOS_FILE, "--set", "min_score=nan"], "option min_score"),

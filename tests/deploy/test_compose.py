@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -66,14 +67,11 @@ def test_each_container_runs_as_a_process_with_its_own_command_and_environment(t
             assert not healthy()
             server = stack.enter_context(started(SERVICES[name]["command"], **variables))
             assert healthy()
-        assert (
-            called(lines(hexad("score", "splice-sites", FOS_FILE, "--url", server.url).out)[0])
-            == FOS_SITES
-        )
+        command = "score", "splice-sites", FOS_FILE, "--url", server.url
+        assert "needs one of its keys" in hexad(*command).err
+        key = re.search(r"Your API key.*: (\w+)", server.printed)[1]
+        assert called(lines(hexad(*command, HEXAD_API_KEY=key).out)[0]) == FOS_SITES
         client = tritonclient.grpc.InferenceServerClient(server.grpc)
-        assert client.is_model_ready("splice-sites")
-        assert client.is_model_ready("hic-forecast")
-        assert client.is_model_ready("eeg-motor")
-        assert client.is_model_ready("meeting-minutes")
-        assert client.is_model_ready("rst-complete")
-        assert client.is_model_ready("text-classify-news")
+        assert client.is_server_ready()
+        for model in ("hic-forecast", "eeg-motor", "meeting-minutes", "rst-parse", "text-audit"):
+            assert client.is_model_ready(model, headers={"authorization": f"Bearer {key}"})

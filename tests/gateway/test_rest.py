@@ -187,5 +187,5 @@ def test_the_documented_example_runs_and_fits_the_documented_schemas(server):
     assert fits(asked["example"], asked) and fits(answer, answered)
     answer["results"][0]["sites"][0]["kind"] = "branch"
     assert not fits(answer, answered)
-    assert "SwaggerUIBundle" in server.http.get("/", follow_redirects=True).text
-    assert server.http.get("/docs/assets/swagger-ui-bundle.js").status_code == 200
+    assert "swagger-ui" in server.http.get("/docs", follow_redirects=True).text
+    assert server.http.get("/console/swagger/swagger-ui-bundle.js").status_code == 200

@@ -12,6 +12,10 @@ from hexad.progress import say
 
 
 def main() -> int:
+    if "_HEXAD_COMPLETE" in os.environ:
+        from hexad.cli.completion import complete
+
+        return complete(sys.argv[1:])
     arguments = parser().parse_args()
     # Flags become variables, so that one reader serves both and child processes inherit them.
     for name in SETTINGS:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-SETTINGS = ("device", "url", "host", "port", "grpc_port", "preload", "upstreams")
+SETTINGS = ("device", "url", "host", "port", "grpc_port", "preload", "upstreams", "replicas")
 
 
 class _Assign(argparse.Action):
@@ -52,13 +52,18 @@ def parser() -> argparse.ArgumentParser:
     score = command(
         "score",
         "score:score",
-        "run a model on your files",
+        "run a model on your files; run it again to resume",
         "splice-sites gene.fa",
         "splice-sites genome.fa.gz -o sites.bed --set min_score=0.2",
         "splice-sites - --url http://127.0.0.1:8000 < gene.fa",
     )
     score.add_argument("model", metavar="MODEL", help="a name from `hexad models`, or NAME@VERSION")
-    score.add_argument("inputs", metavar="INPUT", nargs="+", help="files, or - for standard input")
+    score.add_argument(
+        "inputs",
+        metavar="INPUT",
+        nargs="+",
+        help="files, folders, globs, s3:// or gs:// URLs, or - for standard input",
+    )
     score.add_argument(
         "-o",
         "--output",
@@ -67,7 +72,9 @@ def parser() -> argparse.ArgumentParser:
         "readable view and a pipe JSON Lines",
     )
     score.add_argument("--format", help="the format, where no suffix says it")
-    score.add_argument("--url", help="score on this gateway instead of in this process")
+    where = score.add_mutually_exclusive_group()
+    where.add_argument("--url", help="score on this gateway instead of in this process")
+    where.add_argument("--ray", metavar="ADDRESS", help="score on this Ray cluster, or on `local`")
 
     train = command(
         "train",
@@ -92,11 +99,20 @@ def parser() -> argparse.ArgumentParser:
     models = command(
         "models",
         "models:models",
-        "list the models, or show one's options and formats",
+        "list, show, export, import, remove or pull models",
         "",
-        "splice-sites",
+        "show splice-sites            its options, formats and scores",
+        "export mine mine.zip",
+        "import mine.zip [--name NAME]",
+        "remove mine[@VERSION]",
+        "pull [MODEL...]              download and convert all that they need, to work offline",
     )
-    models.add_argument("model", metavar="MODEL", nargs="?")
+    models.add_argument("words", metavar="ACTION", nargs="*", help="see the examples")
+    models.add_argument("--name", help="for import: another name than the archive's")
+
+    command(
+        "completion", "completion:script", "print a shell's completion script", "bash >> ~/.bashrc"
+    ).add_argument("shell", choices=("bash", "zsh", "fish"))
 
     references = command(
         "references",
@@ -128,6 +144,12 @@ def parser() -> argparse.ArgumentParser:
     serve.add_argument("--grpc-port", type=int, help="default: 8001; 0 picks a free one")
     serve.add_argument(
         "--preload", action="store_const", const=1, help="load every model at the start"
+    )
+    serve.add_argument("--replicas", metavar="N|SERVICE=N,...", help="processes of each service")
+    serve.add_argument(
+        "--make-key",
+        action="store_true",
+        help="without HEXAD_API_KEYS, make a key at the first start and keep it in HEXAD_HOME",
     )
     alone = serve.add_mutually_exclusive_group()
     alone.add_argument("--no-gateway", action="store_true", help="run one service alone, on --port")

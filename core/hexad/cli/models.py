@@ -1,21 +1,66 @@
 """`hexad models`."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from hexad import archives
 from hexad.cards import card, summary
 from hexad.cli.reports import paragraph, report_lines, show
-from hexad.errors import HexadError
+from hexad.errors import BadInput, HexadError
 from hexad.progress import say
-from hexad.store import Bundle, Store
+from hexad.store import Store
 from hexad.writers import aligned
 
 
 def models(arguments: Namespace) -> int:
-    store = Store()
-    if arguments.model:
-        _show_one(store.open(arguments.model))
-        return 0
+    action, *words = arguments.words or ["list"]
+    if action not in ACTIONS:
+        action, words = "show", arguments.words
+    run, usage = ACTIONS[action]
+    if "..." not in usage and len(words) != len(usage.split()):
+        raise BadInput(f"write it as: hexad models {action} {usage}")
+    if arguments.name and action != "import":
+        raise BadInput("--name goes with import")
+    return run(Store(), *words, *filter(None, [arguments.name])) or 0
+
+
+def _export(store: Store, model: str, path: str) -> None:
+    archives.export(bundle := store.open(model), Path(path))
+    _done("exported", [f"{bundle.manifest.name}@{bundle.manifest.version}"])
+
+
+def _import(store: Store, path: str, name: str | None = None) -> None:
+    manifest = archives.take_in(store, Path(path), name).manifest
+    _done("imported", [f"{manifest.name}@{manifest.version}"])
+    if (in_use := store.locate(manifest.name).name) != manifest.version:
+        say(f"hexad: {manifest.name} still means the newer {in_use}; add @{manifest.version}")
+
+
+def _remove(store: Store, model: str) -> None:
+    _done("removed", store.remove(model))
+
+
+def _pull(store: Store, *named: str) -> int:
+    from hexad.model import Model
+
+    ready = []
+    for name in named or store.names():
+        try:
+            Model(store.open(name)).task.fetch()
+            ready.append(name)
+        except HexadError as error:
+            say(f"hexad: {name}: {error}")
+    _done("pulled", ready)
+    return int(len(ready) < len(named or store.names()))
+
+
+def _done(what: str, names: list[str]) -> None:
+    show({what: names}, [f"{what} {name}" for name in names])
+
+
+def _list(store: Store) -> int:
     found, status = [], 0
     rows = [("model", "version", "task", "held-out score", "baseline")]
     for name in store.names():
@@ -33,8 +78,8 @@ def models(arguments: Namespace) -> int:
     return status
 
 
-def _show_one(bundle: Bundle) -> None:
-    about = card(bundle)
+def _show(store: Store, model: str) -> None:
+    about = card(bundle := store.open(model))
     lines = [
         f"{about['model']}@{about['version']}: {about['description']}",
         *report_lines(bundle.manifest.report),
@@ -55,3 +100,13 @@ def _show_one(bundle: Bundle) -> None:
 def _option(name: str, field: dict[str, Any]) -> tuple[str, str]:
     choices = f" ({', '.join(map(str, field['enum']))})" if "enum" in field else ""
     return f"{name}={field.get('default', '')}", field.get("description", "") + choices
+
+
+ACTIONS: dict[str, tuple[Callable[..., int | None], str]] = {
+    "list": (_list, ""),
+    "show": (_show, "MODEL"),
+    "export": (_export, "MODEL FILE.zip"),
+    "import": (_import, "FILE.zip"),
+    "remove": (_remove, "MODEL"),
+    "pull": (_pull, "[MODEL...]"),
+}

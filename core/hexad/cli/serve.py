@@ -1,22 +1,23 @@
 """`hexad serve`: start the BentoML services and the gateway, and stop them together."""
 
-import time
 from argparse import Namespace
 from importlib.util import find_spec
 
 from hexad import registry
-from hexad.errors import BadInput, HexadError, Unavailable, needs
+from hexad.errors import BadInput, HexadError, Unavailable, needs, unknown
 from hexad.progress import say
-from hexad.runtime import choose_device
-from hexad.serving.processes import Processes, address, free_ports
-from hexad.settings import Settings, settings
+from hexad.runtime import choose_device, cores
+from hexad.serving import keys, logs
+from hexad.serving.processes import Processes, address, free_ports, thread_variables
+from hexad.settings import Settings, listed, settings
 
 LOOPBACK = "127.0.0.1"
+FEW_CORES = 4  # that a service may use however many others there are, since most are idle
 
 
 def serve(arguments: Namespace) -> int:
     with needs("serve"):
-        for library in ("uvloop", "aiohttp", "tritonclient", "bentoml"):
+        for library in ("uvloop", "aiohttp", "tritonclient", "bentoml", "filelock"):
             if not find_spec(library):
                 raise ModuleNotFoundError(name=library)
     config = settings()
@@ -26,41 +27,80 @@ def serve(arguments: Namespace) -> int:
     services = [] if gateway_alone and not arguments.services else _installed(arguments.services)
     if services:
         choose_device(config.device)
+    logs.start("supervisor")
     try:
         with Processes() as processes:
             if arguments.no_gateway:
                 ((host, port),) = free_ports([(config.host, config.port)])
-                processes.start("services", services[0], host, port)
+                secret = {"HEXAD_SERVICE_KEY": keys.service_key()}
+                processes.start("services", services[0], host, port, secret)
                 urls = [f"{services[0]}  http://{address(host, port)}"]
             else:
-                urls = _start_with_gateway(processes, services, config)
+                api_keys = _api_keys(config, make=arguments.make_key)
+                urls = _start_with_gateway(processes, _replicas(services, config), config, api_keys)
             processes.wait_until_ready()
             print("Hexad is ready. Ctrl-C stops it.", *urls, sep="\n  ", flush=True)
-            while True:
-                processes.check()
-                time.sleep(0.5)
+            processes.tend()
     except KeyboardInterrupt:
-        return 0
+        pass
+    return 0
 
 
-def _start_with_gateway(processes: Processes, services: list[str], config: Settings) -> list[str]:
+def _api_keys(config: Settings, *, make: bool) -> str:
+    if listed(given := config.api_keys.get_secret_value()):
+        return given
+    if make:
+        key, made = keys.kept_key(path := config.home / "api-key", "HEXAD_API_KEYS")
+        print(f"Your API key, kept in {path}" + (f": {key}" if made else ", is in use"), flush=True)
+        return key
+    if not keys.is_loopback(config.host):
+        raise BadInput(
+            f"others could use a server on {config.host}, so it needs a key: "
+            "set HEXAD_API_KEYS, or add --make-key"
+        )
+    return ""
+
+
+def _replicas(services: list[str], config: Settings) -> dict[str, int]:
+    counts = {}
+    for part in listed(config.replicas):
+        name, _, count = part.rpartition("=")
+        if not count.isdecimal() or not int(count):
+            raise BadInput(f"replicas are written as 2 or as splice=2,hic=3, not as {part!r}")
+        if name and name not in services:
+            raise BadInput(f"replicas: {unknown('service', name, services)}")
+        counts[name] = int(count)
+    return {name: counts.get(name) or counts.get("", 1) for name in services}
+
+
+def _start_with_gateway(
+    processes: Processes, replicas: dict[str, int], config: Settings, api_keys: str
+) -> list[str]:
+    names = [name for name, count in replicas.items() for _ in range(count)]
     wanted = [(config.host, config.port), (config.host, config.grpc_port)]
-    http, grpc, *inner = free_ports(wanted + [(LOOPBACK, 0)] * len(services))
-    upstreams = config.upstream_urls
-    for name, (host, port) in zip(services, inner, strict=True):
-        processes.start("services", name, host, port)
-        upstreams[name] = f"http://{address(host, port)}"
-    variables = {
-        "HEXAD_UPSTREAMS": ",".join(f"{name}={url}" for name, url in upstreams.items()),
+    http, grpc, *inner = free_ports(wanted + [(LOOPBACK, 0)] * len(names))
+    upstreams = [(name, url) for name, urls in config.upstream_urls.items() for url in urls]
+    upstreams = [(name, url) for name, url in upstreams if name not in replicas]
+    secret = {"HEXAD_SERVICE_KEY": keys.service_key() if upstreams else keys.new_key()}
+    for name, (host, port) in zip(names, inner, strict=True):
+        share = max(1, cores() // len(names), min(cores(), FEW_CORES) // replicas[name])
+        # Jobs give way to everything else, so they may use every core.
+        variables = secret | {"HEXAD_JOB_THREADS": str(config.job_threads or cores())}
+        processes.start("services", name, host, port, variables | thread_variables(share))
+        upstreams.append((name, f"http://{address(host, port)}"))
+    variables = secret | {
+        "HEXAD_UPSTREAMS": ",".join(f"{name}={url}" for name, url in upstreams),
         "HEXAD_HOST": grpc[0],
         "HEXAD_GRPC_PORT": str(grpc[1]),
+        "HEXAD_API_KEYS": api_keys,
     }
     processes.start("gateways", "gateway", *http, variables)
     return [
         f"HTTP      http://{address(*http)}",
-        f"Docs      http://{address(*http)}/docs",
+        f"Console   http://{address(*http)}/",
+        f"Docs      http://{address(*http)}/console/api.html",
         f"gRPC      {address(*grpc)}",
-        f"Services  {', '.join(upstreams)}",
+        f"Services  {', '.join(dict(upstreams))}",
     ]
 
 

@@ -1,9 +1,8 @@
 """A domain's service. It does all that needs a task: reading, checking, predicting and writing."""
 
 import asyncio
-import json
+import hmac
 import logging
-import shutil
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager
@@ -14,18 +13,19 @@ from typing import Any
 
 import orjson
 from starlette.applications import Starlette
-from starlette.datastructures import FormData, UploadFile
+from starlette.datastructures import FormData, Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
+from starlette.types import ASGIApp, Scope
 from starlette.websockets import WebSocket
 
-from hexad.errors import BadInput, HexadError, unknown
-from hexad.files import Source
+from hexad import registry
+from hexad.errors import BadInput, HexadError, Unauthorized
 from hexad.model import Batch, as_hexad_error
-from hexad.records import as_record
+from hexad.records import listed_records
 from hexad.schema import Options
-from hexad.serving import sessions, web, wire
+from hexad.serving import calls, jobs, keys, logs, metrics, sessions, web, wire
 from hexad.serving.bento import make_service
 from hexad.serving.pool import Pool, Served, ServedStream
 from hexad.settings import settings
@@ -37,7 +37,18 @@ log = logging.getLogger(__name__)
 
 
 def domain_service(name: str) -> Any:
-    return make_service(name, Backend(name).app)
+    return make_service(name, Backend(name).app, f"serve,tables,{name.replace('_', '-')}")
+
+
+class _App(web.App):
+    key = b""
+
+    def admit(self, scope: Scope) -> None:
+        headers = Headers(scope=scope)
+        logs.request_id.set(headers.get(wire.ID_HEADER))
+        given = headers.get(wire.KEY_HEADER, "").encode()
+        if not (self.key and hmac.compare_digest(given, self.key)):
+            raise Unauthorized("a service takes calls only from its gateway")
 
 
 class Backend:
@@ -50,19 +61,44 @@ class Backend:
             Route("/models/{model}/predict", self.predict, methods=["POST"]),
             Route("/models/{model}/stream", self.stream, methods=["POST"]),
             Route("/models/{model}/ready", self.ready),
+            Route("/models/{model}/check", self.check, methods=["POST"]),
+            Route("/models/{model}/job", self.job, methods=["POST"]),
             Route("/models", self.catalog),
+            Route("/health", self.health),
+            Route("/metrics", self.metrics),
             WebSocketRoute("/models/{model}/session", self.session),
         ]
-        self.app = web.App(routes=routes, lifespan=self.lifespan)
+        self.app = _App(routes=routes, lifespan=self.lifespan)
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        self.app.key = keys.service_key().encode()
         for name in self.pool.catalog()["cards"] if self.config.preload else ():
             try:
                 await self.pool.get(name)
             except HexadError as error:
                 log.error("%s was not loaded: %s", name, error)
+        trimming = asyncio.create_task(self.pool.keep_to_budget())
         yield
+        trimming.cancel()
+
+    async def health(self, _: Request) -> Response:
+        return Response()
+
+    async def metrics(self, _: Request) -> Response:
+        return Response(metrics.own())
+
+    async def check(self, request: Request) -> Response:
+        """Refuse a job's options or format before it is accepted, and name its model's version."""
+        given = web.parse_object(await request.body(), "the body")
+        manifest = self.pool.bundle(request.path_params["model"]).manifest
+        task = await asyncio.to_thread(registry.load_task, manifest.task)
+        task.options.parse(given["options"])
+        find_writer(task, manifest.name, manifest.version, given["format"])
+        return web.json_response({"model": manifest.name, "version": manifest.version})
+
+    async def job(self, request: Request) -> ASGIApp:
+        return jobs.answer(self.pool.bundle(request.path_params["model"]).folder, request)
 
     async def catalog(self, _: Request) -> Response:
         return web.json_response(await asyncio.to_thread(self.pool.catalog))
@@ -104,7 +140,7 @@ class Backend:
             if not request.headers.get("content-type", "").lower().startswith("multipart/"):
                 body = await request.body()
                 return await self._in_thread(request, served, lambda _: _json_call(served, body))
-            async with request.form(max_files=10_000) as form:
+            async with request.form(max_files=calls.MOST_FILES) as form:
                 return await self._in_thread(
                     request, served, lambda to: _files_call(served, form, to)
                 )
@@ -129,10 +165,7 @@ class Backend:
             failures, out = Failures(), BytesIO()
             with TemporaryDirectory(prefix="hexad-") as folder:
                 writer.write(failures.watch(results(*read(Path(folder)))), out)
-            headers = {
-                wire.FAILED_HEADER: str(failures.count),
-                wire.ERRORS_HEADER: json.dumps(failures.messages),  # escapes all but plain ASCII
-            }
+            headers = wire.failure_headers(failures.count, failures.messages)
             return Response(out.getvalue(), 200, headers, writer.media_type)
 
         try:
@@ -188,32 +221,11 @@ async def _answer_small(served: Served, body: bytes) -> bytes:
 
 
 def _json_call(served: Served, body: bytes) -> Call:
-    call = web.parse_object(body, "the body")
-    inputs, options = call.pop("inputs", None), call.pop("options", None) or {}
-    if call or not isinstance(inputs, list) or not inputs or not isinstance(options, dict):
-        shape = '{"inputs": [one object or more], "options": {...}}'
-        raise BadInput(f"the body must be {shape}" + (f", with no {min(call)!r}" if call else ""))
-    records = (as_record(value, f"inputs[{index}]") for index, value in enumerate(inputs))
-    return records, served.model.task.options.parse(options)
+    inputs, options = calls.of_json(body)
+    return listed_records(inputs), served.model.task.options.parse(options)
 
 
 def _files_call(served: Served, form: FormData, folder: Path) -> Call:
-    sources: list[Source] = []
-    given: dict[str, Any] = {}
-    for index, (field, value) in enumerate(form.multi_items()):
-        if field == "options":
-            text = value.file.read() if isinstance(value, UploadFile) else value
-            given |= web.parse_object(text or "{}", "options")
-        elif field != "files":
-            raise BadInput(unknown("form field", field, ("files", "options")))
-        elif not isinstance(value, UploadFile):
-            raise BadInput("each of `files` needs a file name, as in curl -F files=@gene.fa")
-        else:
-            sources.append(Source.uploaded(value.filename or "", folder / str(index)))
-            with sources[-1].path.open("wb") as copy:
-                shutil.copyfileobj(value.file, copy)
-    if not sources:
-        raise BadInput("the form has no `files`")
-    task = served.model.task
-    options = task.options.parse(given)
-    return task.read(sources, options), options
+    sources, given = calls.of_form(form, folder)
+    options = served.model.task.options.parse(given)
+    return served.model.task.read(sources, options), options

@@ -1,10 +1,13 @@
 """The one factory of BentoML services: each domain, and the gateway."""
 
+import resource
 from typing import Any
 
 import bentoml
 from starlette.applications import Starlette
 from starlette.types import Receive, Scope, Send
+
+from hexad.serving import logs, tracing
 
 PROBES = ("/livez", "/readyz", "/healthz")
 
@@ -16,7 +19,11 @@ class _LeanService(bentoml.Service[Any]):  # type: ignore[misc]
         Its time-out cannot be switched off. It would end a genome's scan after a minute, and
         with a longer limit it keeps a timer for every request until that is up.
         """
-        theirs, ours = super().to_asgi(is_main), self.mount_apps[0][0]
+        logs.start(self.name)
+        # Often it is 1,024, and then a full queue would leave none for the refusals.
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most if most > 0 else 10_240, most))
+        theirs, ours = super().to_asgi(is_main), tracing.traced(self.mount_apps[0][0], self.name)
 
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
             is_theirs = scope["type"] == "lifespan" or scope["path"] in PROBES
@@ -25,13 +32,17 @@ class _LeanService(bentoml.Service[Any]):  # type: ignore[misc]
         return app
 
 
-def make_service(name: str, app: Starlette) -> Any:
-    """BentoML runs and restarts the worker; routes, batching and limits are the app's own.
+def make_service(name: str, app: Starlette, extras: str) -> Any:
+    """BentoML runs the worker; routes, batching and limits are the app's own.
 
     There is no `@bentoml.api`, so nothing here takes pickles or fetches URLs.
     """
     inner = bentoml.asgi_app(app)(type(name, (), {}))
+    # The bento holds our source, and its image installs from there.
+    image = bentoml.images.Image(python_version="3.11", lock_python_packages=False)
+    install = f'uv pip install --constraint src/constraints.txt "./src[{extras}]"'
     return bentoml.service(
+        image=image.python_packages("orjson").run(install),
         name=f"hexad_{name}",
         service_class=_LeanService,
         workers=1,

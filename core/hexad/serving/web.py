@@ -1,8 +1,14 @@
 """HTTP plumbing for the gateway and the services: errors, limits, and clients that leave."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Iterator, Mapping
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    aclosing,
+    asynccontextmanager,
+    contextmanager,
+)
 from typing import Any, TypeVar
 
 import orjson
@@ -25,6 +31,8 @@ def json_response(
     """`body` may be JSON already."""
     if status in (429, 503):
         headers = {"retry-after": "1"}
+    elif status == 401:
+        headers = {"www-authenticate": "Bearer"}
     content = body if isinstance(body, bytes) else orjson.dumps(body)
     return Response(content, status, headers, "application/json")
 
@@ -42,6 +50,10 @@ def parse_object(text: bytes | str, what: str) -> dict[str, Any]:
 class App(Starlette):
     """Starlette's routing, with every error answered in Hexad's shape."""
 
+    def admit(self, scope: Scope) -> None:
+        """Raise to turn a request away before any route sees it."""
+        raise NotImplementedError
+
     def error_body(self, path: str, error: HexadError) -> Any:
         return {"error": error.to_json()}
 
@@ -49,6 +61,8 @@ class App(Starlette):
         # One plain handler: the two stock layers cost a tenth of a small request's time.
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
             try:
+                if scope["type"] != "lifespan":
+                    self.admit(scope)
                 await self.router(scope, receive, send)
             except ClientDisconnect:
                 await Response(status_code=499)(scope, receive, send)
@@ -90,18 +104,38 @@ class Streamed(Response):
         await send({"type": "http.response.body"})
 
 
-def too_large(limit: int) -> TooLarge:
-    return TooLarge(
-        f"the request is over {limit / 2**20:g} MB; gzip or split the input, "
-        "score it locally, or raise HEXAD_MAX_BODY_MB on the server"
-    )
+async def framed(
+    events: AsyncGenerator[Any],
+    frame: bytes,
+    failure: Callable[[HexadError], Any],
+    end: bytes = b"",
+) -> AsyncGenerator[bytes]:
+    """Each event as JSON in a frame. Once they have begun, a failure is the last event."""
+    begun = False
+    try:
+        async with aclosing(events):
+            async for event in events:
+                begun = True
+                yield frame % orjson.dumps(event)
+        yield end
+    except Exception as error:
+        if not begun:
+            raise
+        yield frame % orjson.dumps(failure(as_hexad_error(error)))
 
 
-def limited(request: Request, limit: int) -> Request:
+def limited(request: Request, limit: int, setting: str = "HEXAD_MAX_BODY_MB") -> Request:
     """The same request, refused as soon as its body is known to be over the limit."""
+
+    def too_large() -> TooLarge:
+        return TooLarge(
+            f"the request is over {limit / 2**20:g} MB; gzip or split the input, "
+            f"score it locally, or raise {setting} on the server"
+        )
+
     if length := request.headers.get("content-length"):
         if int(length) > limit:
-            raise too_large(limit)
+            raise too_large()
         return request  # the HTTP parser holds the body to that length
     size = 0
 
@@ -110,10 +144,18 @@ def limited(request: Request, limit: int) -> Request:
         message = await request.receive()
         size += len(message.get("body", b""))
         if size > limit:
-            raise too_large(limit)
+            raise too_large()
         return message
 
     return Request(request.scope, receive)
+
+
+@asynccontextmanager
+async def in_thread(manager: AbstractContextManager[T]) -> AsyncIterator[T]:
+    """For a block whose successful end waits for the disk."""
+    with ExitStack() as stack:
+        yield stack.enter_context(manager)
+        await asyncio.to_thread(stack.pop_all().close)
 
 
 class Slots:

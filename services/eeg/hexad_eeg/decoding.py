@@ -12,12 +12,13 @@ from hexad.parallel import spread
 from hexad.runtime import cores
 from hexad.schema import Schema
 from hexad.store import Bundle
-from hexad.task import Output, Progress, Record, SessionTask
+from hexad.task import Output, Progress, Record, SessionTask, Writer
 from hexad_eeg import channels, labels
 from hexad_eeg.formats.files import SUFFIXES
 from hexad_eeg.live import Live, sliding
 from hexad_eeg.methods.decoder import Decoder, describe, even_parts, probabilities
 from hexad_eeg.methods.tangent import Centre
+from hexad_eeg.plot import write_png
 from hexad_eeg.reading import Labelling, Signal, opened, records
 from hexad_eeg.recording import Event, Recording
 from hexad_eeg.windows import Cutter
@@ -72,8 +73,10 @@ class EegMotor(SessionTask[Signal, Decoding, Trials]):
     """Decode which movement a person made or imagined in each trial of EEG."""
 
     input, options, output = Signal, Decoding, Trials
-    unit, rows = "recordings", "trials"
+    unit, rows, reads_folders = "recordings", "trials", True
+    example_files = ("eeg/hands.edf",)
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))
+    writers = {"png": Writer("image/png", write_png)}
 
     @classmethod
     def read(cls, sources: Sequence[Source], options: Decoding) -> Iterator[Record]:

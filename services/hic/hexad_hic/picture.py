@@ -1,11 +1,13 @@
 """Draw maps side by side."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any
+from io import BytesIO
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-from pydantic import Field, InstanceOf
+from pydantic import Field, PlainSerializer, PlainValidator
 from pydantic.json_schema import SkipJsonSchema
 
 from hexad import pictures
@@ -22,20 +24,31 @@ USUAL_BINS, MOST_BINS = 300, 1500  # drawn of a chromosome, and of a region that
 MOST_PANELS, ACROSS = 40, 4
 
 
+def _as_text(array: np.ndarray) -> str:
+    np.save(saved := BytesIO(), array)
+    return b64encode(saved.getvalue()).decode()
+
+
+# As text, so that a run's journal can keep it.
+Array = Annotated[
+    np.ndarray, PlainValidator(lambda x: np.load(BytesIO(b64decode(x)))), PlainSerializer(_as_text)
+]
+
+
 @dataclass(frozen=True)
 class Panel:
     title: str
     span: Span
     resolution: int
-    band: np.ndarray
-    bias: np.ndarray
+    band: Array
+    bias: Array
     domains: Sequence[tuple[int, int]] = ()  # in bases
 
 
 class Drawn(Output):
     resolution: int = Field(description="bases in a bin")
     notes: list[str] = Field(description="what was left out, and why")
-    panels: SkipJsonSchema[list[InstanceOf[Panel]]] = Field([], exclude=True)
+    panels: SkipJsonSchema[list[Panel]] = Field([], exclude=True)
 
 
 def view(span: Span, usable: np.ndarray, asked: bool) -> tuple[Span, slice]:

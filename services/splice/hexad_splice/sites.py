@@ -25,6 +25,7 @@ class SpliceSites(Task[Bases, SiteOptions, Sites]):
     input, options, output = Bases, SiteOptions, Sites
     example: ClassVar = {"id": "FOS-exon-3", "sequence": EXAMPLE}
     batch_cost, unit, rows = 4_000_000, "bases", "sites"
+    example_files = ("fos.fa",)
     readers: ClassVar[dict[str, Reader]] = dict.fromkeys(fasta.SUFFIXES, fasta.read_sequences)
     writers: ClassVar = {
         "bed": Writer("text/plain; charset=utf-8", browser.write_bed),

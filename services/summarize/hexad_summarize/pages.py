@@ -1,6 +1,5 @@
 """Minutes for people to read: one outline, as Markdown, HTML or plain text."""
 
-import html
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -8,23 +7,23 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Any
 
+from hexad.pages import MEDIA_TYPE, tag, top
 from hexad.progress import printable
 from hexad.task import Result, Writer
 from hexad_summarize.minutes import ActionItem, Decision, Line, Minutes, Topic
 from hexad_summarize.transcript import clock
 
-QUOTE_CHARACTERS = 400
-STYLE = """body{font:16px/1.5 system-ui,sans-serif;max-width:46rem;margin:2rem auto;padding:0 1rem}
-:root{color-scheme:light dark}li{margin:.6rem 0}
-blockquote{margin:.2rem 0;padding-left:.8rem;border-left:3px solid #8886;
-font-size:.9em;opacity:.8}"""
+QUOTE_CHARACTERS, AROUND = 400, 2
+STYLE = """li{margin:.6rem 0}:target{background:#e69f0044}p[id]{margin:.2rem 0;scroll-margin:30vh}
+blockquote{margin:.2rem 0;padding-left:.8rem;border-left:3px solid #8886;font-size:.9em;opacity:.8}
+blockquote a{color:inherit;text-decoration-color:#8888}"""
 
 
 @dataclass
 class Entry:
     lead: str
     text: str
-    quotes: list[str] = field(default_factory=list)
+    quotes: dict[int, str] = field(default_factory=dict)  # by utterance
 
 
 @dataclass
@@ -55,7 +54,7 @@ def _outline(result: Result[Any, Minutes]) -> Iterator[Part]:
 
 
 def _item(item: ActionItem | Decision, lines: dict[int, Line]) -> Entry:
-    quotes = [_quote(lines[index], item.text) for index in sorted(item.evidence)]
+    quotes = {index: _quote(lines[index], item.text) for index in sorted(item.evidence)}
     if isinstance(item, Decision):
         return Entry("", item.text, quotes)
     due = f" (due: {item.due})" if item.due else ""
@@ -68,7 +67,10 @@ def _quote(line: Line, about: str) -> str:
     wanted = set(about.lower().split())
     pairs = [" ".join(pieces[n : n + 2]) for n in range(max(len(pieces) - 1, 1))]
     at = max(range(len(pairs)), key=lambda n: len(wanted & set(pairs[n].lower().split())))
-    text = "\u2026" * (at > 0) + pairs[at] + "\u2026" * (at < len(pairs) - 1)
+    return _said(line, "\u2026" * (at > 0) + pairs[at] + "\u2026" * (at < len(pairs) - 1))
+
+
+def _said(line: Line, text: str) -> str:
     place = f"#{line.index}" if line.start is None else clock(line.start)
     return f"{place} {line.speaker}: {text}" if line.speaker else f"{place} {text}"
 
@@ -92,21 +94,40 @@ def _markdown(part: Part) -> Iterator[str]:
     for entry in part.entries:
         lead = f"**{_inert(entry.lead)}** " if entry.lead else ""
         yield f"- {'[ ] ' * part.to_do}{lead}{_inert(entry.text)}"
-        yield from (f"  - {_inert(quote)}" for quote in entry.quotes)
+        yield from (f"  - {_inert(quote)}" for quote in entry.quotes.values())
     yield from [""] * bool(part.entries)
 
 
-def _html(part: Part) -> Iterator[str]:
-    def tag(name: str, text: str) -> str:
-        return f"<{name}>{html.escape(text)}</{name}>" if text else ""
-
-    yield tag(f"h{part.level}", part.heading)
-    yield from (tag("p", paragraph) for paragraph in part.paragraphs)
+def _html(part: Part, meeting: int) -> Iterator[str]:
+    yield tag(f"h{part.level}", part.heading) + tag("p", *part.paragraphs)
     yield from ["<ul>"] * bool(part.entries)
     for entry in part.entries:
-        quotes = "".join(tag("blockquote", quote) for quote in entry.quotes)
-        yield f"<li>{tag('strong', entry.lead)} {html.escape(entry.text)}{quotes}</li>"
+        links = (
+            f'<a href="#said-{meeting}-{n}">{tag("span", x)}</a>' for n, x in entry.quotes.items()
+        )
+        quotes = "".join(f"<blockquote>{link}</blockquote>" for link in links)
+        yield f"<li>{tag('strong', entry.lead)} {tag('span', entry.text)}{quotes}</li>"
     yield from ["</ul>"] * bool(part.entries)
+
+
+def _context(result: Result[Any, Minutes], meeting: int) -> Iterator[str]:
+    """Where each quote leads. Only the lines around it, as minutes are passed on."""
+    if not (result.input and result.output and result.output.lines):
+        return
+    said, lines = result.input.utterances, {line.index: line for line in result.output.lines}
+    near = {n for at in lines for n in range(max(0, at - AROUND), min(len(said), at + AROUND + 1))}
+    lines = {n: Line(index=n, **said[n].model_dump()) for n in near} | lines
+    yield tag("h2", "Evidence")
+    for n, line in sorted(lines.items()):
+        yield from ["<hr>"] * (n - 1 not in lines and n > min(lines))
+        yield f'<p id="said-{meeting}-{n}">{tag("span", _said(line, line.text))}</p>'
+
+
+def _write_html(results: Iterable[Result[Any, Minutes]], out: IO[bytes]) -> None:
+    out.write(top("Minutes", STYLE).encode())
+    for number, result in enumerate(results, 1):
+        lines = [line for part in _outline(result) for line in _html(part, number)]
+        out.writelines(f"{line}\n".encode() for line in [*lines, *_context(result, number)])
 
 
 def _plain(part: Part) -> Iterator[str]:
@@ -118,30 +139,21 @@ def _plain(part: Part) -> Iterator[str]:
     yield from (wrapped(paragraph, "  ", "  ") for paragraph in part.paragraphs)
     for entry in part.entries:
         yield wrapped(f"{entry.lead} {entry.text}", "  - ", "    ")
-        yield from (wrapped(quote, "      > ", "        ") for quote in entry.quotes)
+        yield from (wrapped(quote, "      > ", "        ") for quote in entry.quotes.values())
     yield ""
 
 
 def _write(
     lay_out: Callable[[Part], Iterable[str]],
-    top: str,
     results: Iterable[Result[Any, Minutes]],
     out: IO[bytes],
 ) -> None:
-    out.write(top.encode())
     for result in results:
         out.writelines(f"{line}\n".encode() for part in _outline(result) for line in lay_out(part))
 
 
-_HTML_TOP = f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<title>Minutes</title>
-<style>{STYLE}</style>
-"""
 WRITERS = {
-    "md": Writer("text/markdown; charset=utf-8", partial(_write, _markdown, "")),
-    "html": Writer("text/html; charset=utf-8", partial(_write, _html, _HTML_TOP)),
-    "txt": Writer("text/plain; charset=utf-8", partial(_write, _plain, "")),
+    "md": Writer("text/markdown; charset=utf-8", partial(_write, _markdown)),
+    "html": Writer(MEDIA_TYPE, _write_html),
+    "txt": Writer("text/plain; charset=utf-8", partial(_write, _plain)),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -69,6 +70,7 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
         ]
     }
     batch_cost, unit = 1, "% of a meeting"
+    example_files = ("meetings/standup.vtt",)
     rows, rows_alone = "action_items", True
     readers, writers = readers.READERS, WRITERS
 
@@ -82,6 +84,9 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
         self._common = orjson.loads(bundle.read(COMMON_FILE))
         endpoint = Endpoint.configured()
         self._remote = EndpointScribe(endpoint) if endpoint else None
+
+    def fetch(self) -> None:
+        _ = self._local, self._embedder, find_spec("faster_whisper") and self._recogniser
 
     def cost(self, item: Transcript) -> float:
         return 100

@@ -8,12 +8,14 @@ from safetensors.numpy import load
 
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
+from hexad.pages import MEDIA_TYPE
 from hexad.records import column_records
 from hexad.store import Bundle
-from hexad.task import Progress, Record, Task
+from hexad.task import Progress, Record, Task, Writer
 from hexad_text_defense import certificate, voting
 from hexad_text_defense.design import VOTER_FILE, Method
 from hexad_text_defense.judges import WordJudge, fill_judge
+from hexad_text_defense.page import write_html
 from hexad_text_defense.purifier import Purifier, seeded
 from hexad_text_defense.rows import LONGEST, Passage
 from hexad_text_defense.schemas import Classified, Classifying
@@ -29,6 +31,8 @@ class TextClassify(Task[Passage, Classifying, Classified]):
     input, options, output = Passage, Classifying, Classified
     example = {"text": "A warm, funy and beautifuly acted film."}
     batch_cost, unit = 8000, "characters"
+    writers = {"html": Writer(MEDIA_TYPE, write_html)}
+    view_options = {"show": True}
 
     @classmethod
     def read(cls, sources: Sequence[Source], options: Classifying) -> Iterator[Record]:

@@ -48,6 +48,7 @@ class EegSeizure(SessionTask[Signal, Watching, Risks]):
     input, options, output = Signal, Watching, Risks
     batch_cost, unit, rows, rows_alone = 1, "%", "windows", True
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))
+    reads_folders = True
     writers = {"png": Writer("image/png", write_png)}
 
     @classmethod

@@ -41,6 +41,7 @@ class HicForecast(Task[Maps, Forecasting, Forecast]):
 
     input, options, output = Maps, Forecasting, Forecast
     example = {"maps": [example_map(2), example_map(3)]}
+    example_files = ("hic/day1.cool", "hic/day2.cool", "hic/day3.cool")
     batch_cost, unit = 1, "%"
     readers = dict.fromkeys(SUFFIXES, _one_map)
     writers = {"png": picture.PNG, "cool": Writer("application/x-hdf5", _write_cool)}

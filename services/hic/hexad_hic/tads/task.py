@@ -57,7 +57,7 @@ class HicTads(Task[ContactMap, Calling, Domains]):
     """Call the topologically associating domains of Hi-C and HiChIP maps."""
 
     input, options, output = ContactMap, Calling, Domains
-    example = example_map(3)
+    example, example_files = example_map(3), ("hic/day3.cool",)
     batch_cost, unit, rows = 1, "%", "domains"
     readers = dict.fromkeys(SUFFIXES, _one_map)
     writers = {

@@ -34,6 +34,7 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
 
     input, options, output = Variant, VariantOptions, Alleles
     batch_cost, unit, rows = 2_048, "alleles", "alleles"
+    example_files = ("splice/fos.vcf",)
     readers: ClassVar[dict[str, Reader]] = dict.fromkeys(("vcf", "bcf"), vcf.read_vcf)
     writers: ClassVar = {
         "vcf": Writer("text/plain; charset=utf-8", vcf.write_vcf),

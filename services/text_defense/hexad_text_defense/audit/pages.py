@@ -3,9 +3,9 @@
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from html import escape
 from typing import IO
 
+from hexad.pages import tag, top
 from hexad.progress import printable
 from hexad.task import Result
 from hexad_text_defense.audit.schemas import Verdict
@@ -14,18 +14,10 @@ from hexad_text_defense.rows import Row
 Judged = Result[Row, Verdict]
 IN_PAGE, IN_TERMINAL, CHARACTERS = 200, 3, 600  # rows of a section, and of each text
 HEADER = ("Row", "Suspicion", "Label", "Text", "Also")
-TOP = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<title>Audit</title>
-<style>:root{color-scheme:light dark}
-body{font:16px/1.5 system-ui,sans-serif;max-width:64rem;margin:2rem auto;padding:0 1rem}
-h2{font-size:1.1em;margin-top:2rem}summary{cursor:pointer}
+STYLE = """h2{font-size:1.1em;margin-top:2rem}summary{cursor:pointer}
 table{border-collapse:collapse;width:100%;font-size:.9em}
 td,th{text-align:left;vertical-align:top;padding:.3rem .6rem;border-top:1px solid #8884}
-td:nth-child(4){overflow-wrap:anywhere;width:55%}</style>
-"""
+td:nth-child(4){overflow-wrap:anywhere;width:55%}"""
 
 
 @dataclass
@@ -83,10 +75,7 @@ def _counted(rows: Sequence[object], most: int) -> str:
 
 
 def write_html(results: Iterable[Judged], out: IO[bytes]) -> None:
-    def tag(name: str, *texts: str) -> str:
-        return "".join(f"<{name}>{escape(printable(text))}</{name}>" for text in texts)
-
-    lines = [TOP]
+    lines = [top("Audit", STYLE)]
     for number, section in enumerate(_sections(results)):
         lines += [tag("h2" if number else "h1", section.heading), tag("p", section.note)]
         if section.rows:

@@ -5,6 +5,7 @@ from io import BytesIO
 from typing import IO
 
 from hexad.files import Source
+from hexad.pages import MEDIA_TYPE
 from hexad.records import column_records
 from hexad.store import Bundle
 from hexad.task import Kind, Progress, Record, Result, Task, Writer
@@ -27,8 +28,9 @@ class TextAudit(Task[Row, Auditing, Verdict]):
 
     input, options, output = Row, Auditing, Verdict
     kind, unit = Kind.WHOLE_SET, "rows"
+    example_files = ("text/diners.csv",)
     writers = {
-        "html": Writer("text/html; charset=utf-8", pages.write_html),
+        "html": Writer(MEDIA_TYPE, pages.write_html),
         "txt": Writer("text/plain; charset=utf-8", pages.write_plain),
         "zip": Writer("application/zip", write_folder),
     }

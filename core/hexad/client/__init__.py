@@ -1,0 +1,1 @@
+"""Hexad from Python: in this process, or on a gateway, with the same calls."""

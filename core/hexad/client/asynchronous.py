@@ -1,0 +1,103 @@
+"""`hexad.AsyncClient`, which has the calls of `blocking.Client`."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import closing
+from typing import Any, Self, TypeVar
+
+import httpx
+
+from hexad.client import steps
+from hexad.client.connection import http_settings, silence
+from hexad.client.given import Inputs
+from hexad.client.results import Fields, Results
+from hexad.errors import Unavailable
+from hexad.writers import Failures
+
+T = TypeVar("T")
+Output = str | os.PathLike[str]
+
+
+class AsyncClient:
+    def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
+        self._http = httpx.AsyncClient(**http_settings(url, api_key))
+        self._cards: dict[str, Fields] = {}
+
+    async def models(self) -> list[Fields]:
+        return await self.run(steps.models())
+
+    async def predict(self, model: str, inputs: Inputs, /, **options: Any) -> Results:
+        return await self.run(steps.predict(model, inputs, options, self._cards))
+
+    async def score(
+        self, model: str, inputs: Inputs, output: Output, /, **options: Any
+    ) -> Failures:
+        return await self.run(steps.score(model, inputs, os.fspath(output), options))
+
+    async def stream(
+        self, model: str, record: Mapping[str, Any], /, **options: Any
+    ) -> AsyncIterator[str]:
+        call = steps.stream_call(model, record, options)
+        try:
+            async with self._http.stream(**call.arguments()) as response:
+                if not response.is_success:
+                    await response.aread()
+                    raise steps.refusal(response)
+                lines = steps.Lines()
+                async for chunk in response.aiter_bytes():
+                    for piece in lines.pieces(chunk):
+                        yield piece
+        except httpx.HTTPError as error:
+            raise silence(self._http.base_url, error) from None
+        if not lines.ended:
+            raise silence(self._http.base_url)
+
+    async def submit(self, model: str, inputs: Inputs, /, **options: Any) -> Fields:
+        return await self.run(steps.start(model, inputs, options))
+
+    async def job(self, job_id: str) -> Fields:
+        return await self.run(steps.job(job_id))
+
+    async def cancel(self, job_id: str) -> Fields:
+        return await self.run(steps.job(job_id, "DELETE"))
+
+    async def results(self, job_id: str) -> Results:
+        return await self.run(steps.job_results(job_id))
+
+    async def save(self, job_id: str, output: Output) -> Failures:
+        return await self.run(steps.save(job_id, os.fspath(output)))
+
+    async def run(self, work: steps.Steps[T]) -> T:
+        answer: Any = None
+        with closing(work):
+            while True:
+                try:
+                    step = work.send(answer)
+                except StopIteration as finished:
+                    return finished.value
+                if isinstance(step, steps.Call):
+                    answer = await self._send(step)
+                else:
+                    await asyncio.sleep(step)
+
+    async def _send(self, call: steps.Call) -> httpx.Response | Unavailable:
+        try:
+            async with self._http.stream(**call.arguments()) as response:
+                if call.sink and response.is_success:
+                    async for chunk in response.aiter_bytes():
+                        call.sink.write(chunk)
+                else:
+                    await response.aread()
+            return response
+        except httpx.HTTPError as error:
+            return silence(self._http.base_url, error)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,37 @@
+"""What both clients share of HTTP: the address, the key, and failures put into words."""
+
+import ssl
+from typing import Any
+
+import httpx
+
+from hexad.errors import BadInput, Unavailable
+from hexad.settings import settings
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+def http_settings(url: str | None, api_key: str | None) -> dict[str, Any]:
+    config = settings()
+    url, key = url or config.url or DEFAULT_URL, api_key or config.api_key.get_secret_value()
+    try:
+        base = httpx.URL(url if "://" in url else f"http://{url}")
+    except httpx.InvalidURL:
+        base = httpx.URL()
+    if base.scheme not in ("http", "https") or not base.host:
+        raise BadInput(f"{url!r} is not a URL such as {DEFAULT_URL}")
+    if not (key := key.strip()).isprintable() or not key.isascii():
+        raise BadInput("the API key has characters that no key has; copy it again")
+    return {
+        "base_url": base,
+        "headers": {"authorization": f"Bearer {key}"} if key else {},
+        "timeout": httpx.Timeout(None, connect=10),
+        # Reading the certificates takes longer than a small request, and plain HTTP needs none.
+        "verify": base.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+    }
+
+
+def silence(url: httpx.URL, error: httpx.HTTPError | None = None) -> Unavailable:
+    place = f"{url.scheme}://{url.netloc.decode()}"
+    cause = str(error or "") or "it hung up"
+    return Unavailable(f"no answer from {place} ({cause}); is `hexad serve` running there?")

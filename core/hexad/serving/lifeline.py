@@ -1,0 +1,13 @@
+"""Children that do not outlive us."""
+
+import ctypes
+import signal
+import sys
+
+PR_SET_PDEATHSIG = 1
+
+
+def stop_with_parent(how: signal.Signals = signal.SIGTERM) -> None:
+    """Have Linux send this process a signal if its parent is killed outright."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, how)

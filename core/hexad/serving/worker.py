@@ -1,0 +1,104 @@
+"""The process that runs one job.
+
+Being a process, it yields the cores to interactive calls even in the middle of a chromosome, stops
+the moment it is cancelled, and takes no service down if it runs out of memory.
+"""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import orjson
+
+from hexad.files import Source
+from hexad.journal import Journal
+from hexad.model import Batch, Model, as_hexad_error
+from hexad.records import listed_records
+from hexad.run import Run, share_of_files
+from hexad.serving import logs, wire
+from hexad.serving.lifeline import stop_with_parent
+from hexad.store import Bundle
+from hexad.writers import Failures, find_writer
+
+NICENESS = 10  # a tenth of a busy core, so that a job is not starved in its turn
+PROGRESS_SECONDS = 0.25
+Send = Callable[[bytes, bytes], None]
+
+
+class _Relayed(Journal):
+    """It reads the gateway's entries so far, and sends it the new ones."""
+
+    def __init__(self, path: Path, send: Send) -> None:
+        super().__init__(path)
+        self._send = send
+
+    def put(self, key: bytes, entry: bytes) -> None:
+        self._send(wire.ENTRY, key + entry)
+
+
+def _receive(given: IO[bytes], folder: Path) -> wire.Order:
+    order = wire.Order(**orjson.loads(given.readline()))
+    for name, size in zip(["journal", *range(len(order.sizes) - 1)], order.sizes, strict=True):
+        with (folder / str(name)).open("wb") as copy:
+            while copy.tell() < size:
+                if not copy.write(given.read(min(2**20, size - copy.tell()))):
+                    sys.exit(1)  # the gateway has gone
+    return order
+
+
+def _work(bundle: Path, folder: Path, send: Send) -> dict[str, Any]:
+    order, model = _receive(sys.stdin.buffer, folder), Model(Bundle.open(bundle))
+    task, due = type(model.task), 0.0
+    options = task.options.parse(order.options)
+    writer = find_writer(task, model.name, model.version, order.format)
+
+    def moved(run: Run) -> None:
+        nonlocal due
+        if time.monotonic() > due:
+            due = time.monotonic() + PROGRESS_SECONDS
+            share = round(min(0.99, run.done / (run.total or 1)), 4)
+            send(wire.PROGRESS, orjson.dumps({"progress": share, "records": run.records}))
+
+    run = Run(model, options, _Relayed(folder / "journal", send), moved)
+    if order.labels:
+        sources = [Source.uploaded(x, folder / str(n)) for n, x in enumerate(order.labels)]
+        results = run.results(task.read(sources, options), share_of_files(sources))
+    else:
+        inputs = orjson.loads((folder / "0").read_bytes())
+
+        def share(batch: Batch) -> float:
+            return (run.records + len(batch)) / len(inputs)
+
+        results = run.results(listed_records(inputs), share)
+    failures = Failures()
+    with (folder / "result").open("w+b") as out:
+        writer.write(failures.watch(results), out)
+        out.seek(0)
+        while piece := out.read(2**20):
+            send(wire.OUTPUT, piece)
+    return {"records": run.records, "failed": failures.count, "errors": failures.messages}
+
+
+def main(bundle: str, folder: str) -> None:
+    stop_with_parent(signal.SIGKILL)
+    os.nice(NICENESS)
+    frames = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not get among the frames
+    logs.start("job")
+
+    def send(kind: bytes, content: bytes) -> None:
+        frames.writelines([wire.frame_head(kind, len(content)), content])
+        frames.flush()
+
+    try:
+        send(wire.END, orjson.dumps(_work(Path(bundle), Path(folder), send)))
+    except Exception as error:
+        send(wire.ERROR, orjson.dumps({"error": as_hexad_error(error).to_json()}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

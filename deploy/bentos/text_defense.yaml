@@ -1,0 +1,3 @@
+service: hexad_text_defense.service:service
+include: [/pyproject.toml, /constraints.txt, /README.md, /LICENSE, /core, /examples, /gateway, /services, /training]
+exclude: [__pycache__]

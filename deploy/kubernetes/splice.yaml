@@ -1,0 +1,58 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hexad-splice
+spec:
+  selector:
+    matchLabels: {app: hexad-splice}
+  template:
+    metadata:
+      labels: {app: hexad-splice}
+    spec:
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 35
+      securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001}
+      containers:
+        - name: splice
+          image: hexad
+          command: [hexad, serve, splice, --no-gateway, --preload]
+          env:
+            - {name: HEXAD_HOST, value: 0.0.0.0}
+            - name: HEXAD_SERVICE_KEY
+              valueFrom: {secretKeyRef: {name: hexad, key: service-key}}
+            - name: HEXAD_THREADS
+              valueFrom: {resourceFieldRef: {resource: requests.cpu}}
+            - name: HEXAD_MEMORY_MB
+              valueFrom: {resourceFieldRef: {resource: requests.memory, divisor: 1Mi}}
+          ports: [{name: http, containerPort: 8000}]
+          startupProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 2, failureThreshold: 600}
+          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5, timeoutSeconds: 5}
+          livenessProbe: {httpGet: {path: /livez, port: http}, periodSeconds: 30, timeoutSeconds: 10}
+          resources:
+            requests: {cpu: "2", memory: 1Gi}
+            limits: {memory: 4Gi}
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+          volumeMounts: [{name: data, mountPath: /data}]
+      volumes: [{name: data, emptyDir: {}}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: hexad-splice
+spec:
+  clusterIP: None  # the name gives every pod's address, and the gateway picks the least loaded
+  selector: {app: hexad-splice}
+  ports: [{name: http, port: 8000}]
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: hexad-splice
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: hexad-splice}
+  minReplicas: 1
+  maxReplicas: 8
+  metrics:
+    - type: Resource
+      resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}

@@ -1,0 +1,1 @@
+"""Durable jobs: their store, the runner that takes them to services, and their routes."""

@@ -1,0 +1,147 @@
+"""Take unfinished jobs to their services, again and again until each has ended."""
+
+import asyncio
+import logging
+import shutil
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from contextvars import Context
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from hexad.errors import HexadError, Overloaded, Unavailable
+from hexad.model import as_hexad_error
+from hexad.serving import logs
+from hexad_gateway.jobs.store import Job, JobStore
+from hexad_gateway.jobs.transfer import Crashed, result_path, transfer
+from hexad_gateway.plane import Plane
+
+MOST_CRASHES = 5  # of its worker in a row, with no record gained
+LONGEST_PAUSE, SWEEP_SECONDS = 15, 60
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Tries:
+    due: float = 0
+    pause: float = 0.1
+    crashes: int = 0
+    records: int = 0
+
+
+class Runner:
+    def __init__(self, plane: Plane, store: JobStore) -> None:
+        self._plane, self._store = plane, store
+        self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self._tries: dict[str, _Tries] = defaultdict(_Tries)
+        self._writing = asyncio.Semaphore(plane.config.jobs)
+        self.wake = asyncio.Event()
+
+    async def run(self) -> None:
+        sweep_at = 0.0
+        try:
+            while True:
+                self.wake.clear()
+                try:
+                    self._start_some(await asyncio.to_thread(self._store.unfinished))
+                    if time.monotonic() > sweep_at:
+                        sweep_at = time.monotonic() + SWEEP_SECONDS
+                        await asyncio.to_thread(self._store.sweep)
+                except (HexadError, OSError) as error:
+                    log.error("jobs are held up: %s", error)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(0.5):
+                        await self.wake.wait()
+        finally:
+            await asyncio.gather(*map(self._stop, list(self._running)))
+
+    def _start_some(self, unfinished: list[Job]) -> None:
+        ids, now = {job.id for job in unfinished}, time.monotonic()
+        for ended in self._tries.keys() - ids:
+            del self._tries[ended]
+        waiting = [
+            x for x in unfinished if x.id not in self._running and self._tries[x.id].due < now
+        ]
+        # Owners take turns: one's thousand jobs do not hold up another's first.
+        turns = Counter(job.owner for job, _ in self._running.values())
+        places = {}
+        for job in waiting:
+            places[job.id] = turns[job.owner]
+            turns[job.owner] += 1
+        busy = Counter(job.service for job, _ in self._running.values())
+        for job in sorted(waiting, key=lambda job: places[job.id]):
+            upstream = self._plane.upstreams.get(job.service)  # else it is another gateway's
+            if upstream and busy[job.service] < self._plane.config.jobs * upstream.replicas.up:
+                busy[job.service] += 1
+                task = asyncio.create_task(self._try(job), context=Context())
+                self._running[job.id] = job, task
+
+    async def _try(self, job: Job) -> None:
+        logs.request_id.set(job.id)
+        folder, tries = self._store.folder(job.id), self._tries[job.id]
+        try:
+            # Gateways may share HEXAD_HOME. The lock goes with the process that holds it.
+            with FileLock(folder / "lock", blocking=False):
+                if await self._note(job, status="running", error=None):
+                    await self._note(job, **await self._outcome(job, folder, tries))
+        except (HexadError, OSError):  # the lock is taken, or the disk is full
+            pass
+        finally:
+            tries.due = time.monotonic() + tries.pause
+            tries.pause = min(LONGEST_PAUSE, 2 * tries.pause)
+            del self._running[job.id]
+            self.wake.set()
+
+    async def _outcome(self, job: Job, folder: Path, tries: _Tries) -> dict[str, Any]:
+        noted_at, task = time.monotonic(), asyncio.current_task()
+
+        async def moved(progress: dict[str, Any]) -> None:
+            nonlocal noted_at
+            if progress["records"] > tries.records:
+                tries.records, tries.pause, tries.crashes = progress["records"], 0.1, 0
+            if progress["progress"] > job.progress and time.monotonic() > noted_at + 0.2:
+                noted_at, job.progress = time.monotonic(), progress["progress"]
+                if not await self._note(job, **progress) and task:
+                    task.cancel()  # through another gateway
+
+        try:
+            counts = await transfer(self._plane, job, folder, job.format, moved)
+            outcome = {"status": "done", "progress": 1, **counts}
+        except Exception as error:
+            problem = as_hexad_error(error)
+            tries.crashes += isinstance(problem, Crashed)
+            again = isinstance(problem, Unavailable | Overloaded | Crashed)
+            status = "queued" if again and tries.crashes < MOST_CRASHES else "failed"
+            outcome = {"status": status, "error": problem.to_json()}
+        code = outcome.get("error", {}).get("code")
+        facts = {"model": job.model, "status": outcome["status"], "code": code}
+        log.info("job", extra={"facts": facts})
+        return outcome
+
+    async def _note(self, job: Job, **changes: Any) -> bool:
+        return await asyncio.to_thread(self._store.update, job.id, **changes)
+
+    async def _stop(self, job_id: str) -> None:
+        if job_id in self._running:
+            (task := self._running[job_id][1]).cancel()
+            await asyncio.wait([task])
+            self._running.pop(job_id, None)  # if it had not begun
+
+    async def cancel(self, job: Job) -> None:
+        if await self._note(job, status="cancelled", error=None):
+            await self._stop(job.id)
+            await asyncio.to_thread(shutil.rmtree, self._store.folder(job.id), ignore_errors=True)
+
+    async def result(self, job: Job, form: str) -> Path:
+        """Another format than the job's own is written from its journal, once."""
+        path = result_path(folder := self._store.folder(job.id), form)
+        if not path.exists():
+            with self._plane.slots.take():
+                async with self._writing:
+                    if not path.exists():
+                        await transfer(self._plane, job, folder, form)
+        return path

@@ -1,0 +1,142 @@
+"""Jobs under HEXAD_HOME/jobs: a row each in SQLite, and a folder of inputs, journal and results."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+from hexad.errors import Conflict, NotFound, Overloaded
+from hexad.journal import database
+from hexad.schema import Schema
+from hexad.settings import Settings
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+FORMAT = 1
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS jobs (
+    id TEXT PRIMARY KEY, owner TEXT NOT NULL, idempotency_key TEXT, status TEXT NOT NULL,
+    created REAL NOT NULL, ended REAL, job TEXT NOT NULL, UNIQUE (owner, idempotency_key)
+);
+CREATE INDEX IF NOT EXISTS by_end ON jobs (ended, created)"""
+Status = Literal["queued", "running", "done", "failed", "cancelled"]
+DAY = 86400
+
+
+class Shown(Schema):
+    """A job as its owner sees it. Times are seconds since 1970."""
+
+    id: str
+    status: Status = "queued"
+    model: str
+    version: str
+    format: str
+    progress: float = 0  # from 0 to 1, estimated by how much of the input has been read
+    records: int = 0
+    failed: int = 0
+    errors: list[str] = []  # of the first failed records
+    error: dict[str, str] | None = None  # why the job failed, or why it waits
+    created: float
+    ended: float | None = None
+
+
+class Job(Shown):
+    owner: str
+    idempotency_key: str | None
+    fingerprint: str  # of all that was sent
+    service: str
+    options: dict[str, Any]
+    labels: list[str]
+    writes: dict[str, str]  # each format's media type
+
+    def shown(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Shown.model_fields))
+
+
+class JobStore:
+    """Every method waits for the disk, so call it in a thread."""
+
+    def __init__(self, config: Settings) -> None:
+        self.root, self._config = config.home / "jobs", config
+        self._path = self.root / "jobs.sqlite"
+
+    def folder(self, job_id: str) -> Path:
+        return self.root / job_id
+
+    @contextmanager
+    def _changing(self) -> Iterator["Connection"]:
+        with database(self._path, SCHEMA, FORMAT) as db:
+            db.execute("BEGIN IMMEDIATE")  # or another writer could come between a read and ours
+            yield db
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        if not self._path.exists():  # a server that is given no jobs writes nothing
+            return []
+        with database(self._path, SCHEMA, FORMAT) as db:
+            return db.execute(query, values).fetchall()
+
+    def _jobs(self, condition: str, *values: object) -> list[Job]:
+        rows = self._rows(f"SELECT job FROM jobs WHERE {condition}", *values)
+        return [Job.model_validate_json(text) for (text,) in rows]
+
+    def add(self, job: Job) -> Job:
+        """Or the earlier job with its idempotency key."""
+        with self._changing() as db:
+            query = "SELECT job FROM jobs WHERE owner = ? AND idempotency_key = ?"
+            if row := db.execute(query, [job.owner, job.idempotency_key]).fetchone():
+                if (earlier := Job.model_validate_json(row[0])).fingerprint != job.fingerprint:
+                    raise Conflict("this Idempotency-Key was used for another request; change it")
+                return earlier
+            query = "SELECT count(*) FROM jobs WHERE owner = ? AND ended IS NULL"
+            if db.execute(query, [job.owner]).fetchone()[0] >= (most := self._config.max_jobs):
+                raise Overloaded(f"you have {most} jobs under way; wait for some, or cancel them")
+            cells = job.id, job.owner, job.idempotency_key, job.status, job.created, job.ended
+            db.execute(
+                "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?)", [*cells, job.model_dump_json()]
+            )
+        return job
+
+    def get(self, job_id: str, owner: str) -> Job:
+        if found := self._jobs("id = ? AND owner = ?", job_id, owner):
+            return found[0]
+        days = f"{self._config.job_days:g} days"
+        raise NotFound(f"you have no such job; one is kept for {days} after it ends")
+
+    def of(self, owner: str) -> list[Job]:
+        return self._jobs("owner = ? ORDER BY created DESC", owner)
+
+    def unfinished(self) -> list[Job]:
+        return self._jobs("ended IS NULL ORDER BY created")
+
+    def counts(self) -> dict[str, int]:
+        found = self._rows("SELECT status, count(*) FROM jobs GROUP BY status")
+        return dict.fromkeys(get_args(Status), 0) | dict(found)
+
+    def update(self, job_id: str, **changes: Any) -> bool:
+        """False if it has ended meanwhile, which is final."""
+        with self._changing() as db:
+            query = "SELECT job FROM jobs WHERE id = ? AND ended IS NULL"
+            if not (row := db.execute(query, [job_id]).fetchone()):
+                return False
+            job = Job.model_validate_json(row[0]).model_copy(update=changes)
+            job.ended = None if job.status in ("queued", "running") else time.time()
+            cells = job.status, job.ended, job.model_dump_json(), job_id
+            db.execute("UPDATE jobs SET status = ?, ended = ?, job = ? WHERE id = ?", cells)
+        return True
+
+    def remove(self, job_id: str) -> None:
+        with self._changing() as db:
+            db.execute("DELETE FROM jobs WHERE id = ?", [job_id])
+        shutil.rmtree(self.folder(job_id), ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Remove jobs past their time, and the files of any cancelled or never accepted."""
+        for job in self._jobs("ended < ?", time.time() - self._config.job_days * DAY):
+            self.remove(job.id)
+        kept = {name for (name,) in self._rows("SELECT id FROM jobs WHERE status != 'cancelled'")}
+        for folder in self.root.glob("*/"):
+            if folder.name not in kept and folder.stat().st_mtime < time.time() - 3600:
+                shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,71 @@
+"""One try at a job: its files go to a service, and entries, progress and the result come back."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from hexad.errors import HexadError
+from hexad.files import staged
+from hexad.journal import Journal
+from hexad.serving import web, wire
+from hexad_gateway.jobs.store import Job
+from hexad_gateway.plane import Plane
+from hexad_gateway.upstream import error_in
+
+JOURNAL = "journal.sqlite"
+
+
+class Crashed(HexadError):
+    """The worker died, though its service did not."""
+
+
+def result_path(folder: Path, form: str) -> Path:
+    return folder / f"result.{form}"
+
+
+async def transfer(
+    plane: Plane,
+    job: Job,
+    folder: Path,
+    form: str,
+    moved: Callable[[dict[str, Any]], Awaitable[None]] | None = None,
+) -> dict[str, Any]:
+    """Make the result in a format, and return its counts. Without `moved` the job is done already,
+    and its journal is only read."""
+    journal = Journal(folder / JOURNAL)
+    if moved:
+        await asyncio.to_thread(journal.save)  # which rolls back a write that was cut off
+    files = [journal.path, *(folder / str(n) for n in range(len(job.labels) or 1))]
+    sizes = [path.stat().st_size for path in files]
+
+    async def body() -> AsyncIterator[bytes]:
+        yield orjson.dumps(wire.Order(form, job.options, job.labels, sizes)._asdict()) + b"\n"
+        for path in files:
+            with path.open("rb") as file:
+                while piece := file.read(2**20):
+                    yield piece
+
+    frames = plane.job_frames(job.service, f"{job.model}@{job.version}", body)
+    async with web.in_thread(staged(result_path(folder, form))) as draft, aclosing(frames):
+        with draft.open("wb") as out:
+            async for kind, content in frames:
+                if kind == wire.OUTPUT:
+                    out.write(content)
+                elif kind == wire.ENTRY and moved:
+                    key, entry = content[: wire.KEY_BYTES], content[wire.KEY_BYTES :]
+                    await asyncio.to_thread(journal.put, key, entry)
+                elif kind == wire.PROGRESS and moved:
+                    await moved(orjson.loads(content))
+                elif kind == wire.END:
+                    break
+                elif kind == wire.ERROR:
+                    raise error_in(content)
+                elif kind == wire.CRASH:
+                    raise Crashed(f"its worker stopped ({content.decode()}); is memory short?")
+        if moved:
+            await asyncio.to_thread(journal.save)
+    return orjson.loads(content)
