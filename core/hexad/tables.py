@@ -1,18 +1,18 @@
 """The one table reader: CSV, TSV, xlsx and Parquet, as people really save them."""
 
 import csv
-import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
-from hexad.errors import BadInput, needs
+from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
 
 SUFFIXES = ("csv", "tsv", "tab", "xlsx", "parquet")
 SEPARATORS = ",\t;|"
 FENCE = "```"  # around data that was copied from Markdown
 TITLE_ROWS = 100  # how far down the header may be
+FILLED_CELL = 64  # bytes
 csv.field_size_limit(2**30)
 
 Cells = tuple[int, Sequence[Any]]  # a row's number in the file, and its cells
@@ -50,7 +50,10 @@ def read_table(source: Source, keys: Collection[str], mend: str = "") -> Iterato
     names = [column_name(_value(cell) or "") for cell in cells]
     if twice := [key for key in keys if names.count(key) > 1]:
         raise BadInput(f"{source.name}: two columns are named {twice[0]}; rename one")
+    lacking = 0
     for number, cells in rows:
+        if len(cells) < len(names):  # short rows under a very wide header grow as they are filled
+            _check_filled(source, lacking := lacking + len(names) - len(cells))
         values = [_value(cell) for cell in cells]
         spilled = any(value is not None for value in values[len(names) :])
         problem = "it has more cells than the header; quote any cell that holds the separator"
@@ -58,6 +61,14 @@ def read_table(source: Source, keys: Collection[str], mend: str = "") -> Iterato
         saved = list(zip_longest(header, cells if spilled else cells[: len(header)], fillvalue=""))
         named = dict(zip(names, values, strict=False))
         yield Row(number, named, problem if spilled else None, saved)
+
+
+def _check_filled(source: Source, cells: int) -> None:
+    try:
+        source.check_unpacked(FILLED_CELL * cells)
+    except TooLarge:
+        problem = "its header has far more cells than its rows; remove the unused columns"
+        raise TooLarge(f"{source.name}: {problem}") from None
 
 
 def _value(cell: Any) -> Any:
@@ -96,34 +107,19 @@ def _delimited(source: Source, keys: Collection[str]) -> Iterator[Cells]:
 
 
 def workbook_rows(source: Source, keys: Collection[str]) -> Iterator[Cells]:
-    with needs("tables"):
-        from python_calamine import CalamineError, CalamineWorkbook
-    with source.binary() as raw:
-        try:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(raw.read()))
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
-                for name in book.sheet_names
-            }
-        except CalamineError as error:
-            raise BadInput(f"this is not a readable workbook ({error})") from None
-        fitting = [n for n, s in sheets.items() if _names_a_key(chain(*s[:TITLE_ROWS]), keys)]
-        if len(fitting) > 1:
-            raise BadInput(f"the sheets {' and '.join(fitting)} all hold records; save each alone")
-    for number, cells in enumerate(sheets[(fitting or book.sheet_names)[0]], 1):
+    from hexad.sheets import workbook
+
+    sheets = workbook(source)
+    fitting = [n for n, s in sheets.items() if _names_a_key(chain(*s[:TITLE_ROWS]), keys)]
+    if len(fitting) > 1:
+        problem = f"the sheets {' and '.join(fitting)} all hold records"
+        raise BadInput(f"{source.name}: {problem}; save each alone")
+    for number, cells in enumerate(sheets[(fitting or [*sheets])[0]], 1):
         # A workbook stores 7 as 7.0.
         yield number, [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]
 
 
 def _parquet(source: Source, keys: Collection[str]) -> Iterator[Cells]:
-    with needs("tables"):
-        import pyarrow
-        import pyarrow.parquet
-    with source.binary() as raw:
-        try:
-            table = pyarrow.parquet.ParquetFile(raw)
-            yield 0, table.schema_arrow.names
-            rows = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(1024))
-            yield from enumerate((list(row.values()) for row in rows), 1)
-        except pyarrow.ArrowException as error:
-            raise BadInput(f"this is not a readable Parquet file ({error})") from None
+    from hexad.sheets import parquet
+
+    return enumerate(parquet(source))

@@ -216,7 +216,8 @@ def test_an_uploaded_header_finds_its_data_and_no_other_file(tmp_path):
     marks += "[Marker Infos]\nMk1=Stimulus,S  1,201,1,0\n"
     (tmp_path / "1").write_text(marks)
     DATA[0].astype("<f4").tofile(tmp_path / "2")
-    sources = [Source(f"a.{x}", tmp_path / str(n)) for n, x in enumerate(["vhdr", "vmrk", "eeg"])]
+    names = ["a.vhdr", "a.vmrk", "a.eeg"]
+    sources = [Source.uploaded(name, tmp_path / str(n)) for n, name in enumerate(names)]
     with ExitStack() as stack:
         (tmp_path / "0").write_text(header.format("a.eeg"))
         found = recording_files(sources)[0].open(None, stack)

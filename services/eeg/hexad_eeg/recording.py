@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hexad.errors import BadInput
+from hexad.files import Source
 
 Reader = Callable[[list[int], int, int], np.ndarray]  # some channels, from a sample to another
 SLOWEST, FASTEST, MOST_CHANNELS = 32, 50_000, 2048
+EVENT_BYTES = 1000  # of memory for a trial or a window, with its result
 
 
 class Event(NamedTuple):
@@ -101,9 +103,10 @@ def of_epochs(
     )
 
 
-def marks_of(codes: np.ndarray, rate: float) -> list[Event]:
+def marks_of(source: Source, codes: np.ndarray, rate: float) -> list[Event]:
     """An event wherever a stimulus channel takes a new value other than 0."""
     starts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1]))
+    source.check_unpacked(EVENT_BYTES * len(starts))
     found = zip(
         starts.tolist(), codes[starts].tolist(), np.diff([*starts, len(codes)]), strict=True
     )

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hexad.errors import BadInput
+from hexad.errors import BadInput, TooLarge
+from hexad.files import Source
 from hexad_hic.bins import Bins, Span
 
 ROWS = 1024
+NUMBERED = 16  # bytes for each bin of the genome, even if only a region is read
 MOST = 1e15  # contacts in a pixel; sums of more would overflow
 
 
@@ -39,6 +41,24 @@ class Map(ABC):
     def __init__(self, name: str, bins: Bins) -> None:
         self.name, self.bins = name, bins
         self.notes: list[str] = []  # what was left out in reading it
+        self.source: Source | None = None
+
+    def bounded(self, source: Source | None) -> "Map":
+        """From now on it is held to what an upload of that file's size may take."""
+        self.source = source
+        self.check_room(NUMBERED * self.bins.total)
+        return self
+
+    def check_room(self, size: int) -> None:
+        """Bins take memory however empty they are, and a small upload may declare millions."""
+        try:
+            if self.source:
+                self.source.check_unpacked(size)
+        except TooLarge:
+            raise TooLarge(
+                f"{self.name}: it has {self.bins.describe()}, too many for an upload of its size; "
+                "check its positions, choose a region or a coarser resolution, or score it locally"
+            ) from None
 
     @abstractmethod
     def pixels(self, first: int, last: int, stop: int) -> Pixels:
@@ -66,6 +86,7 @@ class Map(ABC):
 
     def band(self, span: Span, width: int) -> np.ndarray:
         """The span may be another map's: bins that this one lacks are empty."""
+        self.check_room(4 * span.size * width)
         band = np.zeros((span.size, width), np.float32)
         if (chrom := self.bins.find(span.chrom)) is None:
             return band
@@ -99,7 +120,7 @@ class Coarser(Map):
 
     def __init__(self, fine: Map, resolution: int) -> None:
         super().__init__(fine.name, Bins(fine.bins.lengths, resolution, fine.bins.exact))
-        self._fine, self.notes = fine, fine.notes
+        self._fine, self.notes, self.source = fine, fine.notes, fine.source
         factor = resolution // fine.bins.resolution
         starts = self.bins.offsets.items()
         self._merged = np.concatenate(

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, InstanceOf, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from hexad.errors import BadInput
+from hexad.errors import BadInput, TooLarge
 from hexad.schema import Options, Schema, Text
 from hexad_hic import bias
 from hexad_hic.bins import UNNAMED, Span, bases, parse_region
@@ -16,6 +16,8 @@ from hexad_hic.formats.offer import Offer
 from hexad_hic.maps import Map, Pixels
 
 YES, NO, HICHIP = ("true", "yes", "on", "1"), ("false", "no", "off", "none", "0"), "hichip"
+WORKED = 64  # bytes that each bin of the chosen chromosomes counts for
+FARTHEST = 300_000  # bins before a matrix, which are all held; human chr1 at 1 kb has 249,000
 
 
 def _as_bases(value: Any) -> Any:
@@ -53,6 +55,7 @@ class Selecting(Options):
         try:
             if not self.region:
                 wanted = {bins.span(chrom) for chrom in self.chroms or bins.lengths}
+                found.check_room(WORKED * sum(span.size for span in wanted))
                 return sorted(wanted, key=lambda span: bins.offsets[span.chrom])
             span = bins.span(*parse_region(self.region))
             if self.chrom and bins.find(self.chrom) != span.chrom:
@@ -106,6 +109,10 @@ class ContactMap(Schema):
         matrix = np.nan_to_num(np.array(self.matrix, float))
         rows, columns = matrix.nonzero()
         bins = dense.even(len(matrix), self.start, self.resolution or options.resolution)
+        if self.start > FARTHEST * bins.resolution:
+            raise TooLarge(
+                f"{name} starts over {FARTHEST:,} bins into its chromosome; lower `start`"
+            )
         pixels = Pixels(rows, columns, matrix[rows, columns])
         return only(dense.held(name, pixels, bins, self.chrom or chrom or UNNAMED))
 

@@ -3,21 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import av
 import numpy as np
 from faster_whisper import WhisperModel
 
-from hexad.errors import BadInput, TooLarge
+from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.runtime import cores
 from hexad_summarize.language import not_english
+from hexad_summarize.readers.sound import RATE, read_samples
 from hexad_summarize.transcript import Utterance
 
-RATE = 16_000
-LONGEST_HOURS = 6
 PIECE_SECONDS = 600  # Whisper's front end holds several copies of all that it is given
-# Not playlists, which would have FFmpeg open other files or addresses.
-CONTAINERS = "wav,mp3,mov,flac,ogg,matroska,aac"
 
 
 class Recogniser:
@@ -25,7 +21,7 @@ class Recogniser:
         self._model = WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=cores())
 
     def utterances(self, source: Source, progress: Callable[[float], None]) -> list[Utterance]:
-        samples, said, start = _samples(source), list[Utterance](), 0
+        samples, said, start = read_samples(source), list[Utterance](), 0
         while start < len(samples):
             stop = _pause_near(samples, start + PIECE_SECONDS * RATE)
             # Without the last text as a prompt, Whisper gets stuck on a phrase far less often.
@@ -53,21 +49,3 @@ def _pause_near(samples: np.ndarray, at: int) -> int:
         return len(samples)
     loudness = np.abs(samples[at : at + 10 * RATE].astype(int)).reshape(50, -1).sum(1)
     return at + int((loudness.argmin() + 0.5) * RATE / 5)
-
-
-def _samples(source: Source) -> np.ndarray:
-    resampler, sound = av.AudioResampler("s16", "mono", RATE), bytearray()
-    try:
-        with (
-            source.path.open("rb") as raw,
-            av.open(raw, "r", options={"format_whitelist": CONTAINERS}) as container,
-        ):
-            if not container.streams.audio:
-                raise BadInput("there is no sound in it")
-            for frame in container.decode(audio=0):
-                sound += b"".join(x.to_ndarray().tobytes() for x in resampler.resample(frame))
-                if len(sound) > 2 * RATE * 3600 * LONGEST_HOURS:
-                    raise TooLarge(f"it is over {LONGEST_HOURS} hours long; cut it into parts")
-    except av.FFmpegError as error:
-        raise BadInput(f"its sound cannot be read ({error.strerror}); export it again") from None
-    return np.frombuffer(sound, np.int16)

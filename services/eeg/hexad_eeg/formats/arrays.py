@@ -1,30 +1,44 @@
 """Epochs and rows of features in .npz files, and the finger data of Kaya et al. 2018."""
 
-import zipfile
-import zlib
 from typing import Any
 
 import numpy as np
 
+from hexad import confined
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
 from hexad_eeg.channels import canonical
-from hexad_eeg.recording import Event, Recording, marks_of, of_array, of_epochs
+from hexad_eeg.recording import EVENT_BYTES, Event, Recording, marks_of, of_array, of_epochs
 
 LARGEST = 2**32  # bytes of arrays, unpacked
+NO_NPZ = (
+    "it is not a readable .npz file; "
+    "save X, y, ch_names and sfreq with numpy.savez, as numbers and plain strings"
+)
+NO_KAYA = (
+    "it is not a MATLAB file, saved before version 7.3, of "
+    "a struct o with data (samples by channels), marker, chnames and sampFreq"
+)
 FINGERS = ("thumb", "index", "middle", "ring", "little")
 FLEXED = 1  # standard deviations of the glove's reading; below it no finger counts as flexed
 
 
 def read_npz(source: Source, rate: float | None) -> Recording:
-    try:
-        with np.load(source.path, allow_pickle=False) as stored:
-            if sum(entry.file_size for entry in stored.zip.infolist()) > LARGEST:
-                raise TooLarge(f"it unpacks to over {LARGEST >> 30} GB; split it by person or run")
-            return _recording(source, {key.lower(): stored[key] for key in stored}, rate)
-    except (ValueError, TypeError, EOFError, OSError, zipfile.BadZipFile, zlib.error):
-        mend = "save X, y, ch_names and sfreq with numpy.savez, as numbers and plain strings"
-        raise BadInput(f"it is not a readable .npz file; {mend}") from None
+    arrays = confined.call(_arrays, source)
+    with confined.unreadable(NO_NPZ):
+        return _recording(source, arrays, rate)
+
+
+def _arrays(source: Source) -> dict[str, Any]:
+    with confined.unreadable(NO_NPZ), source.path.open("rb") as raw:
+        if confined.zip_size(source, raw) > LARGEST:
+            raise TooLarge(f"it unpacks to over {LARGEST >> 30} GB; split it by person or run")
+        raw.seek(0)
+        with np.load(raw, allow_pickle=False) as stored:
+            arrays = {key.lower(): stored[key] for key in stored}
+        # Any number of empty strings fit in a header.
+        source.check_unpacked(sum(np.size(values) for values in arrays.values()))
+        return arrays
 
 
 def _recording(source: Source, arrays: dict[str, Any], rate: float | None) -> Recording:
@@ -33,6 +47,9 @@ def _recording(source: Source, arrays: dict[str, Any], rate: float | None) -> Re
         raise BadInput(f"it needs X, as numbers by trial, channel and sample; it has {keys}")
     data = data[:, None] if data.ndim == 2 else data
     count, width, length = data.shape
+    # Each of these becomes an object, however few bytes it is stored in.
+    listed = (np.size(arrays.get(key, ())) for key in ("ch_names", "onsets_s"))
+    source.check_unpacked(EVENT_BYTES * max(count, width, *listed))
     names = arrays.get("ch_names", np.arange(1, width + 1)).astype(str).ravel()
     if len(names) != width or not data.size:
         raise BadInput(f"X has the shape {data.shape}, but there are {len(names)} ch_names")
@@ -42,6 +59,7 @@ def _recording(source: Source, arrays: dict[str, Any], rate: float | None) -> Re
             return [None] * count
         if (values := arrays[key].ravel()).size not in (1, count):
             raise BadInput(f"{key} has {values.size:,} values, but X has {count:,} trials")
+        source.check_unpacked(values.itemsize * count)
         return np.broadcast_to(
             values.astype(str) if values.dtype.kind == "S" else values, count
         ).tolist()
@@ -54,6 +72,8 @@ def _recording(source: Source, arrays: dict[str, Any], rate: float | None) -> Re
     marks, runs, people = (list(map(_word, column(key))) for key in ("y", "run", "subject"))
     if "flexion" in arrays:
         glove, fingers = arrays["flexion"].astype(float), arrays.get("finger_names", FINGERS)
+        if glove.shape[:1] != (count,):
+            raise BadInput(f"flexion has the shape {glove.shape}, but X has {count:,} trials")
         glove = (glove - glove.mean(0)) / glove.std(0)
         marks = [str(fingers[row.argmax()]) if row.max() > FLEXED else None for row in glove]
     rows = zip(onsets, marks, runs, people, column("imagined"), strict=True)
@@ -75,23 +95,24 @@ def _word(value: Any) -> str | None:
     return None if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def read_kaya(source: Source) -> Recording:
+def _kaya(source: Source) -> tuple[np.ndarray, np.ndarray, list[str], float]:
     from scipy.io import loadmat
 
-    try:
-        stored = loadmat(source.path, appendmat=False, variable_names=["o"], simplify_cells=True)[
-            "o"
-        ]
+    with confined.unreadable(NO_KAYA):
+        file = loadmat(source.path, appendmat=False, variable_names=["o"], simplify_cells=True)
+        stored = file["o"]
         data, markers = np.asarray(stored["data"], np.float32), np.ravel(stored["marker"])
         names, rate = [canonical(str(x)) for x in stored["chnames"]], float(stored["sampFreq"])
-        if data.shape != (len(markers), len(names)):
+        if data.shape != (len(markers), len(names)) or markers.dtype.kind not in "iuf":
             raise ValueError
-    except Exception:  # SciPy raises every kind
-        layout = "a struct o with data (samples by channels), marker, chnames and sampFreq"
-        raise BadInput(f"it is not a MATLAB file, saved before version 7.3, of {layout}") from None
+        return data, markers, names, rate
+
+
+def read_kaya(source: Source) -> Recording:
+    data, markers, names, rate = confined.call(_kaya, source)
     # The last channel spikes at each cue, and is no EEG.
     found = of_array(source.name, names[:-1], rate, data.T[:-1])
     fingers = {str(number): finger for number, finger in enumerate(FINGERS, 1)}
-    events = marks_of(markers, rate)
+    events = marks_of(source, markers, rate)
     found.events = [x._replace(label=fingers[x.mark]) for x in events if x.mark in fingers]
     return found

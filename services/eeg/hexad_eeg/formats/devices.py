@@ -1,17 +1,20 @@
 """EDF, BDF, GDF, FIF, BrainVision and EEGLAB, through MNE."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from hexad.errors import BadInput, HexadError, TooLarge
+from hexad import confined
+from hexad.errors import TooLarge
 from hexad.files import Source, unzipped
 from hexad_eeg.channels import canonical
+from hexad_eeg.formats.headers import damaged, open_device
 from hexad_eeg.recording import Event, Recording, marks_of, of_epochs
 
 SUFFIXES = ("edf", "bdf", "gdf", "fif", "vhdr", "set")
@@ -21,23 +24,9 @@ LARGEST = 2**33  # bytes of a copy
 STRETCH = 2**20  # samples of a stimulus channel that are read at once
 
 
-@contextmanager
-def _reading(suffix: str) -> Iterator[None]:
-    try:
-        yield
-    except HexadError:
-        raise
-    except FileNotFoundError:
-        raise BadInput(
-            f"a file that goes with this .{suffix} is missing; give all of them"
-        ) from None
-    except Exception:  # MNE raises every kind, with paths on the server in its messages
-        raise BadInput(f"it is not a readable .{suffix} file; copy or export it again") from None
-
-
 def _laid_out(source: Source, companions: Sequence[Source], stack: ExitStack) -> Path:
     """MNE goes by suffixes, and finds a header's other files by name. Uploads have neither."""
-    if source.path.name == source.name == unzipped(source.name).name:
+    if not source.upload and source.path.name == source.name == unzipped(source.name).name:
         return source.path
     folder = Path(stack.enter_context(TemporaryDirectory(prefix="hexad-")))
     for file in {x.name: x for x in [*companions, source]}.values():
@@ -47,25 +36,22 @@ def _laid_out(source: Source, companions: Sequence[Source], stack: ExitStack) ->
                     raise TooLarge(
                         f"it unpacks to over {LARGEST >> 30} GB; score it here, unzipped"
                     )
-    path = folder / unzipped(source.name).name
-    if source.suffix == "vhdr" and re.search(rb"(?im)^\s*\w*file\s*[=:].*[/\\]", path.read_bytes()):
-        raise BadInput("it points into another folder; name its data and marker files plainly")
-    return path
+    return folder / unzipped(source.name).name
 
 
 def read_device(source: Source, companions: Sequence[Source], stack: ExitStack) -> Recording:
     import mne
 
-    path, suffix = _laid_out(source, companions, stack), source.suffix
-    with _reading(suffix):
-        if suffix == "fif" and mne.what(path) == "epochs":
-            return _epochs(source.name, mne.read_epochs(path, verbose="error"))
-        name = {"vhdr": "brainvision", "set": "eeglab"}.get(suffix, suffix)
-        raw = getattr(mne.io, f"read_raw_{name}")(path, verbose="error")
-        if path != source.path and any(
-            x.resolve().parent != path.resolve().parent for x in raw.filenames
-        ):
-            raise BadInput("it points into another folder; name its data file plainly")
+    suffix = source.suffix
+    with confined.unreadable(damaged(suffix)):
+        path = _laid_out(source, companions, stack)
+    # A header is small, so an upload is allowed what its largest file is.
+    largest = max([source, *companions], key=lambda file: file.path.stat().st_size)
+    source = replace(source, path=largest.path)
+    raw = confined.call(open_device, source, path)
+    with confined.unreadable(damaged(suffix)):
+        if isinstance(raw, mne.BaseEpochs):
+            return _epochs(source.name, raw)
         rate, size = float(raw.info["sfreq"]), int(raw.n_times)
         pieces = _pieces(path, rate, size) if suffix in ("edf", "bdf") else np.zeros((1, 2))
         # Beyond the first gap, MNE would drop the annotations that lie past its count of samples.
@@ -76,7 +62,7 @@ def read_device(source: Source, companions: Sequence[Source], stack: ExitStack) 
         )
 
     def read(picks: list[int], start: int, stop: int) -> np.ndarray:
-        with _reading(suffix):
+        with confined.unreadable(damaged(suffix)):
             return raw.get_data(picks, start, stop, verbose="error")
 
     names, began = list(map(canonical, raw.ch_names)), raw.info["meas_date"]
@@ -97,7 +83,7 @@ def read_device(source: Source, companions: Sequence[Source], stack: ExitStack) 
         )
         # BioSemi keeps the device's state in the high bits.
         codes = [(x % 2**16 if suffix == "bdf" else x).astype(np.float32) for x in stretches]
-        found.events = marks_of(np.concatenate(codes), rate)
+        found.events = marks_of(source, np.concatenate(codes), rate)
     return found
 
 

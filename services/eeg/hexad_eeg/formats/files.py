@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+import numpy as np
+
 from hexad import tables
 from hexad.errors import BadInput
 from hexad.files import Source
@@ -15,6 +17,7 @@ from hexad_eeg.recording import Recording
 TABLES = ("csv", "tsv", "txt", "xlsx")
 SUFFIXES = (*devices.SUFFIXES, "npz", "mat", *TABLES)
 PERSON = re.compile(r"sub-[a-z\d]+|^s\d{3}(?=r\d\d)|^chb\d\d|^pn\d\d|subject[ _-]?[a-z\d]+", re.I)
+LONGEST_GAPS = {True: 86_400, False: 366 * 86_400}  # seconds in all, by whether it is an upload
 SIDE = re.compile(r"[._ -]?(events?|channels)$", re.I)
 
 
@@ -49,6 +52,7 @@ class RecordingFile:
             raise BadInput(
                 f"its suffix does not tell its format; those read are {', '.join(SUFFIXES)}"
             )
+        _check_gaps(source, found)
         if self.events:
             if found.room:
                 raise BadInput(f"it is cut into epochs already; leave {self.events.name} out")
@@ -56,6 +60,15 @@ class RecordingFile:
         if self.channels:
             found.bad_channels |= events.bad_channels(self.channels)
         return found
+
+
+def _check_gaps(source: Source, found: Recording) -> None:
+    """Windows slide over gaps too, so one wrong time would make millions of them."""
+    gaps = 0 if found.room else found.duration - found.size / found.rate
+    if not (np.isfinite(found.pieces).all() and gaps < LONGEST_GAPS[source.upload]):
+        raise BadInput(
+            f"its clock skips {gaps / 3600:,.4g} hours; correct its times, or split it at the gaps"
+        )
 
 
 def _stem(source: Source) -> str:
@@ -114,7 +127,7 @@ def recording_files(sources: Sequence[Source]) -> list[RecordingFile]:
 
 
 def _beside(source: Source) -> list[Source]:
-    if source.path.name != source.name:  # an upload or a pipe has no neighbours
+    if source.upload or source.path.name != source.name:  # nor has a pipe any neighbours
         return []
     stem = re.sub(r"[_-](eeg|raw)$", "", source.stem)
     names = (f"{stem}_events.tsv", f"{stem}_events.csv", f"{stem}_channels.tsv")

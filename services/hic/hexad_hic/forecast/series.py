@@ -49,7 +49,7 @@ def _names(given: Sequence[ContactMap]) -> list[str]:
     if len(sources) < len(given):
         return [f"map {number}" for number in range(1, len(given) + 1)]
     labels = [source.label for source in sources]
-    if len(set(labels)) > 1 or any(x.path.name != x.name for x in sources):
+    if len(set(labels)) > 1 or any(x.upload or x.path.name != x.name for x in sources):
         return labels
     paths = [source.path.absolute().parts for source in sources]
     shared = next((n for n, x in enumerate(zip(*paths, strict=False)) if len(set(x)) > 1), -1)

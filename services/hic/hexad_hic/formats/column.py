@@ -10,9 +10,13 @@ import numpy as np
 from isal import isal_zlib
 
 
+def is_usual(column: Any) -> bool:
+    shuffled = column.compression == "gzip" and column.shuffle
+    return bool(shuffled and column.id.get_create_plist().get_nfilters() == 2)
+
+
 def read_column(column: Any, start: int, stop: int) -> np.ndarray:
-    usual = column.compression == "gzip" and column.shuffle
-    if not usual or column.id.get_create_plist().get_nfilters() != 2 or start >= stop:
+    if not is_usual(column) or start >= stop:
         return column[start:stop]
     (length,), size = column.chunks, column.dtype.itemsize
     places = range(start - start % length, stop, length)

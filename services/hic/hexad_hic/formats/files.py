@@ -10,7 +10,7 @@ from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.records import JSON_SUFFIXES
 from hexad_hic.bins import UNNAMED
-from hexad_hic.formats import lists, stored
+from hexad_hic.formats import cool, hic, lists
 from hexad_hic.formats.dense import read_dense
 from hexad_hic.formats.offer import Offer
 from hexad_hic.maps import Coarser, Map
@@ -29,11 +29,11 @@ class MapFile:
         over `reach` bins apart need not be kept."""
         source = self.source
         mark = _mark(source)
-        if mark == stored.HDF5:
-            return stored.offer_cool(source)
-        if mark == stored.HIC:
-            return stored.offer_hic(source)
-        if source.starts_with(stored.HDF5) or source.starts_with(stored.HIC):
+        if mark == cool.MARK:
+            return cool.offer_cool(source)
+        if mark == hic.MARK:
+            return hic.offer_hic(source)
+        if source.starts_with(cool.MARK) or source.starts_with(hic.MARK):
             raise BadInput(f"{source.name}: this format cannot be read gzipped; gunzip it")
         in_name = re.search(r"(?<![a-z])chr(\d+[LR]?|[XY])(?![a-z\d])", source.name, re.I)
         chrom = chrom or (in_name[0] if in_name else UNNAMED)
@@ -48,18 +48,19 @@ class MapFile:
                 size = own or resolution or LADDER[0]
                 found = lists.read_list(text, source.name, columns, size, in_bins(size))
                 if not (own or resolution):
-                    return Offer(source.name, {x: partial(Coarser, found, x) for x in LADDER})
+                    ladder = {x: partial(Coarser, found.bounded(source), x) for x in LADDER}
+                    return Offer(source.name, ladder, source)
             elif not lists.has_three_columns(text):
                 found = read_dense(text, source.name, chrom, resolution)
             elif table:
                 found = lists.read_hicpro(text, source.name, *table, in_bins(table[0].resolution))
             else:
                 found = lists.read_dump(text, source.name, chrom)
-        return only(found)
+        return only(found, source)
 
 
-def only(found: Map) -> Offer:
-    return Offer(found.name, {found.bins.resolution: lambda: found})
+def only(found: Map, source: Source | None = None) -> Offer:
+    return Offer(found.name, {found.bins.resolution: lambda: found}, source)
 
 
 def _mark(source: Source) -> bytes:
@@ -96,7 +97,7 @@ def _bed_stem(matrix: Source) -> str:
 
 
 def _beside(matrix: Source) -> Source | None:
-    if matrix.path.name != matrix.name:  # an upload or a pipe has no neighbours
+    if matrix.upload or matrix.path.name != matrix.name:  # nor has a pipe any neighbours
         return None
     paths = (matrix.path.with_name(_bed_stem(matrix) + suffix) for suffix in (".bed", ".bed.gz"))
     return next((Source.of(path) for path in paths if path.is_file()), None)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from hexad.errors import BadInput
+from hexad.files import Source
 from hexad_hic.bins import spoken
 from hexad_hic.maps import Coarser, Map
 
@@ -12,6 +13,7 @@ from hexad_hic.maps import Coarser, Map
 class Offer:
     name: str
     maps: Mapping[int, Callable[[], Map]]  # by resolution
+    source: Source | None = None
 
     def serves(self, resolution: int) -> bool:
         return any(resolution % size == 0 for size in self.maps)
@@ -23,7 +25,7 @@ class Offer:
                 f"{spoken(resolution)}; give one of those, or a multiple, as the resolution"
             )
         size = max(size for size in self.maps if resolution % size == 0)
-        found = self.maps[size]()
+        found = self.maps[size]().bounded(self.source)
         return found if size == resolution else Coarser(found, resolution)
 
     def listed(self) -> str:

@@ -9,6 +9,7 @@ from typing import IO, NamedTuple
 
 import pysam
 
+from hexad import confined
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
 from hexad.task import Record, Result, Saved
@@ -16,6 +17,7 @@ from hexad_splice.variants.schemas import CHANGES, Allele, Alleles, Effect, Vari
 
 Results = Iterable[Result[Variant, Alleles]]
 LONGEST_LINE = 2**28
+LOT = 2**16  # characters of a BCF that are decoded at once
 COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
 LAYOUT = "ALLELE|SYMBOL|DS_AG|DS_AL|DS_DG|DS_DL|DP_AG|DP_AL|DP_DG|DP_DL"
 BARE = ("##fileformat=VCFv4.2", "\t".join(COLUMNS))
@@ -40,12 +42,22 @@ def _lines(source: Source) -> Iterator[str]:
                     raise TooLarge(f"a line has over {LONGEST_LINE:,} characters")
                 yield line
         return
-    try:
-        with pysam.VariantFile(str(source.path.absolute())) as file:
-            yield from str(file.header).split("\n")
-            yield from map(str, file)
-    except (OSError, ValueError, NotImplementedError):
-        raise BadInput(f"{source.name}: this BCF is cut off or damaged; copy it again") from None
+    for lot in confined.pieces(_bcf_lines, source):
+        yield from lot
+
+
+def _bcf_lines(source: Source) -> Iterator[list[str]]:
+    with (
+        confined.unreadable("this BCF is cut off or damaged; copy it again"),
+        pysam.VariantFile(str(source.path.absolute())) as file,
+    ):
+        lot, size = str(file.header).split("\n"), 0
+        for line in map(str, file):
+            lot.append(line)
+            if (size := size + len(line)) > LOT:
+                yield lot
+                lot, size = [], 0
+        yield lot
 
 
 def read_vcf(source: Source) -> Iterator[Record]:

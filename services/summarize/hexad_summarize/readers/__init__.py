@@ -2,13 +2,12 @@
 
 import io
 import json
-import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from pydantic import ValidationError
 
-from hexad import tables
+from hexad import confined, tables
 from hexad.errors import BadInput, HexadError, TooLarge
 from hexad.files import Source
 from hexad.records import json_records
@@ -61,26 +60,24 @@ def parsed(content: str) -> Fields:
     return {"heading": heading, "utterances": utterances}
 
 
-def _document(source: Source) -> Fields:
+def _document(source: Source) -> str:
     import docx
     from docx.table import Table
 
     with source.binary() as raw:
         content = io.BytesIO(raw.read(LARGEST_FILE + 1))
-    try:
-        sizes = (part.file_size for part in zipfile.ZipFile(content).infolist())
-        if max(content.getbuffer().nbytes, sum(sizes)) > LARGEST_FILE:
+    with confined.unreadable("this is not a readable Word file; save it again as .docx"):
+        if content.getbuffer().nbytes > LARGEST_FILE or (
+            confined.zip_size(source, content) > LARGEST_FILE
+        ):
             raise TooLarge(f"it unpacks to over {LARGEST_FILE // 2**20} MB; save it as text")
-        blocks = list(docx.Document(content).iter_inner_content())
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
-        raise BadInput("this is not a readable Word file; save it again as .docx") from None
-    paragraphs = []
-    for block in blocks:
-        if isinstance(block, Table):
-            paragraphs += [_table_row([cell.text for cell in row.cells]) for row in block.rows]
-        else:
-            paragraphs.append(block.text)
-    return parsed("\n".join(paragraphs))
+        paragraphs = []
+        for block in docx.Document(content).iter_inner_content():
+            if isinstance(block, Table):
+                paragraphs += [_table_row([cell.text for cell in row.cells]) for row in block.rows]
+            else:
+                paragraphs.append(block.text)
+        return "\n".join(paragraphs)
 
 
 def _table_row(cells: list[str]) -> str:
@@ -168,7 +165,7 @@ def _json_lines(source: Source) -> Iterator[Record]:
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys(("txt", "vtt", "srt", "sbv", "md"), _one_record(lambda s: parsed(_content(s)))),
-    "docx": _one_record(_document),
+    "docx": _one_record(lambda source: parsed(confined.call(_document, source))),
     "json": _json,
     "jsonl": _json_lines,
     **dict.fromkeys(tables.SUFFIXES, _one_record(_table)),

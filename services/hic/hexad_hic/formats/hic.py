@@ -1,0 +1,107 @@
+""".hic files, through hictkpy. It believes the sizes in a file, so an upload is read confined."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from hexad import confined
+from hexad.confined import DAMAGED
+from hexad.errors import BadInput
+from hexad.files import Source
+from hexad_hic.bins import Bins, Span
+from hexad_hic.formats.offer import Offer
+from hexad_hic.maps import Map, Pixels, joined
+
+MARK = b"HIC\0"
+Answer = TypeVar("Answer")
+
+
+class Hic(Map):
+    def __init__(self, source: Source, resolution: int) -> None:
+        self._source, self._resolution = source, resolution
+        self._turn = threading.Lock()  # two threads in one open file garble each other's reads
+        self._file = None if source.upload else confined.call(_opened, source, resolution)
+        super().__init__(source.name, Bins(self._ask(_chromosomes), resolution))
+
+    def _ask(self, question: Callable[..., Answer], *arguments: object) -> Answer:
+        if self._file is None:
+            return confined.call(_ask_anew, self._source, self._resolution, question, *arguments)
+        with self._turn, confined.unreadable(f"{self.name}: {DAMAGED}"):
+            return question(self._file, *arguments)
+
+    def pixels(self, first: int, last: int, stop: int) -> Pixels:
+        starts = self.bins.offsets.items()
+        own = max((start, chrom) for chrom, start in starts if start <= first)[1]
+        columns = []
+        for chrom, start in starts:
+            low, high = max(start, first), min(start + self.bins.count(chrom), stop)
+            if low < high:
+                columns.append((self._range(chrom, low, high), low))
+        return self._ask(_pixels, self._range(own, first, last), first, columns).summed()
+
+    def _range(self, chrom: str, first: int, last: int) -> str:
+        origin = self.bins.offsets[chrom]
+        start, end = self.bins.extent(Span(chrom, first - origin, last - origin))
+        return f"{chrom}\t{start}\t{end}"
+
+    def stored_weights(self) -> list[str]:
+        return self._ask(_normalisations)
+
+    def stored_bias(self, name: str, span: Span) -> np.ndarray:
+        return self._ask(_weights, name, self.bins.offsets[span.chrom] + span.start, span.size)
+
+
+def offer_hic(source: Source) -> Offer:
+    if source.part:
+        raise BadInput(f"{source.label}: a .hic file has no parts; use --set resolution=N")
+    sizes = confined.call(_resolutions, source)
+    return Offer(source.name, {size: partial(Hic, source, size) for size in sizes}, source)
+
+
+def _library() -> Any:
+    import hictkpy
+
+    hictkpy.logging.setLevel("WARNING")  # or it reports every step
+    return hictkpy
+
+
+def _resolutions(source: Source) -> list[int]:
+    with confined.unreadable(DAMAGED):
+        sizes = list(map(int, _library().MultiResFile(source.path).resolutions()))
+        if min(sizes) < 1:
+            raise ValueError
+        return sizes
+
+
+def _opened(source: Source, resolution: int) -> Any:
+    with confined.unreadable(DAMAGED):
+        return _library().File(source.path, resolution)
+
+
+def _ask_anew(source: Source, resolution: int, question: Callable[..., Any], *more: object) -> Any:
+    with confined.unreadable(DAMAGED):
+        return question(_opened(source, resolution), *more)
+
+
+def _chromosomes(file: Any) -> dict[str, int]:
+    return dict(file.chromosomes())
+
+
+def _pixels(file: Any, rows: str, first: int, columns: Sequence[tuple[str, int]]) -> Pixels:
+    parts = []
+    for extent, low in columns:
+        # Unless asked for floats, it cuts fractional counts to integers.
+        found = file.fetch(rows, extent, count_type="float", query_type="BED").to_coo()
+        parts.append(Pixels(found.row.astype(int) + first, found.col.astype(int) + low, found.data))
+    return joined(parts)
+
+
+def _normalisations(file: Any) -> list[str]:
+    return list(file.avail_normalizations())
+
+
+def _weights(file: Any, name: str, first: int, count: int) -> np.ndarray:
+    return np.asarray(file.weights(name, divisive=True))[first : first + count].reshape(count)
