@@ -6,12 +6,13 @@ from itertools import chain
 from typing import Any
 
 from hexad import confined
-from hexad.errors import needs
+from hexad.errors import TooLarge, needs
 from hexad.files import Source
 
 Rows = Sequence[Sequence[Any]]
 NO_WORKBOOK = "this is not a readable workbook; save it again as .xlsx"
 NO_PARQUET = "this is not a readable Parquet file; copy or write it again"
+SPRAWLS = "a sheet spans too many cells; delete any stray ones far from the table"
 CELL = 8  # bytes, however empty
 
 
@@ -22,7 +23,7 @@ def workbook(source: Source) -> dict[str, Rows]:
 
 def _workbook(source: Source) -> dict[str, Rows]:
     with needs("tables"):
-        from python_calamine import CalamineWorkbook
+        from python_calamine import CalamineError, CalamineWorkbook
     with source.binary() as raw:
         content = io.BytesIO(raw.read())
     with confined.unreadable(NO_WORKBOOK):
@@ -32,10 +33,15 @@ def _workbook(source: Source) -> dict[str, Rows]:
         book = CalamineWorkbook.from_filelike(content)
         if not book.sheet_names:
             raise ValueError
-        return {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
-            for name in book.sheet_names
-        }
+        try:
+            return {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+                for name in book.sheet_names
+            }
+        except CalamineError as error:
+            if "cell limit" in str(error).lower():
+                raise TooLarge(SPRAWLS) from None
+            raise
 
 
 def parquet(source: Source) -> Iterator[Sequence[Any]]:

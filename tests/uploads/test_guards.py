@@ -25,9 +25,11 @@ from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
 from hexad.tables import read_table
 from hexad_eeg.formats.files import recording_files
+from hexad_eeg.formats.seizures import read_wfdb
 from hexad_hic.bins import Span
 from hexad_hic.formats.files import map_files
 from hexad_hic.reading import ContactMap, Selecting
+from hexad_splice.annotation import read_transcripts
 from hexad_splice.variants.vcf import read_vcf
 from hexad_summarize.readers import READERS
 from hexad_summarize.readers.sound import read_samples
@@ -141,7 +143,8 @@ SOUND_GDF, SOUND_SET = gdf(DATA, CHANNELS, RATE), eeglab(DATA, CHANNELS, RATE)
 CELLS = matlab({"o": np.array([[1] * 77], object)})
 TOO_LARGE = {
     "padded.xlsx": (rows, UNPACKS, lambda: rezipped(workbook(), SHEET, lambda x: x.ljust(2**27))),
-    "far.xlsx": (rows, GREEDY, lambda: workbook(XFD1048576=1)),
+    "far.xlsx": (rows, "delete any stray ones", lambda: workbook(XFD1048576=1)),
+    "spread.xlsx": (rows, GREEDY, lambda: workbook(CA1000000=1)),
     "nulls.parquet": (rows, UNPACKS, lambda: parquet(pyarrow.nulls(2 * 10**7))),
     "repeats.parquet": (
         rows,
@@ -186,6 +189,27 @@ def test_a_small_upload_does_not_become_a_large_load(upload, name):
     assert source.path.stat().st_size < 2**20
     with pytest.raises(TooLarge, match=message):
         read(source)
+
+
+DIGITS = b"9" * 5000
+ODD = {
+    "a.json": (minutes, b'{"text": %b}' % DIGITS, "thousands of digits"),
+    "a.gtf": (read_transcripts, b"1 . exon 1 %b . + . transcript_id a" % DIGITS, "not a range"),
+    "a.pairs": (band, b"#chromsize: 1 %b\nr 1 1 1 9" % DIGITS, "#chromsize is absurd"),
+    "a.npz": (recording, npz(y=np.uint32([2**24]).view("U1")), "not a readable .npz"),
+    "a.seizures": (read_wfdb, b"time resolution: 0 \0\0\0", "not a whole WFDB file"),
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_numbers_and_letters_that_python_cannot_convert(upload, name):
+    read, content, message = ODD[name]
+    with pytest.raises(BadInput, match=message):
+        read(upload(name, content))
+
+
+def test_a_superscript_in_a_chromosome_is_a_letter(upload):
+    assert band(upload("a.pairs", "r 1\u00b2 1 1\u00b2 9".encode()))[0].sum() == 1
 
 
 def test_a_region_of_a_long_chromosome_and_a_local_file_are_not_held_to_it(upload):

@@ -66,7 +66,7 @@ class Bins:
     exact: bool = True  # if not, each length is only as far as the contacts reach
 
     def __post_init__(self) -> None:
-        if min(self.lengths.values(), default=0) < 1:
+        if not any(self.lengths.values()) or min(self.lengths.values()) < 0:
             raise BadInput("a chromosome's length is missing, 0 or negative; correct it")
         counts = list(map(self.count, self.lengths))
         if max(counts, default=0) > MOST_BINS or sum(counts) > MOST_IN_ALL:

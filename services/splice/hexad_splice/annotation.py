@@ -55,8 +55,10 @@ def read_transcripts(source: Source, fewest: int = 2) -> list[Transcript]:
                 if own := _ID.search(attributes):
                     genes[own[1].strip()] = _gene(attributes, genes) or own[1].strip()
                 continue
-            if not (start.isdecimal() and end.isdecimal() and 1 <= int(start) <= int(end)):
-                raise BadInput(f"line {number}: {start} to {end} is not a range that counts from 1")
+            plain_numbers = start.isdecimal() and end.isdecimal() and len(start + end) < 30
+            if not (plain_numbers and 1 <= int(start) <= int(end)):
+                problem = f"{start[:20]} to {end[:20]} is not a range that counts from 1"
+                raise BadInput(f"line {number}: {problem}; correct it")
             if parents := _PARENT.search(attributes):
                 names, record = parents[1].strip().split(","), unquote(record)
             elif transcript := _TRANSCRIPT.search(attributes):

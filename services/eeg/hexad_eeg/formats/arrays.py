@@ -38,6 +38,9 @@ def _arrays(source: Source) -> dict[str, Any]:
             arrays = {key.lower(): stored[key] for key in stored}
         # Any number of empty strings fit in a header.
         source.check_unpacked(sum(np.size(values) for values in arrays.values()))
+        for values in map(np.asarray, arrays.values()):
+            if values.dtype.kind == "U":  # NumPy makes strings of any codes, which fail later
+                values.tobytes().decode("utf-32-be" if values.dtype.str[0] == ">" else "utf-32-le")
         return arrays
 
 

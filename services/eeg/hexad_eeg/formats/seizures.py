@@ -67,7 +67,7 @@ def read_list(source: Source) -> dict[str, Listed]:
 def read_wfdb(source: Source) -> list[tuple[float, float]]:
     with source.binary() as raw:
         content = raw.read()
-        rate = re.search(rb"time resolution: (\d+)", content)
+        rate = re.search(rb"time resolution: ([1-9]\d{0,8})(?!\d)", content)
         at, sample, edges = 0, 0, list[int]()
         try:
             while word := struct.unpack_from("<H", content, at)[0]:

@@ -86,7 +86,7 @@ def _opened(source: Source, group: str = "/") -> Any:
 def _bin_size(group: Any) -> int:
     """0 for uneven bins, whose size is stored as the word null."""
     size = str(group.attrs.get("bin-size"))
-    return int(size) if size.isdigit() else 0
+    return int(size) if size.isdecimal() else 0
 
 
 def _bin_sizes(source: Source) -> dict[str, int]:

@@ -29,7 +29,7 @@ class Hic(Map):
     def _ask(self, question: Callable[..., Answer], *arguments: object) -> Answer:
         if self._file is None:
             return confined.call(_ask_anew, self._source, self._resolution, question, *arguments)
-        with self._turn, confined.unreadable(f"{self.name}: {DAMAGED}"):
+        with self._turn, confined.unreadable(f"{self._source.name}: {DAMAGED}"):
             return question(self._file, *arguments)
 
     def pixels(self, first: int, last: int, stop: int) -> Pixels:

@@ -94,7 +94,10 @@ def own_resolution(text: grid.Grid, columns: Columns) -> int | None:
 
 def read_list(text: grid.Grid, name: str, columns: Columns, size: int, reach: int | None) -> Held:
     sizes = (re.fullmatch(r"#chromsize:\s*(\S+)\s+(\d+)", line) for line in text.comments)
-    tally = Tally(size, {found[1]: int(found[2]) for found in sizes if found}, reach)
+    stated = {found[1]: found[2] for found in sizes if found}
+    if any(len(length) > 13 for length in stated.values()):
+        raise BadInput("a #chromsize is absurd; correct it")
+    tally = Tally(size, {chrom: int(length) for chrom, length in stated.items()}, reach)
     binned, unmapped = own_resolution(text, columns) is not None, 0
     for block in text.blocks():
         chroms, at = block.texts(columns.chroms), block.numbers(columns.positions)

@@ -108,7 +108,7 @@ class Tally:
 
 def _natural(name: str) -> list[tuple[int, str]]:
     parts = re.findall(r"\d{1,18}|\D+", chrom_key(name))
-    return [(int(part), "") if part.isdigit() else (2**63, part) for part in parts]
+    return [(int(part), "") if part.isdecimal() else (2**63, part) for part in parts]
 
 
 def _upper(pixels: Pixels, triangles: Triangles) -> Pixels:

@@ -133,6 +133,8 @@ def _export(source: Source) -> Fields | None:
         if error.lineno > 1 and content.lstrip().partition("\n")[0].rstrip().endswith("}"):
             return None
         raise BadInput(f"line {error.lineno}: not JSON ({error.msg}); export it again") from None
+    except ValueError:
+        raise BadInput("a number in it has thousands of digits; export it again") from None
     if isinstance(found, dict):
         names = ("utterances", "segments", "chunks", "transcription", "transcript", "text")
         found = next((found[name] for name in names if name in found), None)
