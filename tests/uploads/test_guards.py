@@ -1,5 +1,6 @@
 """A small upload cannot become a large load, nor make a reader open another file."""
 
+import gzip
 import io
 import os
 import re
@@ -27,8 +28,10 @@ from hexad.tables import read_table
 from hexad_eeg.formats.files import recording_files
 from hexad_eeg.formats.seizures import read_wfdb
 from hexad_hic.bins import Span
+from hexad_hic.forecast.task import HicForecast
 from hexad_hic.formats.files import map_files
 from hexad_hic.reading import ContactMap, Selecting
+from hexad_hic.tads.task import HicTads
 from hexad_splice.annotation import read_transcripts
 from hexad_splice.variants.vcf import read_vcf
 from hexad_summarize.readers import READERS
@@ -206,6 +209,19 @@ def test_numbers_and_letters_that_python_cannot_convert(upload, name):
     read, content, message = ODD[name]
     with pytest.raises(BadInput, match=message):
         read(upload(name, content))
+
+
+def test_json_under_a_maps_suffix_is_read_as_json(upload):
+    source = upload("a.txt", b'{"matrix": [[1]]}')
+    for task in (HicTads, HicForecast):
+        assert [x.fields for x in task.read([source], task.options())] == [{"matrix": [[1]]}]
+
+
+def test_a_headers_files_share_one_allowance(upload):
+    zeros = gzip.compress(bytes(50 * 2**20), 1)
+    files = brainvision(DATA, CHANNELS, RATE) | {"a.dat.gz": zeros, "b.dat.gz": zeros}
+    with pytest.raises(TooLarge, match=UNPACKS):
+        recording(*(upload(*file) for file in files.items()))
 
 
 def test_a_superscript_in_a_chromosome_is_a_letter(upload):

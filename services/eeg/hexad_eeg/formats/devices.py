@@ -24,11 +24,14 @@ LARGEST = 2**33  # bytes of a copy
 STRETCH = 2**20  # samples of a stimulus channel that are read at once
 
 
-def _laid_out(source: Source, companions: Sequence[Source], stack: ExitStack) -> Path:
+def _laid_out(
+    source: Source, companions: Sequence[Source], largest: Source, stack: ExitStack
+) -> Path:
     """MNE goes by suffixes, and finds a header's other files by name. Uploads have neither."""
     if not source.upload and source.path.name == source.name == unzipped(source.name).name:
         return source.path
     folder = Path(stack.enter_context(TemporaryDirectory(prefix="hexad-")))
+    grown = 0
     for file in {x.name: x for x in [*companions, source]}.values():
         with file.binary() as content, (folder / unzipped(file.name).name).open("wb") as copy:
             while piece := content.read(2**20):
@@ -36,30 +39,35 @@ def _laid_out(source: Source, companions: Sequence[Source], stack: ExitStack) ->
                     raise TooLarge(
                         f"it unpacks to over {LARGEST >> 30} GB; score it here, unzipped"
                     )
+            largest.check_unpacked(grown := grown + copy.tell() - file.path.stat().st_size)
     return folder / unzipped(source.name).name
 
 
 def read_device(source: Source, companions: Sequence[Source], stack: ExitStack) -> Recording:
     import mne
 
-    suffix = source.suffix
+    # A header is small, so an upload's files together are allowed what the largest is.
+    suffix, largest = source.suffix, max([source, *companions], key=lambda x: x.path.stat().st_size)
     with confined.unreadable(damaged(suffix)):
-        path = _laid_out(source, companions, stack)
-    # A header is small, so an upload is allowed what its largest file is.
-    largest = max([source, *companions], key=lambda file: file.path.stat().st_size)
+        path = _laid_out(source, companions, largest, stack)
     source = replace(source, path=largest.path)
     raw = confined.call(open_device, source, path)
     with confined.unreadable(damaged(suffix)):
         if isinstance(raw, mne.BaseEpochs):
             return _epochs(source.name, raw)
-        rate, size = float(raw.info["sfreq"]), int(raw.n_times)
-        pieces = _pieces(path, rate, size) if suffix in ("edf", "bdf") else np.zeros((1, 2))
-        # Beyond the first gap, MNE would drop the annotations that lie past its count of samples.
-        noted = mne.read_annotations(path) if len(pieces) > 1 else raw.annotations
-        onsets = noted.onset - (raw.first_time if len(pieces) == 1 else 0)
-        events = list(
-            map(Event, onsets.tolist(), map(str, noted.description), noted.duration.tolist())
-        )
+        return _continuous(source, raw, path)
+
+
+def _continuous(source: Source, raw: Any, path: Path) -> Recording:
+    import mne
+
+    suffix = source.suffix
+    rate, size = float(raw.info["sfreq"]), int(raw.n_times)
+    pieces = _pieces(path, rate, size) if suffix in ("edf", "bdf") else np.zeros((1, 2))
+    # Beyond the first gap, MNE would drop the annotations that lie past its count of samples.
+    noted = mne.read_annotations(path) if len(pieces) > 1 else raw.annotations
+    onsets = noted.onset - (raw.first_time if len(pieces) == 1 else 0)
+    events = list(map(Event, onsets.tolist(), map(str, noted.description), noted.duration.tolist()))
 
     def read(picks: list[int], start: int, stop: int) -> np.ndarray:
         with confined.unreadable(damaged(suffix)):

@@ -39,6 +39,9 @@ def open_series(
             raise depth.different(found, maps[-1], mend)
         if (share := depth.probe(found, options)) < SPARSEST:
             raise depth.too_sparse(offer, found, options, share, SPARSEST)
+    if odd := [x for x in maps[-1].bins.lengths if not (x.isascii() and x.isprintable())]:
+        problem = f"a .cool file cannot hold the chromosome name {odd[0][:40]!r}"
+        raise BadInput(f"{maps[-1].name}: {problem}; rename it in plain ASCII")
     chosen = sorted(times) if times else range(len(maps))
     return Series(maps, list(map(float, chosen)), options.spans(maps[-1]))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.records import read_records
+from hexad.records import json_records, read_records
 from hexad.store import Bundle
 from hexad.task import Progress, Record, Result, Task, Writer
 from hexad_hic import picture
@@ -22,7 +22,7 @@ from hexad_hic.reading import example_map
 
 
 def _one_map(source: Source) -> Iterator[Record]:
-    return HicForecast.read([source], Forecasting())
+    return json_records(source) if holds_json(source) else HicForecast.read([source], Forecasting())
 
 
 def _write_cool(results: Iterable[Result[Maps, Forecast]], out: IO[bytes]) -> None:

@@ -26,6 +26,8 @@ class Table(NamedTuple):
 
 def table(chroms: Sequence[str], starts: np.ndarray, ends: np.ndarray | None) -> Table | None:
     """None unless the bins lie on one even grid. They may be counted from 1."""
+    if not all((abs(x) < 2**62).all() for x in (starts, ends) if x is not None):
+        return None
     same = np.array([a == b for a, b in pairwise(chroms)], bool)
     steps = np.diff(starts)[same]
     if not len(steps) and ends is not None:

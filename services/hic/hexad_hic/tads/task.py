@@ -5,7 +5,7 @@ from typing import IO
 
 from hexad.files import Source
 from hexad.progress import printable
-from hexad.records import read_records
+from hexad.records import json_records, read_records
 from hexad.store import Bundle
 from hexad.task import Progress, Record, Result, Task, Writer
 from hexad_hic import picture
@@ -19,7 +19,7 @@ Results = Iterable[Result[ContactMap, Domains]]
 
 
 def _one_map(source: Source) -> Iterator[Record]:
-    return HicTads.read([source], Calling())
+    return json_records(source) if holds_json(source) else HicTads.read([source], Calling())
 
 
 def _word(text: object) -> str:
