@@ -9,9 +9,10 @@ import logging
 import os
 import pickle
 import secrets
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -200,10 +201,12 @@ def _cluster(address: str, scratch: Path) -> Iterator[Any]:
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    try:
-        yield ray
-    finally:
-        ray.shutdown()
+    # Ray prints a node's death to standard output, where the results may be going.
+    with redirect_stdout(sys.stderr):
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
 
 
 @contextmanager

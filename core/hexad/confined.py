@@ -20,7 +20,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from hexad import files
 from hexad.errors import BadInput, HexadError, TooLarge
 from hexad.files import Source
 
@@ -157,7 +156,7 @@ def _serve() -> None:
 def _answer(request: bytes, answers: IO[bytes]) -> Exception | None:
     parse, source, arguments = pickle.loads(request)
     size = source.path.stat().st_size
-    memory = _held() + SPARE + COPIES * (files.UNPACKED_BYTES + files.UNPACKED_TIMES * size)
+    memory = _held() + SPARE + COPIES * source.allowance
     seconds = SECONDS + SECONDS_A_MB * size // 2**20
     try:
         _limit(memory, seconds)

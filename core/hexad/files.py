@@ -80,11 +80,16 @@ class Source:
         """How far into the file on disk its reader is, if it has one."""
         return self._open[-1].tell() if self._open else None
 
+    @property
+    def allowance(self) -> int:
+        """The bytes that it may unpack to, if it is an upload."""
+        return UNPACKED_BYTES + UNPACKED_TIMES * self.path.stat().st_size
+
     def check_unpacked(self, size: int) -> None:
         """A small upload must not become a large load. Call it before unpacking `size` bytes."""
         if not self.upload or size <= UNPACKED_BYTES:
             return
-        if size > (most := UNPACKED_BYTES + UNPACKED_TIMES * self.path.stat().st_size):
+        if size > (most := self.allowance):
             raise TooLarge(
                 f"it unpacks to over {most >> 20:,} MB, too much for an upload of its size; "
                 "send it uncompressed, or score it locally"

@@ -99,7 +99,7 @@ class Task(ABC, Generic[In, Opt, Out]):
     view_options: ClassVar[Mapping[str, Any]] = {}  # that the console's view is best with
 
     kind: ClassVar[Kind] = Kind.PER_RECORD
-    batch_cost: ClassVar[float] = 64  # batches are filled to this much `cost`
+    batch_cost: float = 64  # batches are filled to this much `cost`; `load` may raise it for a GPU
     unit: ClassVar[str] = "records"  # what `cost` counts
     rows: ClassVar[str | None] = None  # an output list whose items are the rows of a table
     rows_alone: ClassVar[bool] = False  # the output's other fields are too large to repeat on each

@@ -73,7 +73,8 @@ class Replicas:
             await self._look_up()
             await self.probe()
             if before not in (None, self.up):
-                log.warning("%s has %d of %d replicas up", self._service, self.up, len(self.known))
+                level = logging.WARNING if self.up < (before or 0) else logging.INFO
+                log.log(level, "%s has %d of %d up", self._service, self.up, len(self.known))
             before = self.up
             await asyncio.sleep(PROBE_SECONDS)
 

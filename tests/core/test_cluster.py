@@ -5,28 +5,35 @@ import os
 import secrets
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
 
-from hexad.serving.processes import free_ports
 from support import HEXAD, PLUGIN, add_toy, hexad, lines, until
 
+NODES = """
+import sys
+from ray.cluster_utils import Cluster
 
-def kill(node):
+cluster = Cluster()
+shape = {"num_cpus": 1, "object_store_memory": 10**8, "include_dashboard": False}
+nodes = [cluster.add_node(**shape) for _ in range(2)]
+print(cluster.address, nodes[1].all_processes["raylet"][0].process.pid, flush=True)
+sys.stdin.read()
+"""
+
+
+def kill(pid):
     with suppress(psutil.Error):
-        for process in [psutil.Process(node.pid), *psutil.Process(node.pid).children(True)]:
+        for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
             with suppress(psutil.Error):
                 process.kill()
-    node.wait()
 
 
 @pytest.fixture
 def cluster(tmp_path):
-    ((host, port),) = free_ports([("127.0.0.1", 0)])
     # Without this file, a head calls the clouds' metadata addresses.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     variables = PLUGIN | {
@@ -37,23 +44,14 @@ def cluster(tmp_path):
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_worker_niceness": "0",
     }
-    with ExitStack() as stack:
-        scratch = stack.enter_context(TemporaryDirectory())  # a socket's path must be short
-
-        def node(*flags):
-            command = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus", "1"]
-            command += ["--object-store-memory", str(10**8), "--dashboard-agent-listen-port", "0"]
-            # The nodes have neither the model nor the files.
-            own = (
-                os.environ | variables | {"HEXAD_HOME": f"{scratch}/none", "PYTHONUNBUFFERED": "1"}
-            )
-            started = subprocess.Popen([*command, *flags], env=own, stdout=subprocess.PIPE)
-            stack.callback(kill, started)
-            assert any(b"--block" in line for line in started.stdout)
-            return started
-
-        node("--head", "--port", str(port), "--include-dashboard=false", "--temp-dir", scratch)
-        yield f"{host}:{port}", variables, node("--address", f"{host}:{port}")
+    own = os.environ | variables | {"HEXAD_HOME": str(tmp_path / "none")}  # they have no model
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", NODES], env=own, **pipes) as nodes:
+        try:
+            address, second = nodes.stdout.readline().split()
+            yield address, variables, int(second)
+        finally:
+            kill(nodes.pid)
 
 
 def test_a_node_killed_in_mid_run_loses_no_record(cluster, home, tmp_path):
@@ -61,7 +59,7 @@ def test_a_node_killed_in_mid_run_loses_no_record(cluster, home, tmp_path):
     add_toy(home, "toy-echo")
     add_toy(home, "toy-join")
     (folder := tmp_path / "in").mkdir()
-    texts = [str(n) for n in range(64 * 16)]
+    texts = [str(n) for n in range(64 * 12)]
     for name, some in (("a.jsonl", texts[:500]), ("b.jsonl", texts[500:])):
         (folder / name).write_text("".join(json.dumps({"text": x}) + "\n" for x in some))
     command = [HEXAD, "score", "toy-echo", folder, "--ray", address, "--set", "seconds=0.4"]

@@ -38,11 +38,12 @@ def make_service(name: str, app: Starlette, extras: str) -> Any:
     There is no `@bentoml.api`, so nothing here takes pickles or fetches URLs.
     """
     inner = bentoml.asgi_app(app)(type(name, (), {}))
-    # The bento holds our source, and its image installs from there.
+    # The bento holds our source, and its image installs from there. BentoML runs a command after
+    # making the environment only if a package was named before it.
     image = bentoml.images.Image(python_version="3.11", lock_python_packages=False)
     install = f'uv pip install --constraint src/constraints.txt "./src[{extras}]"'
     return bentoml.service(
-        image=image.python_packages("orjson").run(install),
+        image=image.build_include(".").python_packages("orjson").run(install),
         name=f"hexad_{name}",
         service_class=_LeanService,
         workers=1,

@@ -38,11 +38,13 @@ function choose() {
   fields = new Form($("fields"), typed ? card.input : {}, (name) => card.example[name]?.length > 15);
   options = new Form($("options"), card.options);
   options.fill(card.view_options);
+  $("settings").open = false;
   $("settings").hidden = !options.fields.length;
   $("how").replaceChildren(
     ...(typed ? [make("option", { value: FIELDS }, "one record")] : []),
-    ...card.reads.map((suffix) => make("option", { value: suffix }, `the text of a .${suffix} file`)),
+    ...card.reads.map((suffix) => make("option", { value: suffix }, `text, as in a .${suffix} file`)),
   );
+  if (!typed) $("how").value = card.reads.includes("txt") ? "txt" : card.reads[0].replace("jsonl", "csv");
   $("pasted").value = $("files").value = "";
   changed();
   result.clear();
@@ -70,10 +72,13 @@ function take(files) {
 }
 
 async function loadExample() {
-  if (isFlat(card.example)) {
+  if (card.example_files.length) {
+    fields.fill({});
+    $("pasted").value = "";
+  } else if (isFlat(card.example)) {
     $("how").value = FIELDS;
     fields.fill(card.example);
-  } else if (!card.example_files.length) {
+  } else {
     $("how").value = "jsonl";
     $("pasted").value = JSON.stringify(card.example);
   }

@@ -107,6 +107,7 @@ class Spell(StreamTask):
     """Streams a prompt's letters. At a ! it fails, and at a # its process dies."""
 
     input, options, output, streamed, batch_cost = Prompt, Pause, Spelled, "letters", 4
+    example = {"prompt": "hello"}
 
     def load(self, bundle, device):
         self.under_way = set()
