@@ -1,8 +1,7 @@
 """Pretrained networks in a bundle: a base from the hub or a folder, and perhaps an adapter."""
 
 import sys
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,16 @@ from hexad import cache
 from hexad.errors import Unavailable
 from hexad.schema import Schema
 from hexad.store import Bundle
+
+# The bases whose results were measured to hold in half precision. Any other might overflow.
+HOLD_IN_HALF = {
+    "FacebookAI/roberta-base",
+    "FacebookAI/xlm-roberta-base",
+    "HuggingFaceTB/SmolLM2-360M",
+    "distilbert/distilbert-base-uncased",
+    "intfloat/e5-small-v2",
+    "sentence-transformers/all-MiniLM-L6-v2",
+}
 
 
 class Adapter(Schema):
@@ -32,6 +41,19 @@ class Adapter(Schema):
         )
         return get_peft_model(model, shape)
 
+    def merge(self, model: Any, weights: Mapping[str, Any]) -> Any:
+        """Add an adapter, as peft saved it, to the model's linear layers. It needs no peft."""
+        model.requires_grad_(False)
+        for key, weight in weights.items():
+            name = key.removeprefix("base_model.model.")
+            if ".lora_A." in name:
+                change = weights[key.replace(".lora_A.", ".lora_B.")].float() @ weight.float()
+                own = model.get_parameter(name.replace(".lora_A.", "."))
+                own += change * (self.alpha / self.rank)
+            elif ".lora_B." not in name:
+                model.get_parameter(name).copy_(weight)
+        return model
+
 
 class Pretrained(Schema):
     """Its files in a bundle are ROLE/adapter.safetensors and, if it has no revision, ROLE/base/."""
@@ -47,6 +69,10 @@ class Pretrained(Schema):
     def adapter_file(self) -> str:
         return f"{self.role}/adapter.safetensors"
 
+    @property
+    def holds_in_half(self) -> bool:
+        return self.name in HOLD_IN_HALF
+
     def files(self, bundle: Bundle) -> dict[str, str]:
         """Its files' checksums."""
         checksums = bundle.manifest.checksums
@@ -60,13 +86,16 @@ class Pretrained(Schema):
         model, tokenizer = self.load_base(bundle.folder / self.role / "base")
         if not self.adapter:
             return model, tokenizer
-        from peft import set_peft_model_state_dict
         from safetensors.torch import load
 
+        weights = load(bundle.read(self.adapter_file))
+        if merged:
+            return self.adapter.merge(model, weights), tokenizer
+        from peft import set_peft_model_state_dict
+
         model = self.adapter.attach(model)
-        set_peft_model_state_dict(model, load(bundle.read(self.adapter_file)))
-        with warnings.catch_warnings(action="ignore"):  # peft remarks on T5's untied embeddings
-            return (model.merge_and_unload() if merged else model).eval(), tokenizer
+        set_peft_model_state_dict(model, weights)
+        return model.eval(), tokenizer
 
     def load_base(self, folder: Path) -> tuple[Any, Any]:
         """`folder` is used only if there is no revision."""

@@ -2,13 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hexad.accelerator import Placement, accelerated
 from hexad.errors import Unavailable, needs
+from hexad.lots import Lots
 from hexad.settings import Device, settings
 from hexad.store import Bundle
 
@@ -65,17 +68,34 @@ def onnx_graph(model: bytes | str, threads: int) -> Graph:
     return run
 
 
-def torch_graph(module: "torch.nn.Module") -> Graph:
-    import torch
-
-    device = next(module.parameters()).device
+def torch_graph(module: "torch.nn.Module", placement: Placement | None = None) -> Graph:
+    """Without a `placement`, the module runs where it is and as it is."""
+    where = placement or Placement(str(next(module.parameters()).device))
 
     def run(*inputs: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
-            output: torch.Tensor = module.eval()(*(torch.tensor(x, device=device) for x in inputs))
-            return output.cpu().numpy()
+        with where.computing():
+            return where.array(module.eval()(*map(where.tensor, inputs)))
 
     return run
+
+
+@dataclass(frozen=True)
+class DeviceGraph:
+    """A graph on a GPU. It takes any number of rows, and runs them in lots that fit."""
+
+    graph: Graph
+    lots: Lots
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        return self.lots.of_rows(self.graph, *inputs)
+
+
+def in_batches(graph: Graph, size: int, *inputs: np.ndarray) -> np.ndarray:
+    """`size` is for a CPU, where batches that fit the cache run much faster than one large one."""
+    if isinstance(graph, DeviceGraph):
+        return graph(*inputs)
+    starts = range(0, len(inputs[0]), size)
+    return np.concatenate([graph(*(x[at : at + size] for x in inputs)) for at in starts])
 
 
 def load_weights(bundle: Bundle, module: "torch.nn.Module") -> None:
@@ -90,14 +110,24 @@ def load_graphs(
     build: Callable[[], "torch.nn.Module"],
     device: str,
     threads: int,
+    *,
+    row_bytes: float,
+    half: Collection[str] = (),
 ) -> dict[str, Graph]:
     """Each name is a file NAME.onnx, and a child of the module that `build` makes.
 
-    A bundle with no export runs on Torch on the CPU too.
+    A bundle with no export runs on Torch on the CPU too. For a GPU, `row_bytes` is about the most
+    memory that one row of input takes, and `half` names the graphs that hold in half precision.
     """
     if device == "cpu" and all(f"{name}.onnx" in bundle.manifest.checksums for name in names):
         return {name: onnx_graph(bundle.read(f"{name}.onnx"), threads) for name in names}
     with needs("gpu"):
         module = build()
     load_weights(bundle, module)
-    return {name: torch_graph(module.to(device).get_submodule(name)) for name in names}
+    graphs: dict[str, Graph] = {}
+    for name in names:
+        where = Placement(device, half=name in half)
+        graphs[name] = torch_graph(where.place(module.get_submodule(name)), where)
+        if accelerated(device):
+            graphs[name] = DeviceGraph(graphs[name], Lots(device, 1, row_bytes))
+    return graphs

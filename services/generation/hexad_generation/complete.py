@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+from hexad.accelerator import Placement
 from hexad.files import Source
 from hexad.progress import printable
 from hexad.runtime import cores
@@ -12,7 +13,7 @@ from hexad_generation import engine
 from hexad_generation.completion import Completion
 from hexad_generation.decoder import BatchedDecoder, Decoder, PlainDecoder
 from hexad_generation.design import OPENERS_FILE
-from hexad_generation.networks import Converted
+from hexad_generation.networks import open_network
 from hexad_generation.parser import Parser
 from hexad_generation.requests import Completed, Decoding, Prompt
 from hexad_generation.steering import Models
@@ -39,15 +40,15 @@ def load_models(bundle: Bundle, device: str) -> Models:
     parser = Parser(bundle, device)
     writer = parser.design.writer
     assert writer
-    converted = Converted(writer, bundle)
+    found = open_network(writer, bundle, device)
     decoder: Decoder = (
-        BatchedDecoder(converted.network(device, cores()))
-        if converted.facts.shape
-        else PlainDecoder(writer.load(bundle)[0].to(device))
+        BatchedDecoder(found.network(cores()))
+        if found.facts.shape
+        else PlainDecoder(Placement(device).place(writer.load(bundle)[0]))
     )
     openers = Openers.model_validate_json(bundle.read(OPENERS_FILE))
-    vocabulary = Vocabulary(converted.tokenizer(), converted.facts, openers)
-    return Models(parser, decoder, vocabulary, min(converted.facts.context, parser.design.context))
+    vocabulary = Vocabulary(found.tokenizer, found.facts, openers)
+    return Models(parser, decoder, vocabulary, min(found.facts.context, parser.design.context))
 
 
 class RstComplete(StreamTask[Prompt, Decoding, Completed]):
@@ -61,7 +62,8 @@ class RstComplete(StreamTask[Prompt, Decoding, Completed]):
 
     def load(self, bundle: Bundle, device: str) -> None:
         self.models = load_models(bundle, device)
-        self._engine = engine.Engine(self.models)
+        self._engine = engine.Engine(self.models, device)
+        self.batch_cost = self._engine.lots.size  # type: ignore[misc]
 
     def start(self, item: Prompt, options: Decoding, stream: Stream[Completed]) -> None:
         self._engine.add(Completion(self.models, item, options, stream.emit), stream)

@@ -37,6 +37,8 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
 
 
 class Decoder(ABC):
+    merges = False  # whether reads from several threads share a pass
+
     @abstractmethod
     def read(self, context: Context, ids: Ids) -> np.ndarray:
         """Add tokens to a text, and give the logits of the next."""
@@ -60,7 +62,7 @@ class BatchedDecoder(Decoder):
     """
 
     def __init__(self, network: Network) -> None:
-        self._network = network
+        self._network, self.merges = network, network.merges
         self._batches: dict[int, tuple[list[Context], Cache]] = {}
 
     def _make_room(self, context: Context, count: int) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
+from hexad.accelerator import Placement, accelerated
 from hexad.pretrained import Pretrained
 from hexad.runtime import onnx_session
 from hexad.schema import Schema
@@ -38,6 +39,8 @@ class Facts(Schema):
 
 
 class Network(ABC):
+    merges = False  # whether the passes that threads ask for at one time run as one
+
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
 
@@ -86,23 +89,11 @@ class OnnxNetwork(Network):
         return outputs, fresh
 
 
-class TorchNetwork(Network):
-    def __init__(self, shape: Shape, module: Any, device: str) -> None:
-        import torch
-
-        super().__init__(shape)
-        self._torch, self._module, self._device = torch, module.to(device).eval(), device
-
-    def _zeros(self, shape: tuple[int, ...]) -> Cache:
-        return self._torch.zeros(shape, device=self._device)
-
-    def _run(
-        self, ids: np.ndarray, given: list[np.ndarray], past: Cache
-    ) -> tuple[np.ndarray, Cache]:
-        tokens, *rest = (self._torch.tensor(x, device=self._device) for x in (ids, *given))
-        with self._torch.no_grad():
-            outputs, fresh = self._module(self._module.embed(tokens), *rest, *past)
-        return outputs.cpu().numpy(), fresh
+def _prepared(tokenizer: Tokenizer) -> Tokenizer:
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True  # a user's "</s>" is text
+    return tokenizer
 
 
 class Converted:
@@ -112,24 +103,42 @@ class Converted:
         self._network, self._bundle = network, bundle
         self._folder = network.converted(bundle, "hexad_generation.conversion:convert")
         self.facts = Facts.model_validate_json((self._folder / FACTS).read_bytes())
+        self.tokenizer = _prepared(Tokenizer.from_file(str(self._folder / TOKENIZER)))
 
-    def tokenizer(self) -> Tokenizer:
-        tokenizer = Tokenizer.from_file(str(self._folder / TOKENIZER))
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        tokenizer.encode_special_tokens = True  # a user's "</s>" is text
-        return tokenizer
-
-    def network(self, device: str, threads: int) -> Network:
+    def network(self, threads: int) -> Network:
         assert self.facts.shape
-        if device == "cpu" and (self._folder / GRAPH).exists():
+        if (self._folder / GRAPH).exists():
             return OnnxNetwork(self.facts.shape, self._folder, threads)
-        return self.exact(device)
+        return self.exact("cpu")
 
     def exact(self, device: str) -> Network:
         from hexad_generation.attention import Cached, load_head
+        from hexad_generation.torch_networks import TorchNetwork
 
         assert self.facts.shape
         model, _ = self._network.load(self._bundle)
         module = Cached(model, load_head(self._network, self._bundle))
-        return TorchNetwork(self.facts.shape, module, device)
+        return TorchNetwork(self.facts.shape, module, Placement(device))
+
+
+class Unconverted:
+    """A bundle's network for a GPU, which has no use for the export."""
+
+    def __init__(self, network: Pretrained, bundle: Bundle, device: str) -> None:
+        from hexad_generation.probing import probe
+
+        self._module, tokenizer, self.facts, *_ = probe(network, bundle)
+        self.tokenizer = _prepared(tokenizer)
+        self._where = Placement(device, half=network.holds_in_half)
+
+    def network(self, threads: int) -> Network:
+        from hexad_generation.torch_networks import MergingNetwork
+
+        assert self.facts.shape
+        return MergingNetwork(self.facts.shape, self._module, self._where)
+
+
+def open_network(network: Pretrained, bundle: Bundle, device: str) -> Converted | Unconverted:
+    if accelerated(device):
+        return Unconverted(network, bundle, device)
+    return Converted(network, bundle)

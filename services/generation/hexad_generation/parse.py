@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from hexad.accelerator import accelerated
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
-from hexad.runtime import cores
 from hexad.schema import Options
 from hexad.store import Bundle
 from hexad.task import Progress, Record, Task, Writer
@@ -42,6 +42,8 @@ class RstParse(Task[Document, Options, Parsed]):
 
     def load(self, bundle: Bundle, device: str) -> None:
         self.parser = Parser(bundle, device, wide=True)
+        if accelerated(device):
+            self.batch_cost = 128_000  # type: ignore[misc]
 
     def cost(self, item: Document) -> float:
         return len(item.text)
@@ -49,7 +51,8 @@ class RstParse(Task[Document, Options, Parsed]):
     def predict(
         self, batch: Sequence[Document], options: Options, progress: Progress
     ) -> list[Parsed]:
-        with ThreadPoolExecutor(cores()) as threads:  # a short text has one pass at a time to run
+        # A short text has one pass at a time to run.
+        with ThreadPoolExecutor(self.parser.workers) as threads:
             each = threads.map if len(batch) > 1 else map
             return list(each(lambda item: self._parse(item.text, progress), batch))
 

@@ -1,7 +1,7 @@
 """The parser's encoder at work: where units start, and how two of them relate."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,11 +13,12 @@ from hexad_generation.decoder import log_softmax
 from hexad_generation.design import Design
 from hexad_generation.framing import Framer, Ids
 from hexad_generation.labels import SAME_UNIT, label_of
-from hexad_generation.networks import Cache, Converted
+from hexad_generation.networks import Cache, Converted, Unconverted, open_network
 
 T = TypeVar("T")
 U = TypeVar("U")
 PASS = 256  # tokens of right sides in one pass; attention grows with the square of it
+GPU_THREADS = 256  # so many passes can wait for a GPU together, and run as one
 
 
 class Left(NamedTuple):
@@ -28,23 +29,32 @@ class Left(NamedTuple):
 
 
 class Parser:
-    """A pass holds one record's text alone, so a score never depends on the rest of a batch."""
+    """A pass holds one record's text alone, so on a CPU no score depends on the rest of a batch."""
 
     def __init__(self, bundle: Bundle, device: str, *, exact: bool = False, wide: bool = False):
         """`wide` gives a pass to each core, which suits many independent passes best."""
         self.design = Design.of(bundle)
         self.classes = self.design.classes
-        converted = Converted(self.design.encoder, bundle)
-        self.framer, self.most_tokens = Framer(converted.tokenizer()), converted.facts.context - 4
-        self._network = (
-            converted.exact(device) if exact else converted.network(device, 1 if wide else cores())
-        )
+        found: Converted | Unconverted
+        if exact:
+            found = Converted(self.design.encoder, bundle)
+            self._network = found.exact(device)
+        else:
+            found = open_network(self.design.encoder, bundle, device)
+            self._network = found.network(1 if wide else cores())
+        self.framer, self.most_tokens = Framer(found.tokenizer), found.facts.context - 4
         self._nothing = self._network.cache(1, 1)  # a runtime may refuse an empty array
-        self._threads = ThreadPoolExecutor(cores())
+        self.workers = GPU_THREADS if self._network.merges else cores()
+        self._threads = ThreadPoolExecutor(self.workers)
         self._relations = np.array([name != SAME_UNIT for name in self.classes])
 
     def each(self, work: Callable[[T], U], items: Sequence[T]) -> Iterable[U]:
         return self._threads.map(work, items) if len(items) > 1 else map(work, items)
+
+    def finish(self, work: Callable[[T], None], items: Sequence[T]) -> None:
+        """As `each`, but a failure is raised only when no thread is at work any more."""
+        for done in wait([self._threads.submit(work, item) for item in items]).done:
+            done.result()
 
     def _afresh(self, left: Ids, rights: list[Ids]) -> tuple[np.ndarray, Cache]:
         positions, sees = framing.layout(len(left), [len(right) for right in rights])

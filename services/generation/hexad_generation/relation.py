@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from hexad.accelerator import accelerated
 from hexad.errors import BadInput, TooLarge
 from hexad.schema import Options, Schema
 from hexad.store import Bundle
@@ -32,6 +33,8 @@ class RstRelation(Task[Pair, Options, Related]):
 
     def load(self, bundle: Bundle, device: str) -> None:
         self.parser = Parser(bundle, device, wide=True)
+        if accelerated(device):
+            self.batch_cost = 4 * self.parser.workers  # type: ignore[misc]
 
     def predict(self, batch: Sequence[Pair], options: Options, progress: Progress) -> list[Related]:
         return list(self.parser.each(self._relate, batch))

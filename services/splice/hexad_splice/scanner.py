@@ -14,7 +14,7 @@ import numpy as np
 from safetensors.numpy import load
 
 from hexad.errors import Unavailable
-from hexad.runtime import Graph, cores, load_graphs
+from hexad.runtime import Graph, cores, in_batches, load_graphs
 from hexad.store import Bundle
 from hexad_splice import dna
 from hexad_splice.chain import Doubles, Links, exon_chances
@@ -39,6 +39,7 @@ GRAPHS = ("proposer", "judge", "linker")
 # What a bundle's weights assume. Raise `design` with any change to the traits or the networks.
 CONFIG = {"design": 1, "flank": FLANK, "body": BODY, "reach": REACH}
 TABLES = "tables.safetensors"
+EXON_BYTES = 150e3  # of a GPU's memory, while an exon is read
 
 
 class Calls(NamedTuple):
@@ -56,12 +57,6 @@ class _Piece(NamedTuple):
     strand: int  # its index among the strands being scanned
     start: int
     end: int
-
-
-def in_batches(graph: Graph, size: int, *inputs: np.ndarray) -> Floats:
-    """Batches that fit the cache run much faster than one large one."""
-    starts = range(0, len(inputs[0]), size)
-    return np.concatenate([graph(*(x[at : at + size] for x in inputs)) for at in starts])
 
 
 def propose(track: Track, tables: Mapping[str, Floats], proposer: Graph) -> tuple[Exons, Floats]:
@@ -188,4 +183,7 @@ def load_scanner(bundle: Bundle, device: str) -> Scanner:
         return Networks()
 
     # One thread a graph: the scanner runs a piece on each core, array work included.
-    return Scanner(load(bundle.read(TABLES)), load_graphs(bundle, GRAPHS, build, device, threads=1))
+    # The linker's weights reach e to the 30th, far past half precision.
+    half = ["proposer", "judge"]
+    graphs = load_graphs(bundle, GRAPHS, build, device, 1, row_bytes=EXON_BYTES, half=half)
+    return Scanner(load(bundle.read(TABLES)), graphs)

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import ctranslate2
 import numpy as np
 from tokenizers import Tokenizer
 
+from hexad.accelerator import Placement
 from hexad.errors import BadInput
+from hexad.lots import Lots, Merged
 from hexad.pretrained import Pretrained
 from hexad.runtime import cores
 from hexad.store import Bundle
@@ -21,6 +23,9 @@ Ids = list[int]
 Generate = Callable[[Sequence[Ids], int], list[list[Ids]]]
 BATCH_TOKENS = 6144
 BEAMS = 4
+# Of a GPU's memory, for a token: while it is encoded, and as a source for one beam.
+ENCODED_BYTES, SOURCE_BYTES = 40e3, 120e3
+WINDOWS_AT_ONCE = 256  # on Torch; it bounds the vectors in memory
 
 
 def converted(network: Pretrained, bundle: Bundle) -> Path:
@@ -53,6 +58,8 @@ def _tokenizer(folder: Path) -> Tokenizer:
 
 
 def fast_encoder(network: Pretrained, bundle: Bundle) -> tuple[Tokenizer, Encode]:
+    import ctranslate2
+
     folder, workers = converted(network, bundle), cores()
     encoder = ctranslate2.Encoder(str(folder), inter_threads=workers, intra_threads=1)
 
@@ -69,6 +76,8 @@ def fast_encoder(network: Pretrained, bundle: Bundle) -> tuple[Tokenizer, Encode
 
 
 def fast_generator(network: Pretrained, bundle: Bundle) -> tuple[Tokenizer, Generate]:
+    import ctranslate2
+
     folder = converted(network, bundle)
     tokenizer = _tokenizer(folder)
     translator = ctranslate2.Translator(str(folder), intra_threads=cores())
@@ -93,17 +102,31 @@ def fast_generator(network: Pretrained, bundle: Bundle) -> tuple[Tokenizer, Gene
 
 def torch_encoder(network: Pretrained, bundle: Bundle, device: str) -> tuple[Tokenizer, Encode]:
     model, tokenizer = network.load(bundle)
-    return tokenizer.backend_tokenizer, encode_with(model.to(device))
+    where = Placement(device, half=network.holds_in_half)
+    return tokenizer.backend_tokenizer, encode_with(where.place(model), where)
 
 
-def encode_with(model: Any) -> Encode:
-    import torch
+def _padded(rows: Sequence[Ids], model: Any, where: Placement) -> dict[str, Any]:
+    width, pad = max(map(len, rows)), model.config.pad_token_id or 0
+    ids = [row + [pad] * (width - len(row)) for row in rows]
+    mask = [[1] * len(row) + [0] * (width - len(row)) for row in rows]
+    return {"input_ids": where.tensor(ids), "attention_mask": where.tensor(mask)}
+
+
+def encode_with(model: Any, placement: Placement | None = None) -> Encode:
+    where = placement or Placement(str(model.device))
+
+    def together(windows: list[Ids]) -> list[np.ndarray]:
+        with where.computing():
+            vectors = where.array(model(**_padded(windows, model, where)).last_hidden_state)
+        return [own[: len(ids)] for own, ids in zip(vectors, windows, strict=True)]
+
+    merged = Merged(Lots(where.device, 1, ENCODED_BYTES), together)
 
     def encode(windows: Iterable[Ids]) -> Iterator[np.ndarray]:
-        for ids in windows:
-            with torch.inference_mode():
-                vectors = model(torch.tensor([ids], device=model.device)).last_hidden_state
-            yield vectors[0].float().cpu().numpy()
+        waiting = iter(windows)
+        while some := list(islice(waiting, WINDOWS_AT_ONCE)):
+            yield from merged(some)
 
     return encode
 
@@ -112,17 +135,14 @@ def torch_generator(
     network: Pretrained, bundle: Bundle, device: str, beams: int = BEAMS
 ) -> tuple[Tokenizer, Generate]:
     model, tokenizer = network.load(bundle)
-    model.to(device)
+    where = Placement(device, half=network.holds_in_half)
+    where.place(model)
+    lots = Lots(device, BATCH_TOKENS, SOURCE_BYTES * beams)
 
-    def generate(sources: Sequence[Ids], most: int) -> list[list[Ids]]:
-        order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
-        written: dict[int, list[Ids]] = {}
-        while order:
-            size = max(1, BATCH_TOKENS // len(sources[order[0]]))
-            batch, order = order[:size], order[size:]
-            given = tokenizer.pad({"input_ids": [sources[n] for n in batch]}, return_tensors="pt")
+    def together(most: int, sources: list[Ids]) -> list[list[Ids]]:
+        with where.computing():
             tokens = model.generate(
-                **given.to(device),
+                **_padded(sources, model, where),
                 max_new_tokens=most,
                 min_length=0,
                 num_beams=beams,
@@ -130,7 +150,7 @@ def torch_generator(
                 do_sample=False,
                 num_return_sequences=beams,
             )
-            written |= dict(zip(batch, tokens.view(len(batch), beams, -1).tolist(), strict=True))
-        return [written[index] for index in range(len(sources))]
+        return tokens.view(len(sources), beams, -1).tolist()
 
-    return tokenizer.backend_tokenizer, generate
+    merged = cache(lambda most: Merged(lots, partial(together, most)))
+    return tokenizer.backend_tokenizer, lambda sources, most: merged(most)(sources)

@@ -1,7 +1,9 @@
 """The `meeting-minutes` task."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from pydantic.json_schema import SkipJsonSchema
 from safetensors.numpy import load
 from tokenizers import Tokenizer
 
+from hexad.accelerator import accelerated
 from hexad.endpoint import Endpoint
 from hexad.errors import needs
 from hexad.files import Source
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     from hexad_summarize.audio import Recogniser
 
 EMBEDDED_TOKENS = 510
+GPU_MEETINGS = 32  # at once, each on a thread, so that their passages share the networks' runs
 
 
 class Transcript(Schema):
@@ -82,6 +86,9 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
         self._common = orjson.loads(bundle.read(COMMON_FILE))
         endpoint = Endpoint.configured()
         self._remote = EndpointScribe(endpoint) if endpoint else None
+        self._loading = Lock()
+        if accelerated(device) and not endpoint:
+            self.batch_cost = 100 * GPU_MEETINGS  # type: ignore[misc]
 
     def cost(self, item: Transcript) -> float:
         return 100
@@ -89,17 +96,28 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
     def predict(
         self, batch: Sequence[Transcript], options: MinutesOptions, progress: Progress
     ) -> list[Minutes]:
-        return [self._minutes(transcript, options, progress) for transcript in batch]
+        models = self.models(options)
+
+        def minutes(given: Transcript) -> Minutes:
+            return self._minutes(given, models, options, progress)
+
+        # Speech is recognised on the CPU, where one recording takes every core.
+        if len(batch) == 1 or not accelerated(self._device) or any(x.recording for x in batch):
+            return list(map(minutes, batch))
+        with ThreadPoolExecutor(GPU_MEETINGS) as threads:
+            return list(threads.map(minutes, batch))
 
     def models(self, options: MinutesOptions) -> Models:
         scribe = self._remote if self._remote and not options.local else self._local
         return Models(self.reader, scribe, self._embed, self._common)
 
-    def _minutes(self, given: Transcript, options: MinutesOptions, progress: Progress) -> Minutes:
+    def _minutes(
+        self, given: Transcript, models: Models, options: MinutesOptions, progress: Progress
+    ) -> Minutes:
         said, left = given.utterances, 100
         if given.recording:
             said, left = self._recogniser.utterances(given.recording, lambda x: progress(95 * x)), 5
-        return write_minutes(said, self.models(options), options, lambda x: progress(left * x))
+        return write_minutes(said, models, options, lambda x: progress(left * x))
 
     def _encoder(self, network: Pretrained) -> tuple[Tokenizer, Encode]:
         if self._device == "cpu":
@@ -123,7 +141,8 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
         return tokenizer, encode
 
     def _embed(self, texts: Sequence[str]) -> np.ndarray:
-        tokenizer, encode = self._embedder
+        with self._loading:
+            tokenizer, encode = self._embedder
         pieces = [[each, *each.overflowing] for each in tokenizer.encode_batch(texts)]
         vectors = iter(encode(piece.ids for own in pieces for piece in own))
         sums: Any = np.array([sum(next(vectors).sum(0) for _ in own) for own in pieces])

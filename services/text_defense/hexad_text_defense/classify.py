@@ -6,6 +6,7 @@ from math import comb
 import numpy as np
 from safetensors.numpy import load
 
+from hexad.accelerator import accelerated
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
 from hexad.records import column_records
@@ -43,6 +44,8 @@ class TextClassify(Task[Passage, Classifying, Classified]):
         self.purifier = Purifier(bundle, device)
         self.labels = self.purifier.design.labels
         self.word_judge = WordJudge(self.purifier, load(bundle.read(VOTER_FILE)))
+        if accelerated(device):
+            self.batch_cost = 128_000  # type: ignore[misc]
 
     def cost(self, item: Passage) -> float:
         return len(item.text)

@@ -40,7 +40,7 @@ def convert(folder: Path, bundle_folder: str, described: str) -> None:
     expected, path = np.array(slow.run(windows)), folder / networks.GRAPH
     try:
         _export(module_of(network, model), slow.arrays(windows[::2]), path)
-        fast = Network(onnx_graph(str(path), 1), slow.tokenizer, slow.facts, 1, slow.tokens)
+        fast = Network(onnx_graph(str(path), 1), slow.tokenizer, slow.facts, 1)
         drift = (np.array(fast.run(windows)) - expected).std() / expected.std()
     except Exception:  # the exporter, protobuf and the runtime share no class of error
         drift = np.inf

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 from tokenizers import Tokenizer
 
+from hexad.accelerator import Placement, accelerated
+from hexad.lots import Lots
 from hexad.pretrained import Pretrained
 from hexad.runtime import Graph, cores, onnx_graph, torch_graph
 from hexad.schema import Schema
@@ -15,7 +17,8 @@ from hexad.store import Bundle
 
 Ids = list[int]
 GRAPH, FACTS, TOKENIZER = "graph.onnx", "facts.json", "tokenizer.json"
-CPU_TOKENS, GPU_TOKENS = 384, 16384  # in one run; a CPU is fastest when a layer fits its cache
+CPU_TOKENS = 384  # in one run; a CPU is fastest when a layer fits its cache
+TOKEN_BYTES = 60e3  # of a GPU's memory, in a network of BERT's size
 
 
 class Facts(Schema):
@@ -31,10 +34,16 @@ class Facts(Schema):
 
 class Network:
     def __init__(
-        self, graph: Graph, tokenizer: Tokenizer, facts: Facts, threads: int, tokens: int
+        self,
+        graph: Graph,
+        tokenizer: Tokenizer,
+        facts: Facts,
+        threads: int,
+        lots: Lots | None = None,
     ) -> None:
+        """With `lots`, which are for a GPU, windows of unlike length may share a run."""
         self.graph, self.tokenizer, self.facts = graph, tokenizer, facts
-        self.threads, self.tokens = threads, tokens
+        self.threads, self.lots = threads, lots
         self.pool = ThreadPoolExecutor(threads)
         tokenizer.encode_special_tokens = True  # a [MASK] that the user typed is only text
 
@@ -45,19 +54,22 @@ class Network:
             if (folder / GRAPH).exists():
                 tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
                 facts = Facts.model_validate_json((folder / FACTS).read_bytes())
-                return cls(
-                    onnx_graph(str(folder / GRAPH), 1), tokenizer, facts, cores(), CPU_TOKENS
-                )
-        return cls.on_torch(network, *network.load(bundle), device)
+                return cls(onnx_graph(str(folder / GRAPH), 1), tokenizer, facts, cores())
+        return cls.on_torch(network, *network.load(bundle), device, half=network.holds_in_half)
 
     @classmethod
-    def on_torch(cls, network: Pretrained, model: Any, tokenizer: Any, device: str) -> Self:
+    def on_torch(
+        cls, network: Pretrained, model: Any, tokenizer: Any, device: str, *, half: bool = False
+    ) -> Self:
         from hexad_text_defense.graphs import facts_of, module_of
 
-        graph = torch_graph(module_of(network, model).to(device))
+        where = Placement(device, half=half)
+        graph = torch_graph(where.place(module_of(network, model)), where)
         facts = facts_of(network, model, tokenizer)
-        tokens = CPU_TOKENS if device == "cpu" else GPU_TOKENS
-        return cls(graph, tokenizer.backend_tokenizer, facts, 1, tokens)
+        lots = Lots(device, CPU_TOKENS, TOKEN_BYTES) if accelerated(device) else None
+        if lots and facts.pad is None:
+            lots.size = 1  # with nothing to pad with, each window runs alone
+        return cls(graph, tokenizer.backend_tokenizer, facts, 1, lots)
 
     def encode(self, texts: Sequence[str]) -> list[Ids]:
         encode = self.tokenizer.encode
@@ -79,17 +91,21 @@ class Network:
 
     def run(self, windows: Sequence[Ids]) -> list[np.ndarray]:
         """Each window's output; a filler's has a row for each of its masks."""
+        if self.lots:
+            return self.lots.by_length(self._together, windows)
 
         def one(batch: list[int]) -> Iterator[tuple[int, np.ndarray]]:
-            ids, mask, wanted = self.arrays([windows[index] for index in batch])
-            outputs = self.graph(ids, mask, wanted)
-            if self.facts.mask is None:
-                return zip(batch, outputs, strict=True)
-            ends = np.cumsum((ids == self.facts.mask).sum(1))
-            return zip(batch, np.split(outputs, ends[:-1]), strict=True)
+            return zip(batch, self._together([windows[index] for index in batch]), strict=True)
 
         done = dict(pair for some in self.pool.map(one, self._batches(windows)) for pair in some)
         return [done[index] for index in range(len(windows))]
+
+    def _together(self, windows: Sequence[Ids]) -> list[np.ndarray]:
+        ids, mask, wanted = self.arrays(windows)
+        outputs = self.graph(ids, mask, wanted)
+        if self.facts.mask is None:
+            return list(outputs)
+        return np.split(outputs, np.cumsum((ids == self.facts.mask).sum(1))[:-1])
 
     def arrays(self, windows: Sequence[Ids]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         width = max(map(self._width, windows))
@@ -105,7 +121,7 @@ class Network:
 
     def _batches(self, windows: Sequence[Ids]) -> Iterator[list[int]]:
         widths = list(map(self._width, windows))
-        tokens = min(self.tokens, sum(widths) // self.threads)  # a lone text uses every core too
+        tokens = min(CPU_TOKENS, sum(widths) // self.threads)  # a lone text uses every core too
         order = sorted(range(len(windows)), key=widths.__getitem__, reverse=True)
         for width, same in groupby(order, widths.__getitem__):
             indices = list(same)

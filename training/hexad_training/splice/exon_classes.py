@@ -18,7 +18,7 @@ from hexad import tables
 from hexad.errors import BadInput, unknown
 from hexad.files import Source
 from hexad.recipe import Job, Recipe, Trained
-from hexad.runtime import load_weights, torch_graph
+from hexad.runtime import in_batches, load_weights, torch_graph
 from hexad.store import Bundle, Report
 from hexad_splice import dna
 from hexad_splice.dna import Floats, N
@@ -28,7 +28,7 @@ from hexad_splice.exon_class.networks import networks_of
 from hexad_splice.exon_class.rivals import describe
 from hexad_splice.exons import outline, site_windows
 from hexad_splice.networks import Networks
-from hexad_splice.scanner import TABLES, in_batches
+from hexad_splice.scanner import TABLES
 from hexad_splice.track import Track
 from hexad_training.export import export
 from hexad_training.fitting import Trainer

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hexad.runtime import torch_graph
+from hexad.runtime import in_batches, torch_graph
 from hexad_splice.chain import Links, move_chances
 from hexad_splice.dna import Codes, Floats, Ints, N
 from hexad_splice.exons import (
@@ -25,7 +25,7 @@ from hexad_splice.exons import (
     site_windows,
 )
 from hexad_splice.networks import Judge, Linker, Proposer, Reader
-from hexad_splice.scanner import JUDGED, in_batches, propose
+from hexad_splice.scanner import JUDGED, propose
 from hexad_splice.track import Track
 from hexad_splice.variants.weigher import Candidates
 from hexad_training.fitting import Trainer

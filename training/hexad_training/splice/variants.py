@@ -12,14 +12,14 @@ from torch.nn import functional as F
 
 from hexad.files import Source
 from hexad.recipe import Job, Recipe, Trained
-from hexad.runtime import load_weights, onnx_graph
+from hexad.runtime import in_batches, load_weights, onnx_graph
 from hexad.store import Bundle, Report
 from hexad_splice import dna
 from hexad_splice.annotation import Span
 from hexad_splice.dna import Codes, Floats
 from hexad_splice.exons import LONGEST, outline, site_windows
 from hexad_splice.networks import LocalNetworks, Networks, Reader
-from hexad_splice.scanner import Calls, in_batches, load_scanner
+from hexad_splice.scanner import Calls, load_scanner
 from hexad_splice.track import Track
 from hexad_splice.variants.weigher import DESIGN, SOFTNESS, Weigher, find_candidates, load_weigher
 from hexad_training.export import export

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load
 
-from hexad.runtime import WEIGHTS, Graph, cores, load_graphs
+from hexad.runtime import WEIGHTS, Graph, cores, in_batches, load_graphs
 from hexad.store import Bundle
 from hexad_eeg.methods import spectra, tangent, wavelets
 from hexad_eeg.methods.design import DESIGN, NETWORKS, Design
 
-BATCH = 32  # windows that a network is given at once
+BATCH = 32  # windows that a network is given at once on a CPU
+SAMPLE_BYTES = 400  # of a GPU's memory, for each sample of each channel
 LONGEST_RUN = 256  # trials that are re-centred together; a longer run drifts
 
 
@@ -48,13 +49,16 @@ class Decoder:
         if design.method not in NETWORKS:
             return cls(design, load(bundle.read(WEIGHTS)))
 
-        graphs = load_graphs(bundle, ["network"], lambda: _network(design), device, cores())
+        # Never in half precision: the square of 256 microvolts is already past it.
+        size = len(design.preparation.channels) * design.preparation.length * SAMPLE_BYTES
+        graphs = load_graphs(
+            bundle, ["network"], lambda: _network(design), device, cores(), row_bytes=size
+        )
         return cls(design, {}, graphs["network"])
 
     def logits(self, described: np.ndarray) -> np.ndarray:
         if self._graph:
-            lots = (described[at : at + BATCH] for at in range(0, len(described), BATCH))
-            return np.concatenate([self._graph(lot.astype(np.float32)) for lot in lots])
+            return in_batches(self._graph, BATCH, described.astype(np.float32, copy=False))
         if "filters" in self.weights:
             described = wavelets.log_variances(described, self.weights["filters"])
         return described @ self.weights["weight"] + self.weights["bias"]

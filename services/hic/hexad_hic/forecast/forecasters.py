@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hexad.parallel import spread
-from hexad.runtime import Graph, cores, load_graphs
+from hexad.accelerator import accelerated
+from hexad.runtime import Graph, cores, in_batches, load_graphs
 from hexad.store import Bundle
 from hexad_hic import band as bands
 from hexad_hic.bias import unit
@@ -19,6 +19,7 @@ from hexad_hic.maps import chunks
 Bands = Sequence[np.ndarray]
 FEWEST_BINS = 5  # a contig with fewer in use is copied
 HIGHEST = 20  # times its expected value; DMVFN sees no pixel above this
+BLOCK_BYTES, PIXEL_BYTES = 8e3, 300  # of a GPU's memory: for a row of the gates, and in a patch
 
 
 class Forecaster(ABC):
@@ -59,6 +60,8 @@ class Blender(Forecaster):
         self.width = self.reach = reach
 
     def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
+        from hexad.parallel import spread
+
         history = layers.History([band / np.float32(unit(band)) for band in given])
         made = [np.zeros_like(given[-1]) for _ in targets]
 
@@ -67,9 +70,7 @@ class Blender(Forecaster):
             for band, target in zip(made, targets, strict=True):
                 timed = layers.at_time(context, times, target).reshape(-1, layers.CONTEXT)
                 flat = pixels.reshape(len(timed), layers.BLOCK, layers.PIXEL)
-                # In lots that stay in the processor's cache.
-                lots = (slice(*lot) for lot in chunks(0, len(timed), 512))
-                logs = np.concatenate([self._gates(flat[lot], timed[lot]) for lot in lots])
+                logs = in_batches(self._gates, 512, flat, timed)
                 logs = logs.reshape(pixels.shape[:3]).transpose(0, 2, 1).reshape(-1, self.width)
                 band[slice(*rows)] = np.exp(logs[: rows[1] - rows[0]].clip(-12, 12))
 
@@ -88,6 +89,8 @@ class Warper(Forecaster):
         self.width, self.reach = design.patch, design.patch // 2
 
     def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
+        from hexad.parallel import spread
+
         patch, stride, size = self.width, self.width // 3, len(given[0])
         frames = [np.pad(over_expected(band), ((stride, 0), (0, 0))) for band in given]
         # A patch's say fades towards its edges, so that no seam shows where the next takes over.
@@ -98,7 +101,7 @@ class Warper(Forecaster):
             pair = np.array([[bands.square(x, start, patch) for x in frames] for start in starts])
             made = []
             for _ in targets:
-                made.append(self._next(pair))
+                made.append(self.next_frames(pair))
                 pair = np.stack([pair[:, 1], made[-1]], 1)
             return made
 
@@ -111,7 +114,7 @@ class Warper(Forecaster):
         *totals, weight = sums[:, stride : stride + size]
         return [total / (weight + 1e-12) for total in totals]
 
-    def _next(self, pairs: np.ndarray) -> np.ndarray:
+    def next_frames(self, pairs: np.ndarray) -> np.ndarray:
         """Each patch goes through the blocks that the router likes best for it, and no others."""
         ranks = np.argsort(-self._router(pairs), kind="stable").argsort()
         state = first_state(pairs)
@@ -141,14 +144,18 @@ class Loaded:
     def __init__(self, bundle: Bundle, device: str) -> None:
         config = bundle.config(DESIGN)
         self.design = (Flow if config["method"] == "dmvfn" else Blend).model_validate(config)
-        names = self.design.graphs if isinstance(self.design, Flow) else ["gates"]
-        self.graphs = load_graphs(bundle, names, lambda: network(self.design), device, 1)
-        self._on_gpu = device == "cuda"
+        names, size = ["gates"], BLOCK_BYTES
+        if isinstance(self.design, Flow):
+            names, size = self.design.graphs, PIXEL_BYTES * self.design.patch**2
+        self.graphs = load_graphs(
+            bundle, names, lambda: network(self.design), device, 1, row_bytes=size, half=["gates"]
+        )
+        self._on_gpu = accelerated(device)
 
     def forecaster(self, reach: int) -> Forecaster:
         if isinstance(self.design, Blend):
             return Blender(self.graphs["gates"], reach, cores())
-        return Warper(self.graphs, self.design, *((1, 64) if self._on_gpu else (cores(), 4)))
+        return Warper(self.graphs, self.design, *((1, 256) if self._on_gpu else (cores(), 4)))
 
 
 def network(design: Blend | Flow) -> Any:

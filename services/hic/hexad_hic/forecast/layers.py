@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from hexad_hic import band as bands
 from hexad_hic.bias import fit_bias
@@ -40,6 +39,8 @@ class Fitted:
         return cls(counts, decay, fit_bias(counts[:, :LEARNED], usable, weights))
 
     def layers(self, rows: slice, usable: np.ndarray) -> np.ndarray:
+        from scipy.ndimage import gaussian_filter1d
+
         width, root = len(self.decay), np.sqrt(self.decay)
         around = slice(rows.start, rows.stop + width)
         bias, known = self.bias[around], usable[around].astype(np.float32)
@@ -86,6 +87,8 @@ class History:
 
         Pixels are [block, distance, row, PIXEL], and their context [block, distance, CONTEXT].
         """
+        from scipy.ndimage import uniform_filter1d
+
         rows = slice(max(first - MARGIN, 0), last + MARGIN)
         pool, *each = (_in_blocks(x.layers(rows, self.usable)) for x in [self.pool, *self.maps])
         width, three = pool.shape[-1], len(each) == 3

@@ -6,18 +6,19 @@ from typing import Any, Literal
 import numpy as np
 from safetensors.numpy import load
 
-from hexad.runtime import cores, load_graphs
+from hexad.runtime import cores, in_batches, load_graphs
 from hexad.schema import Schema
 from hexad.store import Bundle
 from hexad_splice.dna import Codes, Floats
 from hexad_splice.exon_class.flanked import INTRON
 from hexad_splice.exon_class.rivals import describe
 from hexad_splice.exons import outline
-from hexad_splice.scanner import TABLES, in_batches
+from hexad_splice.scanner import EXON_BYTES, TABLES
 from hexad_splice.track import Track
 
 DESIGN = 1
 END = 144  # the bases that ASPECT reads at each end, the flank included
+ASPECT_BYTES = 300e3  # of a GPU's memory, for an exon
 Method = Callable[[Sequence[Codes]], Floats]
 Branches = Literal["both", "transformer", "cnn"]
 
@@ -46,9 +47,12 @@ def load_method(bundle: Bundle, device: str) -> tuple[Method, list[str]]:
         return networks_of(config)
 
     if config.branches:
-        graph = load_graphs(bundle, ["classifier"], build, device, cores())["classifier"]
+        (graph,) = load_graphs(
+            bundle, ["classifier"], build, device, cores(), row_bytes=ASPECT_BYTES
+        ).values()
         return lambda exons: in_batches(graph, 32, *aspect_inputs(exons)), config.labels
-    graphs = load_graphs(bundle, ["reader", "classifier"], build, device, 1)
+    names = ["reader", "classifier"]
+    graphs = load_graphs(bundle, names, build, device, 1, row_bytes=EXON_BYTES, half=names)
     tables = load(bundle.read(TABLES))
     return (
         lambda exons: graphs["classifier"](*describe(exons, tables, graphs["reader"])),

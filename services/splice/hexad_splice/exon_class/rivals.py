@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hexad.runtime import Graph
+from hexad.runtime import Graph, in_batches
 from hexad_splice import screen
 from hexad_splice.dna import Codes, Floats, Ints
 from hexad_splice.exon_class.flanked import INTRON
 from hexad_splice.exons import INTERNAL, SHORTEST, frame_traits, outline, site_windows
 from hexad_splice.frames import Frames
-from hexad_splice.scanner import in_batches
 from hexad_splice.track import Track
 
 RIVALS = 8  # for each site: the strongest, with the near ones favoured

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from hexad.accelerator import accelerated
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.references import Reference
@@ -19,7 +20,7 @@ from hexad_splice.exon_class import flanked
 from hexad_splice.exon_class.methods import load_method
 from hexad_splice.sites import EXAMPLE
 
-LOT = 256  # exons that a thread takes at once
+LOT, GPU_LOT = 256, 1024  # exons that a thread takes at once
 
 
 class Exon(Schema):
@@ -56,6 +57,9 @@ class ExonClass(Task[Exon, ExonOptions, ExonCall]):
 
     def load(self, bundle: Bundle, device: str) -> None:
         self.method, self.labels = load_method(bundle, device)
+        self._lot = LOT
+        if accelerated(device):
+            self._lot, self.batch_cost = GPU_LOT, 2_400_000  # type: ignore[misc]
 
     def cost(self, item: Exon) -> float:
         return len(item.sequence)
@@ -74,7 +78,7 @@ class ExonClass(Task[Exon, ExonOptions, ExonCall]):
         self, batch: Sequence[Exon], options: ExonOptions, progress: Progress
     ) -> list[ExonCall]:
         exons = [dna.encode(item.sequence) for item in batch]
-        lots = [exons[at : at + LOT] for at in range(0, len(exons), LOT)]
+        lots = [exons[at : at + self._lot] for at in range(0, len(exons), self._lot)]
         with ThreadPoolExecutor(cores()) as pool:
             logits = np.concatenate(list((pool.map if len(lots) > 1 else map)(self.method, lots)))
         odds = np.exp(logits - logits.max(1, keepdims=True), dtype=float)

@@ -1,10 +1,12 @@
 """Turn an allele into the bases that it changes, or say why it cannot be scored."""
 
 import re
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hexad_splice.variants.genome import Genome
 from hexad_splice.variants.schemas import Variant
+
+if TYPE_CHECKING:  # it brings pysam
+    from hexad_splice.variants.genome import Genome
 
 LONGEST_ALLELE = 10_000
 SHIFT = 200  # how far an insertion or a deletion is moved along a repeat
@@ -20,7 +22,7 @@ class Edit(NamedTuple):
     inserted: str
 
 
-def record_fault(genome: Genome, variant: Variant) -> str | None:
+def record_fault(genome: "Genome", variant: Variant) -> str | None:
     """The reason that holds for all its alleles."""
     if not (contig := genome.contig(variant.chrom)):
         return f"unknown_contig: the reference has no {variant.chrom[:50]!r}"
@@ -61,7 +63,7 @@ def _shared(one: str, other: str) -> int:
     return next(differing, min(len(one), len(other)))
 
 
-def edit_of(genome: Genome, variant: Variant, alt: str) -> Edit:
+def edit_of(genome: "Genome", variant: Variant, alt: str) -> Edit:
     """Trimmed and moved left, so that every spelling of one change gets the same scores."""
     contig, start = genome.contig(variant.chrom), variant.pos - 1
     assert contig

@@ -1,7 +1,7 @@
 """Score the sites that an edit can reach, on the reference and with the edit made."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from hexad_splice.exons import FLANK
 from hexad_splice.scanner import Calls
 from hexad_splice.track import Track
 from hexad_splice.variants.edits import Edit
-from hexad_splice.variants.genome import Genome
 from hexad_splice.variants.schemas import REACH
 from hexad_splice.variants.weigher import Weigher, find_candidates
+
+if TYPE_CHECKING:  # it brings pysam
+    from hexad_splice.variants.genome import Genome
 
 PAD = REACH + FLANK + 8  # all that the farthest site's own score reads
 CLEAR = 0.5  # the sum of the scanner's scores around a variant
@@ -32,7 +34,7 @@ Scores = dict[str, list[Site]]  # by strand, each in order of position
 
 
 def site_scores(
-    weigher: Weigher, genome: Genome, jobs: Sequence[Job], distance: int
+    weigher: Weigher, genome: "Genome", jobs: Sequence[Job], distance: int
 ) -> dict[Job, Scores]:
     """A job's result does not depend on the others."""
     texts = {

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from pydantic import ValidationError
 
 from hexad import references
+from hexad.accelerator import accelerated
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.runtime import cores
@@ -23,7 +24,7 @@ from hexad_splice.variants.schemas import CHANGES, Alleles, Variant, VariantOpti
 from hexad_splice.variants.view import write_text
 from hexad_splice.variants.weigher import load_weigher
 
-LOT = 128  # jobs that a thread takes at once
+LOT, GPU_LOT = 128, 512  # jobs that a thread takes at once
 SHOWN = 0.02
 ENOUGH = 5  # faults; fewer say nothing of a file as a whole
 FIRST_LOOK = 500  # records
@@ -43,6 +44,9 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
 
     def load(self, bundle: Bundle, device: str) -> None:
         self.weigher = load_weigher(bundle, device)
+        self._lot = LOT
+        if accelerated(device):
+            self._lot, self.batch_cost = GPU_LOT, 8_192  # type: ignore[misc]
 
     def cost(self, item: Variant) -> float:
         alleles = item.alt.count(",") + 1
@@ -61,7 +65,7 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
         plans = [[*_plans(genome, variant)] for variant in batch]
         # In order of position, so that a lot's variants share their reference's exons.
         jobs = sorted({job for plan in plans for _, _, some in plan for job, _ in some})
-        lots = [jobs[at : at + LOT] for at in range(0, len(jobs), LOT)]
+        lots = [jobs[at : at + self._lot] for at in range(0, len(jobs), self._lot)]
 
         work = partial(site_scores, self.weigher, genome, distance=options.distance)
         sites: dict[Job, Scores] = {}

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hexad.runtime import Graph, load_graphs
+from hexad.runtime import Graph, in_batches, load_graphs
 from hexad.store import Bundle
 from hexad_splice.chain import Doubles
 from hexad_splice.dna import Floats, Ints
 from hexad_splice.exons import FIRST, LAST, LONGEST, outline, pairs, site_windows, spans
-from hexad_splice.scanner import Calls, Scanner, in_batches, load_scanner
+from hexad_splice.scanner import EXON_BYTES, Calls, Scanner, load_scanner
 from hexad_splice.screen import ACCEPTOR, DONOR, screen
 from hexad_splice.track import Track
 
@@ -91,5 +91,8 @@ def load_weigher(bundle: Bundle, device: str) -> Weigher:
         return LocalNetworks()
 
     boost = bundle.config(DESIGN)["boost"]
-    reader = load_graphs(bundle, ["reader"], build, device, threads=1)["reader"]
+    names = ["reader"]
+    reader = load_graphs(bundle, names, build, device, 1, row_bytes=EXON_BYTES, half=names)[
+        "reader"
+    ]
     return Weigher(load_scanner(bundle.part("scanner"), device), reader, boost)

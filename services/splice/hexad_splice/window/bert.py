@@ -7,15 +7,15 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from hexad.errors import needs
-from hexad.runtime import Graph, cores, load_graphs
+from hexad.runtime import Graph, cores, in_batches, load_graphs
 from hexad.schema import Schema
 from hexad.store import Bundle
 from hexad_splice import dna
 from hexad_splice.dna import Codes, Floats, Ints
-from hexad_splice.scanner import in_batches
 from hexad_splice.window.candidate import resized
 
 TOKENIZER = "tokenizer.json"
+TOKEN_BYTES = 40e3  # of a GPU's memory, in a network of SpliceBERT's size
 
 
 class Shape(Schema):
@@ -52,8 +52,9 @@ class Bert:
             with needs("train"):  # the extra that has transformers
                 return BertNetworks.of_shape(shape)
 
-        graph = load_graphs(bundle, ["classifier"], build, device, cores())["classifier"]
-        return cls(Tokenizer.from_buffer(bundle.read(TOKENIZER)), shape, graph)
+        row_bytes = shape.length * TOKEN_BYTES
+        graphs = load_graphs(bundle, ["classifier"], build, device, cores(), row_bytes=row_bytes)
+        return cls(Tokenizer.from_buffer(bundle.read(TOKENIZER)), shape, graphs["classifier"])
 
     def __call__(self, windows: Sequence[Codes]) -> tuple[Floats, Floats]:
         """Each window's log odds, and its embedding."""

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from hexad.runtime import Graph, cores, load_graphs
+from hexad.runtime import Graph, cores, in_batches, load_graphs
 from hexad.store import Bundle
 from hexad_splice import dna, screen
 from hexad_splice.dna import Codes, Floats, G, N
 from hexad_splice.exons import BODY, FIRST, LAST, frame_traits
 from hexad_splice.frames import Frames
-from hexad_splice.scanner import Scanner, in_batches, load_scanner, log_odds
+from hexad_splice.scanner import EXON_BYTES, Scanner, load_scanner, log_odds
 from hexad_splice.track import Track
 from hexad_splice.window.candidate import are_donors, resized
 
@@ -51,10 +51,12 @@ class Stack:
 
             return StackNetworks()
 
-        graph = load_graphs(bundle, ["site"], build, device, cores())["site"]
-        return cls(
-            load_scanner(bundle.part("scanner"), device), graph, bundle.manifest.config["mix"]
+        names = ["site"]
+        graphs = load_graphs(
+            bundle, names, build, device, cores(), row_bytes=EXON_BYTES, half=names
         )
+        scanner = load_scanner(bundle.part("scanner"), device)
+        return cls(scanner, graphs["site"], bundle.manifest.config["mix"])
 
     def __call__(self, windows: Sequence[Codes]) -> tuple[Floats, Floats]:
         """Each window's log odds, and its embedding."""
