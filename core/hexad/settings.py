@@ -16,6 +16,7 @@ class Settings(Schema):
     home: Path = Path("~/.hexad")
     cache: Path = Path("~/.cache/hexad")
     device: Device = "auto"
+    half: bool = True
     threads: int | None = Field(None, ge=1)
     url: str | None = None
     host: str = "127.0.0.1"

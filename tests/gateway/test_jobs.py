@@ -119,9 +119,20 @@ def test_a_full_disk_loses_nothing(tmp_path):
 def test_jobs_of_format_1_open_and_go_when_their_time_is_up(home):
     (folder := home / "jobs" / "a1").mkdir(parents=True)
     job = {
-        "id": "a1", "status": "done", "model": "m", "version": "1", "format": "jsonl",
-        "created": 1.0, "ended": time.time() - 6 * 86400, "owner": "", "idempotency_key": None,
-        "fingerprint": "", "service": "s", "options": {}, "labels": [], "writes": {},
+        "id": "a1",
+        "status": "done",
+        "model": "m",
+        "version": "1",
+        "format": "jsonl",
+        "created": 1.0,
+        "ended": time.time() - 6 * 86400,
+        "owner": "",
+        "idempotency_key": None,
+        "fingerprint": "",
+        "service": "s",
+        "options": {},
+        "labels": [],
+        "writes": {},
     }
     with sqlite3.connect(home / "jobs" / "jobs.sqlite") as db:
         db.execute("CREATE TABLE jobs (id, owner, idempotency_key, status, created, ended, job)")
