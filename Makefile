@@ -4,7 +4,7 @@ BIN := .venv/bin
 INPUTS := pyproject.toml constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo serve test lint install constraints
+.PHONY: demo serve test test-all lint install constraints
 
 demo: .venv/.demo
 	@echo "Human FOS (GenBank K00650) has introns at 1030-1782, 2035-2465 and 2574-2687."
@@ -14,8 +14,13 @@ serve: .venv/.serve
 	$(BIN)/hexad serve $(ARGS)
 
 # Two workers of one thread each: much of a test is start-up, which more threads cannot share.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
 test: install
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: install
+	$(PYTEST) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,123 +1,138 @@
-"""The time of a task through each interface, on a small input and a large one.
+"""Every task through every interface, on a small input and a large one.
 
-python benchmarks/interfaces.py splice-sites GENES.fa.gz      one gene, and a 10 Mb record
-python benchmarks/interfaces.py splice-variants A.vcf G.fa    six variants of FOS, and that VCF
-python benchmarks/interfaces.py splice-window ROWS.jsonl      a record, and those; exon-class too
-python benchmarks/interfaces.py meeting-minutes CALL.vtt      a stand-up, and that transcript
-python benchmarks/interfaces.py rst-parse BOOK.txt            two paragraphs, and that text
-python benchmarks/interfaces.py rst-complete PROMPTS.jsonl    a record, and those; rst-relation too
-python benchmarks/interfaces.py text-classify TEXTS.jsonl     a record, and those
-python benchmarks/interfaces.py text-audit ROWS.jsonl         200 simulated rows, and those
-python benchmarks/interfaces.py hic-tads MAP.cool             200 bins, and that map
-python benchmarks/interfaces.py hic-forecast A.cool B.cool    three maps of 200 bins, and those
-python benchmarks/interfaces.py eeg-motor EPOCHS.npz...       a run of 12 trials, and those
+python benchmarks/interfaces.py DATA [TASK...] [--peers]
+
+DATA holds the public data sets, as docs/figures.md lays them out. That page explains the columns.
+--peers then runs each task's comparison with an outside tool.
 """
 
-import csv
 import json
 import os
+import shlex
+import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from glob import glob
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from timeit import repeat
+from typing import Any
 
 import httpx
 import numpy as np
 import tritonclient.grpc as triton
 
-from common import HERE, HEXAD, serving, timed
+import hexad
+import workloads
+from common import HERE, HEXAD, Server, timed
 from hexad import registry
-from hexad.model import Model
-from hexad.store import Store
-from splice_speed import joined, write
+from hexad.accelerator import REHEARSAL
 
-EXAMPLES = HERE.parent / "examples"
-
-
-def records(model: str, path: Path) -> list[dict[str, str]]:
-    if model == "splice-sites":
-        return [{"sequence": joined(path)}]
-    if path.suffix == ".jsonl":
-        return [json.loads(line) for line in path.read_text().splitlines()]
-    if path.suffix == ".csv":
-        return list(csv.DictReader(path.open()))
-    return [{"text" if model == "rst-parse" else "transcript": path.read_text()}]
+COLUMNS = ("Python", "HTTP", "gRPC", "Client", "`--url`", "`hexad score`", "MB", "Growth", "Torch")
+WITHOUT_TORCH = ("hic-tads", "eeg-motor", "eeg-finger", "eeg-seizure")  # no network to compare
 
 
-def ways(model: str, path: Path, url: str, grpc: str) -> dict[str, Callable[[], object]]:
-    task, inputs = Model(Store().open(model)).task, records(model, path)
-    http, client = httpx.Client(base_url=url, timeout=600), triton.InferenceServerClient(grpc)
-    route, content = f"/v1/models/{model}/predict", path.read_bytes()
-    tensors = [triton.InferInput(field, [len(inputs)], "BYTES") for field in inputs[0]]
-    for tensor in tensors:
-        tensor.set_data_from_numpy(np.array([x[tensor.name()] for x in inputs], object))
-    return {
-        "in process": lambda: task.predict([task.input(**x) for x in inputs], task.options(), int),
-        "HTTP, JSON": lambda: http.post(route, json={"inputs": inputs}).raise_for_status(),
-        "HTTP, file": lambda: http.post(
-            route, files={"files": (path.name, content)}
-        ).raise_for_status(),
-        "gRPC": lambda: client.infer(model, tensors),
-        "hexad score": lambda: timed(HEXAD, "score", model, path),
-        "hexad score --url": lambda: timed(HEXAD, "score", model, path, "--url", url),
-    }
+def apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    """In a process of its own, since a child's peak memory starts at its parent's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
-def file_ways(
-    model: str, paths: list[Path], url: str, grpc: str
-) -> dict[str, Callable[[], object]]:
-    """For a task whose record is a file, or several."""
-    http, client = httpx.Client(base_url=url, timeout=600), triton.InferenceServerClient(grpc)
-    files = [(path.name, path.read_bytes()) for path in paths]
-    tensors = [triton.InferInput(name, [len(files)], "BYTES") for name in ("file_name", "file")]
-    for tensor, column in zip(tensors, zip(*files, strict=True), strict=True):
-        tensor.set_data_from_numpy(np.array(column, object))
-    # `main` registers each VCF's genome under that file's name.
-    options = {"reference": paths[0].name} if model == "splice-variants" else {}
-    data, flags = {"options": json.dumps(options)}, [f"--set={k}={v}" for k, v in options.items()]
-    route, form = f"/v1/models/{model}/predict", [("files", file) for file in files]
-    return {
-        "HTTP, file": lambda: http.post(route, files=form, data=data).raise_for_status(),
-        "gRPC, file": lambda: client.infer(model, tensors, parameters=options),
-        "hexad score": lambda: timed(HEXAD, "score", model, *paths, *flags),
-        "hexad score --url": lambda: timed(HEXAD, "score", model, *paths, *flags, "--url", url),
-    }
+def seconds(run: Callable[[], object], times: int) -> float:
+    return median(repeat(run, number=1, repeat=times))
 
 
-def main(model: str, paths: list[Path], folder: Path) -> None:
-    given = paths[0]
-    if model == "splice-sites":
-        large = write(folder / "10.fa", joined(given)[20_000_000:], 10_000_000)
-        inputs = ((EXAMPLES / "fos.fa", 21), (large, 3))
-    elif model == "splice-variants":
-        os.environ["HEXAD_HOME"] = str(folder)
-        timed(HEXAD, "references", "add", "fos.vcf", EXAMPLES / "fos.fa")
-        timed(HEXAD, "references", "add", given.name, *paths[1:])
-        inputs = (([EXAMPLES / "splice" / "fos.vcf"], 5), ([given], 1))
-    elif model.startswith("hic-"):
-        days = sorted((EXAMPLES / "hic").glob("*.cool"))
-        inputs = ((days if model == "hic-forecast" else days[:1], 5), (paths, 1))
-    elif model == "eeg-motor":
-        inputs = (([EXAMPLES / "eeg" / "hands.edf"], 5), (paths, 3))
-    elif model == "rst-parse":
-        inputs = ((EXAMPLES / "discourse" / "launch.txt", 3), (given, 1))
-    elif model == "text-audit":
-        inputs = ((EXAMPLES / "text" / "diners.csv", 3), (given, 1))
-    elif model.startswith(("rst-", "text-", "splice-window", "exon-")):
-        (folder / "one.jsonl").write_text(json.dumps(registry.load_task(model).example))
-        inputs = ((folder / "one.jsonl", 3), (given, 1))
-    else:
-        inputs = ((EXAMPLES / "meetings" / "standup.vtt", 3), (given, 3))
-    with serving(registry.service_of(model)) as (url, grpc):
-        for path, times in inputs:
-            way, label = (file_ways, path[-1]) if isinstance(path, list) else (ways, path)
-            for name, run in way(model, path, url, grpc).items():
-                seconds = median(repeat(run, number=1, repeat=times))
-                print(f"{label.name:20}{name:20}{seconds * 1000:9.1f} ms", flush=True)
+def in_python(model: str, options: dict[str, str], *inputs: list[Path]) -> list[float]:
+    loaded = hexad.load(model)
+    assert not loaded.predict(inputs[0], **options).failed
+    runs = (partial(loaded.predict, paths, **options) for paths in inputs)
+    return [seconds(run, 3 if n == 0 else 1) for n, run in enumerate(runs)]
+
+
+def on_torch(model: str, options: dict[str, str], *inputs: list[Path]) -> float:
+    import hexad.model
+
+    os.environ["HEXAD_HALF"], hexad.model.choose_device = "0", lambda _: REHEARSAL
+    loaded = hexad.load(model)
+    return [seconds(partial(loaded.predict, paths, **options), 1) for paths in inputs][-1]
+
+
+def remote_ways(server: Server, model: str, options: dict[str, str]) -> list[Callable[..., Any]]:
+    http, grpc = httpx.Client(timeout=600), triton.InferenceServerClient(server.grpc)
+    client, flags = hexad.Client(server.url), [f"--set={k}={v}" for k, v in options.items()]
+
+    def by_http(paths: list[Path]) -> None:
+        files = [("files", (path.name, path.read_bytes())) for path in paths]
+        url, data = f"{server.url}/v1/models/{model}/predict", {"options": json.dumps(options)}
+        http.post(url, files=files, data=data).raise_for_status().json()
+
+    def by_grpc(paths: list[Path]) -> None:
+        tensors = [triton.InferInput(x, [len(paths)], "BYTES") for x in ("file_name", "file")]
+        tensors[0].set_data_from_numpy(np.array([path.name for path in paths], object))
+        tensors[1].set_data_from_numpy(np.array([path.read_bytes() for path in paths], object))
+        grpc.infer(model, tensors, parameters=options)
+
+    return [
+        by_http,
+        by_grpc,
+        lambda paths: client.predict(model, paths, **options),
+        lambda paths: timed(HEXAD, "score", model, *paths, *flags, "--url", server.url),
+    ]
+
+
+def prepare(task: str, data: Path, new: Callable[[], Path]) -> tuple[str, dict[str, str]]:
+    """The model and the options. Two tasks ship no model, so one is trained."""
+    if task == "splice-variants":
+        genes = workloads.GENES.format(data)
+        timed(HEXAD, "references", "add", "lrg", f"{genes}.fa.gz", f"{genes}.gtf.gz")
+        return task, {"reference": "lrg"}
+    if task in ("eeg-finger", "eeg-seizure"):
+        paths = apart(workloads.large, task, data, folder := new(), 2.4 if "seiz" in task else 0.1)
+        timed(HEXAD, "train", task, *([folder] if "seiz" in task else paths), "--name", task[4:])
+        return task[4:], {}
+    return task, {}
+
+
+def measure(task: str, data: Path, scratch: str) -> list[str]:
+    def new() -> Path:
+        return Path(mkdtemp(dir=scratch))
+
+    model, options = prepare(task, data, new)
+    small = apart(workloads.small, task, data, new())
+    tenth, large = (apart(workloads.large, task, data, new(), share) for share in (0.1, 1))
+    own_small, own_tenth, own_large = apart(in_python, model, options, small, tenth, large)
+    pairs = [(own_small, own_large)]
+    with Server(registry.service_of(task)) as server:
+        for way in remote_ways(server, model, options):
+            pairs.append((seconds(partial(way, small), 3), seconds(partial(way, large), 1)))
+    flags = [f"--set={name}={value}" for name, value in options.items()]
+    times, peaks = zip(
+        *(timed(HEXAD, "score", model, *x, *flags) for x in (small, large)), strict=True
+    )
+    cells = [f"{a:.2g}, {b:.1f}" for a, b in [*pairs, times]]
+    cells += ["{:.0f}, {:.0f}".format(*peaks), f"{own_large / own_tenth:.1f}"]
+    if task in WITHOUT_TORCH:
+        return [*cells, ""]
+    return [*cells, f"{apart(on_torch, model, options, small, tenth) / own_tenth:.1f}"]
+
+
+def main(data: Path, tasks: list[str], peers: bool) -> None:
+    print("| Task |", " | ".join(COLUMNS), "|\n|---" + "|---" * len(COLUMNS) + "|")
+    for task in tasks:
+        with TemporaryDirectory() as scratch:
+            os.environ["HEXAD_HOME"] = scratch
+            print(f"| `{task}` |", " | ".join(measure(task, data, scratch)), "|", flush=True)
+    for task in filter(workloads.PEERS.get, tasks if peers else []):
+        script, *words = shlex.split(workloads.PEERS[task].replace("{}", shlex.quote(str(data))))
+        print(f"\n{task}", flush=True)
+        arguments = (x for word in words for x in sorted(glob(word)) or [word])
+        subprocess.run([sys.executable, HERE / script, *arguments], check=True)
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        main(sys.argv[1], list(map(Path, sys.argv[2:])), Path(scratch))
+    folder, *named = (word for word in sys.argv[1:] if word != "--peers")
+    main(Path(folder).absolute(), named or registry.names("tasks"), "--peers" in sys.argv)

@@ -42,6 +42,13 @@ def hexad(*arguments, stdin=b"", **variables):
     return SimpleNamespace(status=done.returncode, out=done.stdout, err=errors)
 
 
+def manual_commands(pages):
+    """The lines of their shell blocks that need no file of the reader's own."""
+    blocks = (x for page in pages for x in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S))
+    typed = (x.partition("  #")[0].strip() for block in blocks for x in block.splitlines())
+    return sorted({x for x in typed if re.match(r"hexad .* examples/|echo .*\| hexad ", x)})
+
+
 def lines(output):
     return [json.loads(line) for line in output.splitlines()]
 

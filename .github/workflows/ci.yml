@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "0 3 * * 1"
 
 permissions:
   contents: read
@@ -11,7 +13,7 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 90
     env:
       # Torch's CPU build is gigabytes smaller than the one on PyPI.
       PIP_FIND_LINKS: https://download.pytorch.org/whl/cpu/torch/
@@ -24,3 +26,5 @@ jobs:
           cache-dependency-path: constraints.txt
       - run: sudo apt-get update -qq && sudo apt-get install -qq --yes espeak-ng
       - run: .ci/run
+      - if: github.event_name == 'schedule'
+        run: make test-all ARGS="-m slow"

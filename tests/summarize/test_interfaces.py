@@ -92,6 +92,7 @@ def test_an_endpoints_inventions_and_wrong_owners_do_not_reach_the_minutes():
     assert failed.status == 1 and "answered 500" in failed.err
 
 
+@pytest.mark.slow
 def test_a_real_openai_compatible_server_writes_the_minutes():
     model, ((host, port),) = "HuggingFaceTB/SmolLM2-135M-Instruct", free_ports([("127.0.0.1", 0)])
     command = [Path(sys.executable).with_name("transformers"), "serve", model, "--device", "cpu"]
@@ -114,6 +115,7 @@ def test_a_real_openai_compatible_server_writes_the_minutes():
 
 
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs espeak-ng to make a recording")
+@pytest.mark.slow
 def test_a_recording_goes_through_whisper(tmp_path):
     said = "Good morning. The printer is broken again. Maria, please order a new printer by Friday."
     subprocess.run(

@@ -75,6 +75,7 @@ def test_a_long_text_is_read_to_its_end(classify):
     assert len(found.purified[0].split()) == 60 * 7 + 120 * 11
 
 
+@pytest.mark.slow
 def test_news_has_a_certificate_that_survives_its_own_radius(news):
     plain, (certain,) = news(MATCH)[0], news(MATCH, certify=True)
     assert list(plain.scores) == ["World", "Sports", "Business", "Sci/Tech"]

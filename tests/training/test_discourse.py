@@ -50,6 +50,7 @@ def treebank(tmp_path):
     return [jsonl(tmp_path / "bank.jsonl", rows)]
 
 
+@pytest.mark.slow
 def test_a_new_parser_learns_on_another_encoder_and_can_be_tuned(treebank, tmp_path, monkeypatch):
     monkeypatch.setenv("HEXAD_CACHE", str(tmp_path / "cache"))
     small = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "steps": 60}
@@ -102,7 +103,11 @@ def test_no_prompt_for_scoring_opens_a_training_pair():
     ("config", "kind"),
     [
         (transformers.GPT2Config(n_embd=64, n_layer=2, n_head=2), BatchedDecoder),
-        (transformers.BloomConfig(hidden_size=64, n_layer=2, n_head=2), PlainDecoder),
+        pytest.param(
+            transformers.BloomConfig(hidden_size=64, n_layer=2, n_head=2),
+            PlainDecoder,
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["gpt2", "bloom"],
 )

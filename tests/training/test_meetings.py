@@ -67,12 +67,14 @@ def test_an_action_is_matched_once_and_owners_are_read_from_its_text(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_shipped_model_beats_the_baseline_on_meetings_it_never_saw(three):
     report = json.loads(hexad("evaluate", "meeting-minutes", three).out)
     for metric, floor in {"action_f1": 0.75, "owner_accuracy": 0.85, "rouge1": 40}.items():
         assert report["metrics"][metric] > max(floor, report["baseline"][metric])
 
 
+@pytest.mark.slow
 def test_the_detector_is_tuned_from_the_shipped_one(three, tmp_path):
     done = hexad("train", "meeting-detector", three, "--name", "ours", "--set", "steps=2")
     assert done.status == 0, done.err
@@ -84,6 +86,7 @@ def test_the_detector_is_tuned_from_the_shipped_one(three, tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_summariser_from_a_folder_is_fine_tuned_and_outlives_the_folder(three, tmp_path):
     name, folder = "google/flan-t5-small", tmp_path / "small"
     for loader in (transformers.AutoModelForSeq2SeqLM, transformers.AutoTokenizer):

@@ -124,6 +124,7 @@ def test_no_spelling_of_a_tested_text_is_trained_on(tmp_path):
     assert len(train) > 450
 
 
+@pytest.mark.slow
 def test_the_probe_plants_a_backdoor_that_the_audit_removes(tmp_path, home, monkeypatch):
     monkeypatch.chdir(tmp_path)
     written(tmp_path / "rows.jsonl", ROWS)
