@@ -22,7 +22,6 @@ class _Waiting:
     cost: float
     key: object
     future: asyncio.Future[Any]
-    deadline: asyncio.TimerHandle
     since: float
 
 
@@ -53,6 +52,7 @@ class Batcher(Generic[Item, Answer]):
         self.lanes, self.busy = lanes, 0
         self._seconds = self._items = 0.0  # of recent batches, the older counting less
         self._queue: deque[_Waiting] = deque()
+        self._watch: asyncio.TimerHandle | None = None  # one, for the oldest item's deadline
         self._workers: set[asyncio.Task[None]] = set()
 
     def submit(
@@ -62,13 +62,13 @@ class Batcher(Generic[Item, Answer]):
         so that a long file cannot be refused halfway through."""
         room = min(self._capacity, self._fitting(self._backlog * self.lanes))
         if len(self._queue) >= room and not admitted:
-            self._drop_departed()
+            self._queue = deque(waiting for waiting in self._queue if not waiting.future.done())
             if len(self._queue) >= room:
                 raise Overloaded(f"{len(self._queue)} requests are waiting; try again shortly")
         loop = asyncio.get_running_loop()
         future: asyncio.Future[Answer] = loop.create_future()
-        deadline = loop.call_later(self._patience, self._expire, future)
-        self._queue.append(_Waiting(item, cost, key, future, deadline, time.monotonic()))
+        self._watch = self._watch or loop.call_later(self._patience, self._expire)
+        self._queue.append(_Waiting(item, cost, key, future, time.monotonic()))
         if self.busy < self.lanes:
             self.busy += 1
             # A batch belongs to no one request, so it must not carry this one's id or trace.
@@ -79,15 +79,15 @@ class Batcher(Generic[Item, Answer]):
     def _fitting(self, seconds: float) -> float:
         return max(FEW, seconds * self._items / self._seconds) if self._seconds else inf
 
-    def _drop_departed(self) -> None:
-        for waiting in self._queue:
-            if waiting.future.done():
-                waiting.deadline.cancel()
-        self._queue = deque(waiting for waiting in self._queue if not waiting.future.done())
-
-    def _expire(self, future: asyncio.Future[Answer]) -> None:
-        if not future.done():
-            future.set_exception(TimedOut(f"the request waited {self._patience:g} s for its turn"))
+    def _expire(self) -> None:
+        self._watch = None
+        while self._queue:
+            if (left := self._queue[0].since + self._patience - time.monotonic()) > 0:
+                self._watch = asyncio.get_running_loop().call_later(left, self._expire)
+                return
+            if not (future := self._queue.popleft().future).done():
+                late = f"the request waited {self._patience:g} s for its turn"
+                future.set_exception(TimedOut(late))
 
     async def _take(self) -> list[_Waiting]:
         # Two turns of the loop, and no time on the clock, let in the requests that have already
@@ -99,14 +99,13 @@ class Batcher(Generic[Item, Answer]):
         while self._queue and len(batch) < most:
             waiting = self._queue.popleft()
             if waiting.future.done():
-                waiting.deadline.cancel()
-            elif batch and waiting.key != batch[0].key:
+                continue
+            if batch and waiting.key != batch[0].key:
                 passed.append(waiting)
             elif batch and cost + waiting.cost > self._budget:
                 passed.append(waiting)
                 break
             else:
-                waiting.deadline.cancel()
                 batch.append(waiting)
                 cost += waiting.cost
         self._queue.extendleft(reversed(passed))
@@ -130,3 +129,6 @@ class Batcher(Generic[Item, Answer]):
                             waiting.future.set_exception(error)
         finally:
             self.busy -= 1
+            if self._watch and not self._queue:  # it would keep an idle model in memory
+                self._watch.cancel()
+                self._watch = None

@@ -37,14 +37,12 @@ def _digest(key: bytes) -> bytes:
     return hashlib.sha256(key).digest()
 
 
-@lru_cache(256)
 def _name_in(authority: bytes) -> str:
     with suppress(ValueError):
         return (urlsplit(f"//{authority.decode()}").hostname or "?").removesuffix(".")
     return "?"
 
 
-@lru_cache(256)
 def _cannot_be_rebound(name: str) -> bool:
     with suppress(ValueError):
         return bool(ipaddress.ip_address(name))
@@ -65,8 +63,9 @@ class Access:
         self._hosts = {_name_in(host.encode()) for host in listed(config.allowed_hosts)}
         # On a network it has names that we cannot know, and there the key is the guard.
         self._any_host = not self._hosts and not is_loopback(config.host)
+        self.check_route = lru_cache(256)(self._check_route)  # a refusal is not remembered
 
-    def check_route(self, reached_at: str, host: bytes | None, origin: bytes | None) -> None:
+    def _check_route(self, reached_at: str, host: bytes | None, origin: bytes | None) -> None:
         if not self._keys and not is_loopback(reached_at):  # as under `bentoml serve`
             raise Forbidden("this server has no HEXAD_API_KEYS, so it answers only on loopback")
         # A page can have its own name resolve to us, but cannot hide that name.

@@ -12,10 +12,9 @@ from starlette.routing import Route
 
 from hexad.errors import BadInput
 from hexad.schema import Schema, explain
-from hexad.serving import web
+from hexad.serving import web, wire
 from hexad_gateway import inference
 from hexad_gateway.plane import Plane
-from hexad_gateway.rest import is_small
 from hexad_gateway.tensors import Tensor
 
 HEADER_LENGTH = "inference-header-content-length"
@@ -109,6 +108,11 @@ def _encode(call: InferenceRequest, result: inference.Inference) -> Response:
     )
 
 
+def _is_small(request: Request) -> bool:
+    length = request.headers.get("content-length")
+    return length is not None and int(length) <= wire.SMALL
+
+
 def _model(request: Request) -> str:
     return inference.reference(request.path_params["model"], request.path_params.get("version"))
 
@@ -116,7 +120,7 @@ def _model(request: Request) -> str:
 def routes(plane: Plane) -> list[Route]:
     async def infer(request: Request) -> Response:
         request = web.limited(request, plane.config.max_body)
-        with nullcontext() if is_small(request) else plane.slots.take():
+        with nullcontext() if _is_small(request) else plane.slots.take():
             call, tensors = _decode(request, await request.body())
             wanted = [output.name for output in call.outputs or []]
             work = inference.infer(plane, _model(request), tensors, call.parameters or {}, wanted)

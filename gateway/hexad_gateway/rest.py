@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator
 from tempfile import TemporaryFile
 from typing import Any
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.routing import BaseRoute, Route, WebSocketRoute, request_response
+from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from hexad.errors import HexadError
@@ -23,11 +24,6 @@ def _error_line(error: HexadError) -> Any:
     return {"error": error.to_json()}
 
 
-def is_small(request: Request) -> bool:
-    length = request.headers.get("content-length")
-    return length is not None and int(length) <= wire.SMALL
-
-
 def _listed(card: Card) -> dict[str, Any]:
     """A card with the fields that OpenAI's clients look for."""
     return {
@@ -39,15 +35,37 @@ def _listed(card: Card) -> dict[str, Any]:
     }
 
 
+class _Predict:
+    """A small JSON request is answered in bare ASGI, which spares a sixth of its time."""
+
+    def __init__(self, plane: Plane, otherwise: ASGIApp) -> None:
+        self._plane, self._otherwise = plane, otherwise
+        self._most = min(wire.SMALL, plane.config.max_body)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, body = scope["named"], b""
+        if (
+            scope["query_string"]
+            or not 0 < (length := int(headers.get(b"content-length", 0))) <= self._most
+            or headers.get(b"content-type", b"").lower().startswith(b"multipart/")
+        ):
+            return await self._otherwise(scope, receive, send)
+        while len(body) < length:
+            if (message := await receive())["type"] == "http.disconnect":
+                raise ClientDisconnect
+            body += message["body"]
+        work = self._plane.predict(scope["path_params"]["model"], body)
+        answer = await web.while_connected(Request(scope, receive), work)
+        about = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
+        await send({"type": "http.response.start", "status": 200, "headers": about})
+        return await send({"type": "http.response.body", "body": answer})
+
+
 def routes(plane: Plane) -> list[BaseRoute]:
     async def predict(request: Request) -> Response:
-        model = request.path_params["model"]
-        form = request.query_params.get("format") if request.scope["query_string"] else None
+        model, form = request.path_params["model"], request.query_params.get("format")
         content_type = request.headers.get("content-type", "application/json")
         request = web.limited(request, plane.config.max_body)
-        if is_small(request) and not form and not content_type.lower().startswith("multipart/"):
-            answer = plane.predict(model, await request.body())
-            return web.json_response(await web.while_connected(request, answer))
         await plane.card(model)  # refuse an unknown model before the upload, not after
         # On disk, so that the gateway's memory does not grow with what it is sent.
         with plane.slots.take(), TemporaryFile() as body:
@@ -88,7 +106,11 @@ def routes(plane: Plane) -> list[BaseRoute]:
         )
 
     return [
-        Route("/v1/models/{model}/predict", predict, methods=["POST"]),
+        Route(
+            "/v1/models/{model}/predict",
+            _Predict(plane, request_response(predict)),
+            methods=["POST"],
+        ),
         Route("/v1/models/{model}/stream", stream, methods=["POST"]),
         WebSocketRoute("/v1/models/{model}/session", session),
         Route("/v1/models", models),

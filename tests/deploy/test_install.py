@@ -26,7 +26,8 @@ def run_examples(folder, requirement, pages):
     subprocess.run([*pip, requirement], check=True)
     (folder / "examples").symlink_to(EXAMPLES)
     variables = os.environ | {"PATH": f"{folder}/env/bin:{os.defpath}", "PYTHONPATH": ""}
-    assert (commands := [x for x in manual_commands(pages) if "--url" not in x])
+    commands = [x for x in manual_commands(pages) if "--url" not in x]
+    assert commands
     for command in commands:
         subprocess.run(command, shell=True, cwd=folder, env=variables, check=True)
 

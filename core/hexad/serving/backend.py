@@ -111,7 +111,7 @@ class Backend:
         """Small JSON requests that the gateway packed together. Each answer follows its status."""
         bodies = wire.unpack(await web.limited(request, 2**24).body())
         served = await self.pool.get(request.path_params["model"])
-        answers = asyncio.gather(*(_answer_small(served, body) for body in bodies))
+        answers = _answer_small(served, bodies)
         return Response(wire.pack(await web.while_connected(request, answers)))
 
     async def stream(self, request: Request) -> Response:
@@ -206,18 +206,36 @@ async def _events(
         working.cancel()
 
 
-async def _answer_small(served: Served, body: bytes) -> bytes:
-    model = served.model
+async def _answer_small(served: Served, bodies: list[bytes]) -> list[bytes]:
+    """All are queued before any is awaited. A task for each would cost more than a small model."""
+    model, answers = served.model, [b""] * len(bodies)
+    queued: list[tuple[int, list[tuple[Batch, float]], Options, asyncio.Future[None]]] = []
+    for index, body in enumerate(bodies):
+        try:
+            records, options = _json_call(served, body)
+            lots = list(model.batches(records))
+            queued.append((index, lots, options, served.submit(*lots[0], options, first=True)))
+        except Exception as error:
+            answers[index] = _refusal(error)
     try:
-        records, options = _json_call(served, body)
-        results: Batch = []
-        for batch, cost in model.batches(records):
-            await served.predict(batch, cost, options, first=not results)
-            results += batch
-        return b"200" + answer(model.name, model.version, results)
-    except Exception as error:
-        problem = as_hexad_error(error)
-        return b"%d%b" % (problem.status, orjson.dumps({"error": problem.to_json()}))
+        for index, lots, options, first in queued:
+            try:
+                await first
+                for lot in lots[1:]:
+                    await served.submit(*lot, options, first=False)
+                results = (result for batch, _ in lots for result in batch)
+                answers[index] = b"200" + answer(model.name, model.version, results)
+            except Exception as error:
+                answers[index] = _refusal(error)
+    finally:
+        for *_, first in queued:
+            first.cancel()
+    return answers
+
+
+def _refusal(error: Exception) -> bytes:
+    problem = as_hexad_error(error)
+    return b"%d%b" % (problem.status, orjson.dumps({"error": problem.to_json()}))
 
 
 def _json_call(served: Served, body: bytes) -> Call:

@@ -3,7 +3,6 @@
 import ipaddress
 import secrets
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -40,7 +39,6 @@ def service_key() -> str:
     return given or kept_key(config.home / "service-key", "HEXAD_SERVICE_KEY")[0]
 
 
-@lru_cache(256)
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback

@@ -40,9 +40,14 @@ class Served:
     def idle(self) -> bool:
         return not self._batcher.busy and time.monotonic() > self.used + IDLE_SECONDS
 
+    def submit(
+        self, batch: Batch, cost: float, options: Options, *, first: bool
+    ) -> asyncio.Future[None]:
+        return self._batcher.submit((batch, options), cost, key=options, admitted=not first)
+
     async def predict(self, batch: Batch, cost: float, options: Options, *, first: bool) -> None:
         """A request's batches queue one at a time, so that others get their turn between them."""
-        await self._batcher.submit((batch, options), cost, key=options, admitted=not first)
+        await self.submit(batch, cost, options, first=first)
 
     async def _run(self, lots: list[tuple[Batch, Options]]) -> list[None]:
         merged = [result for batch, _ in lots for result in batch]
@@ -62,6 +67,11 @@ class ServedStream(Served):
         self._batcher = metrics.batcher(
             self._lane, model.name, budget=-1, lanes=int(task.batch_cost)
         )
+
+    def submit(
+        self, batch: Batch, cost: float, options: Options, *, first: bool
+    ) -> asyncio.Future[None]:
+        return asyncio.create_task(self.predict(batch, cost, options, first=first))
 
     async def predict(
         self,
