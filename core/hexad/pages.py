@@ -1,10 +1,11 @@
-"""What every HTML result shares. Only `tag` puts users' text into one."""
+"""What results for people to read share. Only `tag` puts users' text into HTML."""
 
+import textwrap
 from html import escape
 
 from hexad.progress import printable
 
-MEDIA_TYPE = "text/html; charset=utf-8"
+WIDTH = 96  # of plain text
 
 
 def top(title: str, style: str) -> str:
@@ -23,3 +24,9 @@ def tag(name: str, *texts: str) -> str:
     """An element for each text that is not empty, or for each cell."""
     kept = (text for text in texts if text or name in ("td", "th"))
     return "".join(f"<{name}>{escape(printable(' '.join(x.split())))}</{name}>" for x in kept)
+
+
+def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
+    """Lines for a terminal, indented by `first` and then by `rest`, which is otherwise the same."""
+    rest = first if rest is None else rest
+    return textwrap.wrap(printable(text), WIDTH, initial_indent=first, subsequent_indent=rest)

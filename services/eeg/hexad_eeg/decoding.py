@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import numpy as np
 from pydantic import Field
 
+from hexad import media
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.parallel import spread
@@ -76,7 +77,7 @@ class EegMotor(SessionTask[Signal, Decoding, Trials]):
     unit, rows, reads_folders = "recordings", "trials", True
     example_files = ("eeg/hands.edf",)
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))
-    writers = {"png": Writer("image/png", write_png)}
+    writers = {"png": Writer(media.PNG, write_png)}
 
     @classmethod
     def read(cls, sources: Sequence[Source], options: Decoding) -> Iterator[Record]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+from hexad import media
 from hexad.accelerator import Placement
 from hexad.files import Source
 from hexad.progress import printable
@@ -58,7 +59,7 @@ class RstComplete(StreamTask[Prompt, Decoding, Completed]):
     example = {"prompt": "The launch was delayed,", "relation": "Cause_NS"}
     streamed, batch_cost, unit = "completion", engine.MOST, "prompts"
     readers = {"txt": read_lines}
-    writers = {"txt": Writer("text/plain; charset=utf-8", write_lines)}
+    writers = {"txt": Writer(media.TEXT, write_lines)}
 
     def load(self, bundle: Bundle, device: str) -> None:
         self.models = load_models(bundle, device)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from hexad import media
 from hexad.accelerator import accelerated
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
@@ -35,9 +36,9 @@ class RstParse(Task[Document, Options, Parsed]):
     readers = {"txt": read_document, "md": read_document}
     writers = {
         "rs3": Writer("application/xml", formats.write_rs3),
-        "dis": Writer("text/plain; charset=utf-8", formats.write_dis),
+        "dis": Writer(media.TEXT, formats.write_dis),
         "svg": Writer("image/svg+xml", drawing.write_svg),
-        "txt": Writer("text/plain; charset=utf-8", formats.write_outline),
+        "txt": Writer(media.TEXT, formats.write_outline),
     }
 
     def load(self, bundle: Bundle, device: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator
 from pydantic.json_schema import SkipJsonSchema
 
-from hexad import pictures
+from hexad import media, pictures
 from hexad.errors import BadInput
 from hexad.progress import printable
 from hexad.task import Output, Result, Writer
@@ -102,4 +102,4 @@ def _draw(panel: Panel, axes: "Axes") -> None:
     axes.set_xlabel(f"{printable(panel.span.chrom)[:40]} ({unit})", parse_math=False)
 
 
-PNG = Writer("image/png", write_png)
+PNG = Writer(media.PNG, write_png)

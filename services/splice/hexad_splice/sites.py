@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from hexad import media
 from hexad.store import Bundle
 from hexad.task import Progress, Reader, Task, Writer
 from hexad_splice import browser, fasta
@@ -28,11 +29,11 @@ class SpliceSites(Task[Bases, SiteOptions, Sites]):
     example_files = ("fos.fa",)
     readers: ClassVar[dict[str, Reader]] = dict.fromkeys(fasta.SUFFIXES, fasta.read_sequences)
     writers: ClassVar = {
-        "bed": Writer("text/plain; charset=utf-8", browser.write_bed),
-        "gff3": Writer("text/plain; charset=utf-8", browser.write_gff3),
-        "gff": Writer("text/plain; charset=utf-8", browser.write_gff3),
-        "bedgraph": Writer("text/plain; charset=utf-8", browser.write_bedgraph),
-        "png": Writer("image/png", write_png),
+        "bed": Writer(media.TEXT, browser.write_bed),
+        "gff3": Writer(media.TEXT, browser.write_gff3),
+        "gff": Writer(media.TEXT, browser.write_gff3),
+        "bedgraph": Writer(media.TEXT, browser.write_bedgraph),
+        "png": Writer(media.PNG, write_png),
     }
 
     def load(self, bundle: Bundle, device: str) -> None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Any
 
-from hexad.pages import MEDIA_TYPE, tag, top
+from hexad import media
+from hexad.pages import tag, top, wrapped
 from hexad.progress import printable
 from hexad.task import Result, Writer
 from hexad_summarize.minutes import ActionItem, Decision, Line, Minutes, Topic
@@ -131,15 +132,14 @@ def _write_html(results: Iterable[Result[Any, Minutes]], out: IO[bytes]) -> None
 
 
 def _plain(part: Part) -> Iterator[str]:
-    def wrapped(text: str, first: str, rest: str) -> str:
-        text = printable(" ".join(text.split()))
-        return textwrap.fill(text, 96, initial_indent=first, subsequent_indent=rest)
+    def filled(text: str, first: str, rest: str) -> str:
+        return "\n".join(wrapped(" ".join(text.split()), first, rest))
 
     yield printable(part.heading)
-    yield from (wrapped(paragraph, "  ", "  ") for paragraph in part.paragraphs)
+    yield from (filled(paragraph, "  ", "  ") for paragraph in part.paragraphs)
     for entry in part.entries:
-        yield wrapped(f"{entry.lead} {entry.text}", "  - ", "    ")
-        yield from (wrapped(quote, "      > ", "        ") for quote in entry.quotes.values())
+        yield filled(f"{entry.lead} {entry.text}", "  - ", "    ")
+        yield from (filled(quote, "      > ", "        ") for quote in entry.quotes.values())
     yield ""
 
 
@@ -154,6 +154,6 @@ def _write(
 
 WRITERS = {
     "md": Writer("text/markdown; charset=utf-8", partial(_write, _markdown)),
-    "html": Writer(MEDIA_TYPE, _write_html),
-    "txt": Writer("text/plain; charset=utf-8", partial(_write, _plain)),
+    "html": Writer(media.HTML, _write_html),
+    "txt": Writer(media.TEXT, partial(_write, _plain)),
 }

@@ -6,10 +6,10 @@ from math import comb
 import numpy as np
 from safetensors.numpy import load
 
+from hexad import media
 from hexad.accelerator import accelerated
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
-from hexad.pages import MEDIA_TYPE
 from hexad.records import column_records
 from hexad.store import Bundle
 from hexad.task import Progress, Record, Task, Writer
@@ -32,7 +32,7 @@ class TextClassify(Task[Passage, Classifying, Classified]):
     input, options, output = Passage, Classifying, Classified
     example = {"text": "A warm, funy and beautifuly acted film."}
     batch_cost, unit = 8000, "characters"
-    writers = {"html": Writer(MEDIA_TYPE, write_html)}
+    writers = {"html": Writer(media.HTML, write_html)}
     view_options = {"show": True}
 
     @classmethod

@@ -1,17 +1,22 @@
 """A decoder's report: scores with their uncertainty, and a picture."""
 
-import io
 import warnings
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import stats
 
+from hexad import pictures
 from hexad.store import Report
 from hexad_eeg import channels
 from hexad_eeg.methods import spectra
 from hexad_eeg.windows import Preparation
 from hexad_training.eeg.corpus import Trials
 from hexad_training.eeg.protocols import Outcomes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from matplotlib.gridspec import GridSpec
 
 PICTURE = "report.png"
 RHYTHMS = {"8 to 13 Hz": slice(2, 3), "13 to 30 Hz": slice(3, 5)}  # among the bands of `spectra`
@@ -74,14 +79,11 @@ def report(name: str, trials: Trials, found: Outcomes, lead: str, more: str = ""
 
 def picture(trials: Trials, how: Preparation, found: Outcomes, lead: str) -> bytes:
     """The confusion matrix, and where each class's rhythms differ from the person's mean."""
-    import mne
-    from matplotlib.figure import Figure
-
     mapped = (
         len(how.channels) > 2 and not how.table and all(map(channels.SITE.fullmatch, how.channels))
     )
-    classes, out = len(trials.names), io.BytesIO()
-    figure = Figure(figsize=(5 + 2.4 * classes * mapped, 5), layout="constrained")
+    classes = len(trials.names)
+    figure = pictures.new_figure(5 + 2.4 * classes * mapped, 5)
     cells = figure.add_gridspec(2, 2 + classes * mapped)
     axes = figure.add_subplot(cells[:, :2])
     counts = confusion(trials, *np.concatenate(found.rows[lead]).T[:2])
@@ -91,30 +93,29 @@ def picture(trials: Trials, how: Preparation, found: Outcomes, lead: str) -> byt
     axes.set_xticks(range(classes), trials.names, parse_math=False)
     axes.set_yticks(range(classes), trials.names, parse_math=False)
     axes.set(xlabel="decoded", ylabel="true", title=lead.replace("_", " "))
-    with warnings.catch_warnings(action="ignore"):  # a label may have letters that the font lacks
-        if mapped:
-            referenced = trials.windows - trials.windows.mean(1, keepdims=True)
-            logs = spectra.features(referenced, how.rate).reshape(*referenced.shape[:2], -1)
-            for row, (rhythm, bands) in enumerate(RHYTHMS.items()):
-                power = 10 * np.log10(np.exp(logs[..., bands] + logs[..., -2:-1]).sum(-1))
-                for person in np.unique(trials.people):
-                    power[trials.people == person] -= power[trials.people == person].mean(0)
-                means = np.nan_to_num([power[trials.y == y].mean(0) for y in range(classes)])
-                reach, panels = (
-                    abs(means).max(),
-                    [figure.add_subplot(cells[row, 2 + y]) for y in range(classes)],
-                )
-                for name, values, panel in zip(trials.names, means, panels, strict=True):
-                    shown = {
-                        "axes": panel,
-                        "show": False,
-                        "vlim": (-reach, reach),
-                        "cmap": "RdBu_r",
-                    }
-                    image, _ = mne.viz.plot_topomap(
-                        values, channels.located(how.channels), extrapolate="local", **shown
-                    )
-                    panel.set_title(f"{name[:20]}, {rhythm}", fontsize="medium", parse_math=False)
-                figure.colorbar(image, ax=panels, shrink=0.7, label="dB from the person's mean")
-        figure.savefig(out, format="png", dpi=70)
-    return out.getvalue()
+    if mapped:
+        with warnings.catch_warnings(action="ignore"):  # a class may have no trials to average
+            _scalp_maps(trials, how, figure, cells)
+    return pictures.png(figure, dpi=70)
+
+
+def _scalp_maps(trials: Trials, how: Preparation, figure: "Figure", cells: "GridSpec") -> None:
+    import mne
+
+    classes = range(len(trials.names))
+    referenced = trials.windows - trials.windows.mean(1, keepdims=True)
+    logs = spectra.features(referenced, how.rate).reshape(*referenced.shape[:2], -1)
+    for row, (rhythm, bands) in enumerate(RHYTHMS.items()):
+        power = 10 * np.log10(np.exp(logs[..., bands] + logs[..., -2:-1]).sum(-1))
+        for person in np.unique(trials.people):
+            power[trials.people == person] -= power[trials.people == person].mean(0)
+        means = np.nan_to_num([power[trials.y == y].mean(0) for y in classes])
+        reach = abs(means).max()
+        panels = [figure.add_subplot(cells[row, 2 + y]) for y in classes]
+        for name, values, panel in zip(trials.names, means, panels, strict=True):
+            shown = {"axes": panel, "show": False, "vlim": (-reach, reach), "cmap": "RdBu_r"}
+            image, _ = mne.viz.plot_topomap(
+                values, channels.located(how.channels), extrapolate="local", **shown
+            )
+            panel.set_title(f"{name[:20]}, {rhythm}", fontsize="medium", parse_math=False)
+        figure.colorbar(image, ax=panels, shrink=0.7, label="dB from the person's mean")

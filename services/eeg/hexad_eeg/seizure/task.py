@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from hexad import media
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.model import no_progress
@@ -49,7 +50,7 @@ class EegSeizure(SessionTask[Signal, Watching, Risks]):
     batch_cost, unit, rows, rows_alone = 1, "%", "windows", True
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))
     reads_folders = True
-    writers = {"png": Writer("image/png", write_png)}
+    writers = {"png": Writer(media.PNG, write_png)}
 
     @classmethod
     def read(cls, sources: Sequence[Source], options: Watching) -> Iterator[Record]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
+from hexad import media
 from hexad.files import Source
 from hexad.progress import printable
 from hexad.records import json_records, read_records
@@ -61,9 +62,9 @@ class HicTads(Task[ContactMap, Calling, Domains]):
     batch_cost, unit, rows = 1, "%", "domains"
     readers = dict.fromkeys(SUFFIXES, _one_map)
     writers = {
-        "bed": Writer("text/plain; charset=utf-8", write_bed),
+        "bed": Writer(media.TEXT, write_bed),
         "png": picture.PNG,
-        "zip": Writer("application/zip", write_folder),
+        "zip": Writer(media.ZIP, write_folder),
     }
 
     @classmethod

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
-from hexad import references
+from hexad import media, references
 from hexad.accelerator import accelerated
 from hexad.errors import BadInput
 from hexad.files import Source
@@ -38,9 +38,9 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
     example_files = ("splice/fos.vcf",)
     readers: ClassVar[dict[str, Reader]] = dict.fromkeys(("vcf", "bcf"), vcf.read_vcf)
     writers: ClassVar = {
-        "vcf": Writer("text/plain; charset=utf-8", vcf.write_vcf),
-        "txt": Writer("text/plain; charset=utf-8", write_text),
-        "png": Writer("image/png", write_png),
+        "vcf": Writer(media.TEXT, vcf.write_vcf),
+        "txt": Writer(media.TEXT, write_text),
+        "png": Writer(media.PNG, write_png),
     }
 
     def load(self, bundle: Bundle, device: str) -> None:

@@ -1,12 +1,10 @@
 """An audit for people to read: one outline, as HTML or plain text."""
 
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
-from hexad.pages import tag, top
-from hexad.progress import printable
+from hexad.pages import tag, top, wrapped
 from hexad.task import Result
 from hexad_text_defense.audit.schemas import Verdict
 from hexad_text_defense.rows import Row
@@ -90,11 +88,8 @@ def write_html(results: Iterable[Judged], out: IO[bytes]) -> None:
 
 
 def write_plain(results: Iterable[Judged], out: IO[bytes]) -> None:
-    def wrapped(text: str, indent: str) -> list[str]:
-        return textwrap.wrap(printable(text), 96, initial_indent=indent, subsequent_indent=indent)
-
     for section in _sections(results):
-        lines = wrapped(section.heading, "") + wrapped(section.note, "  ")
+        lines = wrapped(section.heading) + wrapped(section.note, "  ")
         if section.rows:
             lines += wrapped(f"{_counted(section.rows, IN_TERMINAL)}:", "  ")
         for place, _, label, text, _ in section.rows[:IN_TERMINAL]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
 from typing import IO
 
+from hexad import media
 from hexad.files import Source
-from hexad.pages import MEDIA_TYPE
 from hexad.records import column_records
 from hexad.store import Bundle
 from hexad.task import Kind, Progress, Record, Result, Task, Writer
@@ -30,9 +30,9 @@ class TextAudit(Task[Row, Auditing, Verdict]):
     kind, unit = Kind.WHOLE_SET, "rows"
     example_files = ("text/diners.csv",)
     writers = {
-        "html": Writer(MEDIA_TYPE, pages.write_html),
-        "txt": Writer("text/plain; charset=utf-8", pages.write_plain),
-        "zip": Writer("application/zip", write_folder),
+        "html": Writer(media.HTML, pages.write_html),
+        "txt": Writer(media.TEXT, pages.write_plain),
+        "zip": Writer(media.ZIP, write_folder),
     }
 
     @classmethod
