@@ -144,11 +144,11 @@ def exon_class(models: Models, device: str) -> Run:
 
 
 def aspect(models: Models, device: str) -> Run:
-    from hexad_splice.exon_class.methods import Config
+    from hexad_splice.exon_class.methods import Design
     from hexad_splice.exon_class.networks import networks_of
     from hexad_splice.exon_class.task import ExonClass
 
-    config = Config(labels=["constitutive", "cassette", "alt3", "alt5"], branches="both")
+    config = Design(labels=["constitutive", "cassette", "alt3", "alt5"], branches="both")
     bundle = models.untrained(config.model_dump(), partial(networks_of, config))
     return whole(ExonClass, bundle, device, scores)
 
@@ -338,11 +338,11 @@ def meeting_minutes(models: Models, device: str) -> Run:
 
 def meeting_encoder(role: str, models: Models, device: str) -> Run:
     """The detector's, or the embedder that only the cosine segmenters use."""
+    from hexad_summarize.design import Design
     from hexad_summarize.networks import torch_encoder
-    from hexad_summarize.task import read_design
 
     bundle = models.shipped("meeting-minutes", role)
-    tokenizer, encode = torch_encoder(getattr(read_design(bundle), role), bundle, device)
+    tokenizer, encode = torch_encoder(getattr(Design.of(bundle), role), bundle, device)
     tokenizer.no_padding()
 
     def run(rows: Sequence[dict[str, str]]) -> list[Answer]:

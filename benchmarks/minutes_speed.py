@@ -44,14 +44,15 @@ def against_the_paper(meetings: list[dict]) -> None:
 
     from hexad.store import Store
     from hexad_summarize import networks
+    from hexad_summarize.design import Design
     from hexad_summarize.detector import Detector, Framer
     from hexad_summarize.pipeline import write_minutes
     from hexad_summarize.scribes import LocalScribe
-    from hexad_summarize.task import MeetingMinutes, read_design
+    from hexad_summarize.task import MeetingMinutes
 
     bundle, task = Store().open("meeting-minutes"), MeetingMinutes()
     task.load(bundle, "cpu")
-    design, ours = read_design(bundle), task.models(task.options(local=True))
+    design, ours = Design.of(bundle), task.models(task.options(local=True))
     tokenizer, encode = networks.torch_encoder(design.encoder, bundle, "cpu")
     generator = networks.torch_generator(design.summariser.network, bundle, "cpu", beams=1)
     on_torch = replace(

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import Field
 
+from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.schema import Options
 from hexad.store import Bundle, Dataset, Report
@@ -33,6 +34,16 @@ class Job:
     base: Bundle | None
     device: str
     checkpoints: Path  # the same folder whenever the data and the options are the same
+
+    def base_config(self, design: int, method: str, noun: str = "model") -> dict[str, Any] | None:
+        """The base's, if there is one, for a task whose recipes each have their own `method`."""
+        if not self.base:
+            return None
+        if (config := self.base.config(design))["method"] != method:
+            name, recipe = self.base.manifest.name, self.base.manifest.recipe
+            mend = f"go on from it with the recipe {recipe}"
+            raise BadInput(f"{name} is another kind of {noun}; {mend}")
+        return config
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,12 @@ import pytest
 from hexad.errors import BadInput
 from hexad.store import Store
 from hexad_summarize import networks, speech
+from hexad_summarize.design import Design
 from hexad_summarize.detector import Detector, Framer
 from hexad_summarize.minutes import MinutesOptions
 from hexad_summarize.readers import text
 from hexad_summarize.scribes import LocalScribe, Request
-from hexad_summarize.task import MeetingMinutes, Transcript, read_design
+from hexad_summarize.task import MeetingMinutes, Transcript
 from support import MEETINGS
 
 # A word of each task, with its owner and its due date; then a word of the decision.
@@ -178,7 +179,7 @@ def test_the_papers_pipeline_keeps_the_owners(minutes, segmenter):
 
 
 def test_torch_and_ctranslate2_agree(bundle):
-    design, sentences = read_design(bundle), speech.sentences(example("clinic.txt"))
+    design, sentences = Design.of(bundle), speech.sentences(example("clinic.txt"))
     encoders = (
         networks.fast_encoder(design.encoder, bundle),
         networks.torch_encoder(design.encoder, bundle, "cpu"),

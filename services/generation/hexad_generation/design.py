@@ -1,22 +1,17 @@
 """What a bundle of this service holds. All three tasks' bundles hold a whole parser."""
 
-from typing import Literal, Self
+from typing import Literal
 
+from hexad.design import BaseDesign
 from hexad.pretrained import Pretrained
-from hexad.schema import Schema
-from hexad.store import Bundle
 
 HEAD_FILE = "encoder/head.safetensors"
 OPENERS_FILE = "openers.json"
 
 
-class Design(Schema):
+class Design(BaseDesign):
     design: Literal[1] = 1
     encoder: Pretrained
     classes: list[str]
     writer: Pretrained | None = None  # the language model, in a bundle of rst-complete
     context: int = 2048  # the most tokens that it is given, if it takes as many
-
-    @classmethod
-    def of(cls, bundle: Bundle) -> Self:
-        return cls.model_validate(bundle.config(design=1))

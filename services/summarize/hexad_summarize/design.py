@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from hexad.design import BaseDesign
 from hexad.pretrained import Pretrained
 from hexad.schema import Schema
 
@@ -23,7 +24,7 @@ class Summariser(Schema):
     convertible: bool = True  # to CTranslate2; if not, it runs on Torch
 
 
-class Design(Schema):
+class Design(BaseDesign):
     design: int = 1  # the version of this layout, and of how text is put to the networks
     encoder: Pretrained
     thresholds: Thresholds

@@ -80,7 +80,7 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
 
     def load(self, bundle: Bundle, device: str) -> None:
         self._bundle, self._device = bundle, device
-        self._design = read_design(bundle)
+        self._design = Design.of(bundle)
         tokenizer, encode = self._encoder(self._design.encoder)
         detector = Detector.of(bundle, Framer(tokenizer), encode)
         cues = load(bundle.read(CUES_FILE)) if CUES_FILE in bundle.manifest.checksums else {}
@@ -158,7 +158,3 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
         with needs("audio"):
             from hexad_summarize.audio import Recogniser
         return Recogniser(networks.converted(self._design.whisper, self._bundle))
-
-
-def read_design(bundle: Bundle) -> Design:
-    return Design.model_validate(bundle.config(design=1))

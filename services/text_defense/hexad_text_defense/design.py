@@ -1,10 +1,10 @@
 """What a bundle of text-classify holds."""
 
-from typing import Literal, Self
+from typing import Literal
 
+from hexad.design import BaseDesign
 from hexad.pretrained import Pretrained
 from hexad.schema import Schema
-from hexad.store import Bundle
 
 LEXICON_FILE, VOTER_FILE = "lexicon.json.gz", "voter.safetensors"
 Rule = Literal["average", "majority", "one_hot"]
@@ -26,14 +26,10 @@ class Method(Schema):
     certify_rate: float = 0.98
 
 
-class Design(Schema):
+class Design(BaseDesign):
     design: Literal[1] = 1
     labels: list[str]  # in the order of the classifier's outputs
     filler: Pretrained
     classifier: Pretrained
     lower: bool  # the classifier was trained on lower case
     method: Method
-
-    @classmethod
-    def of(cls, bundle: Bundle) -> Self:
-        return cls.model_validate(bundle.config(design=1))

@@ -69,9 +69,5 @@ def preparation(
 
 
 def base_design(job: Job, method: str) -> Design | None:
-    if not job.base:
-        return None
-    if (design := Design.model_validate(job.base.config(DESIGN))).method != method:
-        name, recipe = job.base.manifest.name, job.base.manifest.recipe
-        raise BadInput(f"{name} is another kind of model; go on from it with the recipe {recipe}")
-    return design
+    config = job.base_config(DESIGN, method)
+    return Design.model_validate(config) if config else None

@@ -12,7 +12,7 @@ from torch import Tensor
 from hexad.progress import Meter
 from hexad.recipe import Job, Trained
 from hexad.runtime import cores, torch_graph
-from hexad_hic.forecast.design import Blend
+from hexad_hic.forecast.design import DESIGN, Blend
 from hexad_hic.forecast.forecasters import Blender, network
 from hexad_hic.forecast.schemas import BAND
 from hexad_training.export import export
@@ -37,7 +37,7 @@ class BlendRecipe(forecasts.ForecastRecipe[BlendTraining]):
 
     def train(self, job: Job, options: BlendTraining) -> Trained:
         every = read_series(job.data, options)
-        design = Blend.model_validate(forecasts.base_config(job, "blend") or {})
+        design = Blend.model_validate(job.base_config(DESIGN, "blend", "network") or {})
         trainer = Trainer(job.checkpoints, job.device, options.seed)
         pools = Pools(every, options)
 

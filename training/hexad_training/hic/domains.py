@@ -50,7 +50,7 @@ class DomainsRecipe(Recipe[DomainsTraining]):
         return Trained({}, design.model_dump(), measure(job.name, design, job.data, asked))
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
-        design = Design.model_validate(bundle.config(DESIGN))
+        design = Design.of(bundle)
         return measure(bundle.manifest.name, design, data, options)
 
 

@@ -17,7 +17,7 @@ from hexad.pretrained import loading
 from hexad.recipe import Job, Trained
 from hexad.runtime import torch_graph
 from hexad_hic import band as bands
-from hexad_hic.forecast.design import Flow
+from hexad_hic.forecast.design import DESIGN, Flow
 from hexad_hic.forecast.forecasters import Warper, first_state, network, over_expected
 from hexad_training.export import export
 from hexad_training.fitting import Trainer
@@ -53,7 +53,7 @@ class FlowRecipe(forecasts.ForecastRecipe[FlowTraining]):
         divided, words = folds(with_future(read_series(job.data, options)))
         data, test = divided[-1]
         shape = options.model_dump(include={"patch", "size", "share"})
-        design = Flow.model_validate(forecasts.base_config(job, "dmvfn") or shape)
+        design = Flow.model_validate(job.base_config(DESIGN, "dmvfn", "network") or shape)
         trainer = Trainer(job.checkpoints, job.device, options.seed)
         torch.manual_seed(options.seed)
         made = forecasts.start_from_base(job, network(design))

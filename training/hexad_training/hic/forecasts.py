@@ -10,7 +10,6 @@ from hexad.files import Source
 from hexad.recipe import Job, Recipe, TrainOptions
 from hexad.runtime import load_weights
 from hexad.store import Bundle, Report
-from hexad_hic.forecast.design import DESIGN
 from hexad_hic.forecast.forecasters import Forecaster, Loaded
 from hexad_hic.forecast.schemas import BAND
 from hexad_hic.forecast.scores import MODEL, WIDTH, Scoreboard
@@ -38,15 +37,6 @@ class ForecastRecipe(Recipe[Opt]):
         method = Loaded(bundle, device).forecaster(BAND)
         tested = [(x, method) for x in with_future(read_series(data, options))]
         return report(bundle.manifest.name, seen_words(bundle, files_in(data)), tested)
-
-
-def base_config(job: Job, method: str) -> dict[str, Any] | None:
-    if not job.base:
-        return None
-    if (config := job.base.config(DESIGN))["method"] != method:
-        name, recipe = job.base.manifest.name, job.base.manifest.recipe
-        raise BadInput(f"{name} is another kind of network; go on from it with the recipe {recipe}")
-    return config
 
 
 def start_from_base(job: Job, network: Any) -> Any:

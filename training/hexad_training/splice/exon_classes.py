@@ -23,7 +23,7 @@ from hexad.store import Bundle, Report
 from hexad_splice import dna
 from hexad_splice.dna import Floats, N
 from hexad_splice.exon_class import flanked
-from hexad_splice.exon_class.methods import Branches, Config, Method, aspect_inputs, load_method
+from hexad_splice.exon_class.methods import Branches, Design, Method, aspect_inputs, load_method
 from hexad_splice.exon_class.networks import networks_of
 from hexad_splice.exon_class.rivals import describe
 from hexad_splice.exons import outline, site_windows
@@ -91,8 +91,8 @@ class ExonRecipe(_OfExons):
     options = ExonTraining
 
     def train(self, job: Job, options: ExonTraining) -> Trained:
-        parts, config = _divided(job, options, None, 4)
-        networks = _networks(job, config, options.seed)
+        parts, design = _divided(job, options, None, 4)
+        networks = _networks(job, design, options.seed)
         scanner = job.base or named_scanner(options.scanner or "splice-sites")
         if not job.base:
             load_weights(scanner, whole := Networks())
@@ -107,7 +107,7 @@ class ExonRecipe(_OfExons):
 
         train = inputs(parts.train.sequences)
         for number, member in enumerate(networks["classifier"].members, 1):
-            _fit(job, options, f"member-{number}", member, train, parts, config, 16, 5e-3, 0.1)
+            _fit(job, options, f"member-{number}", member, train, parts, design, 16, 5e-3, 0.1)
         track = Track(parts.train.sequences[:32])
         start, end = track.starts + flanked.INTRON, track.ends - flanked.INTRON
         examples = {
@@ -116,7 +116,7 @@ class ExonRecipe(_OfExons):
         }
         files = export(networks, examples, half=True) | {TABLES: save(found)}
         graph = torch_graph(networks["classifier"])
-        trained = _finished(job, parts, config, files, lambda exons: graph(*inputs(exons)))
+        trained = _finished(job, parts, design, files, lambda exons: graph(*inputs(exons)))
         return replace(trained, inherited=scanner.manifest.data)
 
 
@@ -126,13 +126,13 @@ class AspectRecipe(_OfExons):
     options = AspectTraining
 
     def train(self, job: Job, options: AspectTraining) -> Trained:
-        parts, config = _divided(job, options, options.branches, options.word)
-        networks, train = _networks(job, config, options.seed), aspect_inputs(parts.train.sequences)
-        _fit(job, options, "aspect", networks["classifier"], train, parts, config, 12, 3e-3, 0.3)
+        parts, design = _divided(job, options, options.branches, options.word)
+        networks, train = _networks(job, design, options.seed), aspect_inputs(parts.train.sequences)
+        _fit(job, options, "aspect", networks["classifier"], train, parts, design, 12, 3e-3, 0.3)
         files = export(networks, {"classifier": [x[:32] for x in train]}, half=True)
         graph = torch_graph(networks["classifier"])
         return _finished(
-            job, parts, config, files, lambda exons: in_batches(graph, 256, *aspect_inputs(exons))
+            job, parts, design, files, lambda exons: in_batches(graph, 256, *aspect_inputs(exons))
         )
 
 
@@ -145,7 +145,7 @@ def _example(row: tables.Row, text: str) -> Example:
 
 def _divided(
     job: Job, options: Classes, branches: Branches | None, word: int
-) -> tuple[Parts, Config]:
+) -> tuple[Parts, Design]:
     exons = read_labelled(job.data, lambda _: _example, options.group, options.species)[0]
     found = set(exons.label.tolist())
     labels = [*(x for x in ORDER if x in found), *sorted(found - set(ORDER))]
@@ -159,14 +159,14 @@ def _divided(
     parts = divide(exons[np.isin(exons.label, labels)], options, seen_by(job.base))
     if missing := set(labels) - set(parts.train.label.tolist()):
         raise BadInput(f"no exon of the class {min(missing)!r} is left to train on; add some")
-    return parts, Config(labels=labels, branches=branches, word=word)
+    return parts, Design(labels=labels, branches=branches, word=word)
 
 
-def _networks(job: Job, config: Config, seed: int) -> Any:
+def _networks(job: Job, design: Design, seed: int) -> Any:
     torch.manual_seed(seed)
-    networks = networks_of(config)
+    networks = networks_of(design)
     if job.base:
-        if (theirs := Config.model_validate(job.base.manifest.config)) != config:
+        if (theirs := Design.model_validate(job.base.manifest.config)) != design:
             raise BadInput(
                 f"{job.base.manifest.name} has other classes or another shape ({theirs}); "
                 "match them, or train without a base"
@@ -186,12 +186,12 @@ def _fit(
     module: nn.Module,
     inputs: Sequence[np.ndarray],
     parts: Parts,
-    config: Config,
+    design: Design,
     epochs: float,
     rate: float,
     decay: float,
 ) -> None:
-    y = _classes(parts.train, config.labels)
+    y = _classes(parts.train, design.labels)
     pace = Trainer.pace_for(10 * len(y)) if job.base else 1
     trainer = Trainer(job.checkpoints, job.device, options.seed, pace)
     weights = trainer.tensor(1 / np.bincount(y)).float() if options.balance else None
@@ -217,16 +217,16 @@ def _words(data: Labelled) -> Floats:
 
 
 def _finished(
-    job: Job, parts: Parts, config: Config, files: dict[str, bytes], method: Method
+    job: Job, parts: Parts, design: Design, files: dict[str, bytes], method: Method
 ) -> Trained:
     simple = LogisticRegression(C=0.1, class_weight="balanced", max_iter=300)
-    simple.fit(_words(parts.train), _classes(parts.train, config.labels))
+    simple.fit(_words(parts.train), _classes(parts.train, design.labels))
     line = np.column_stack([simple.coef_, simple.intercept_]).astype(np.float32)
     baseline = {"line": np.vstack([0 * line, line]) if len(line) == 1 else line}
     marks = parts.train.mark.tolist()
     files |= {BASELINE: save(baseline)} | seen_file(seen_by(job.base).union(marks))
-    report = _report(job.name, parts.words, method, baseline, parts.test, config.labels)
-    return Trained(files, config.model_dump(), report)
+    report = _report(job.name, parts.words, method, baseline, parts.test, design.labels)
+    return Trained(files, design.model_dump(), report)
 
 
 def measure(y: np.ndarray, logits: Floats, labels: Sequence[str]) -> dict[str, float]:

@@ -14,7 +14,7 @@ from hexad_summarize.design import Design
 from hexad_summarize.detector import Detector, Framer
 from hexad_summarize.passages import SECTION_TOKENS, Passages, labelled
 from hexad_summarize.scribes import LocalScribe, Request
-from hexad_summarize.task import MeetingMinutes, read_design
+from hexad_summarize.task import MeetingMinutes
 from hexad_training.bases import draft_bundle
 from hexad_training.summarize.corpus import Meeting
 
@@ -26,7 +26,7 @@ class Draft:
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
-        return cls(read_design(bundle), {x: bundle.read(x) for x in bundle.manifest.checksums})
+        return cls(Design.of(bundle), {x: bundle.read(x) for x in bundle.manifest.checksums})
 
     def drop(self, role: str) -> None:
         self.files = {x: data for x, data in self.files.items() if not x.startswith(f"{role}/")}
@@ -43,7 +43,7 @@ def loaded(bundle: Bundle, device: str) -> MeetingMinutes:
 
 def check_encoder(bundle: Bundle, meeting: Meeting) -> None:
     """8 bits must give nearly the scores that Torch does."""
-    network = read_design(bundle).encoder
+    network = Design.of(bundle).encoder
     both = (networks.fast_encoder(network, bundle), networks.torch_encoder(network, bundle, "cpu"))
     fast, exact = (
         Detector.of(bundle, Framer(tokenizer), encode).logits(meeting.sentences[:100])
@@ -55,7 +55,7 @@ def check_encoder(bundle: Bundle, meeting: Meeting) -> None:
 
 def converts(bundle: Bundle, meeting: Meeting) -> bool:
     """Whether CTranslate2 knows the summariser's architecture, and writes roughly as Torch does."""
-    summariser = read_design(bundle).summariser
+    summariser = Design.of(bundle).summariser
     exact = LocalScribe(summariser, *networks.torch_generator(summariser.network, bundle, "cpu"))
     try:
         fast = LocalScribe(summariser, *networks.fast_generator(summariser.network, bundle))

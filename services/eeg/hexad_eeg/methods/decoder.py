@@ -9,7 +9,7 @@ from safetensors.numpy import load
 from hexad.runtime import WEIGHTS, Graph, cores, in_batches, load_graphs
 from hexad.store import Bundle
 from hexad_eeg.methods import spectra, tangent, wavelets
-from hexad_eeg.methods.design import DESIGN, NETWORKS, Design
+from hexad_eeg.methods.design import NETWORKS, Design
 
 BATCH = 32  # windows that a network is given at once on a CPU
 SAMPLE_BYTES = 400  # of a GPU's memory, for each sample of each channel
@@ -45,7 +45,7 @@ class Decoder:
 
     @classmethod
     def load(cls, bundle: Bundle, device: str) -> "Decoder":
-        design = Design.model_validate(bundle.config(DESIGN))
+        design = Design.of(bundle)
         if design.method not in NETWORKS:
             return cls(design, load(bundle.read(WEIGHTS)))
 

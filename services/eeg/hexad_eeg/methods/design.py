@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from hexad.schema import Schema
+from hexad.design import BaseDesign
 from hexad_eeg.windows import Preparation
 
 DESIGN = 1
 NETWORKS = ("cnn3d-gru", "conv-transformer", "cnn-lstm")
 
 
-class Design(Schema):
+class Design(BaseDesign):
     design: int = DESIGN
     method: Literal["linear", "wavelets", "cnn3d-gru", "conv-transformer", "spectra", "cnn-lstm"]
     preparation: Preparation

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hexad.schema import Schema
+from hexad.design import BaseDesign
 from hexad_hic import band as bands
 from hexad_hic.bins import SMALLEST_BIN
 
@@ -18,7 +18,7 @@ GAP = 5  # bins without contacts, that no domain may span
 FADED = 7  # windows; contacts further apart have no weight left
 
 
-class Design(Schema):
+class Design(BaseDesign):
     design: int = DESIGN
     window: int = 60_000  # bases over which a contact's weight falls by e; kept to 3 to 12 bins
     noisiest: float = 0.12  # the window is widened until a score's noise is below this

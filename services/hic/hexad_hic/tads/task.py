@@ -12,7 +12,7 @@ from hexad.task import Progress, Record, Result, Task, Writer
 from hexad_hic import picture
 from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
 from hexad_hic.reading import ContactMap, example_map
-from hexad_hic.tads.boundaries import DESIGN, Design
+from hexad_hic.tads.boundaries import Design
 from hexad_hic.tads.caller import call_map
 from hexad_hic.tads.schemas import Calling, Domains
 
@@ -78,7 +78,7 @@ class HicTads(Task[ContactMap, Calling, Domains]):
                 )
 
     def load(self, bundle: Bundle, device: str) -> None:
-        self._design = Design.model_validate(bundle.config(DESIGN))
+        self._design = Design.of(bundle)
 
     def cost(self, item: ContactMap) -> float:
         return 100

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from safetensors.numpy import load
 
+from hexad.design import BaseDesign
 from hexad.runtime import cores, in_batches, load_graphs
-from hexad.schema import Schema
 from hexad.store import Bundle
 from hexad_splice.dna import Codes, Floats
 from hexad_splice.exon_class.flanked import INTRON
@@ -23,7 +23,7 @@ Method = Callable[[Sequence[Codes]], Floats]
 Branches = Literal["both", "transformer", "cnn"]
 
 
-class Config(Schema):
+class Design(BaseDesign):
     design: int = DESIGN
     labels: list[str]
     branches: Branches | None = None  # of ASPECT; the default method has none
@@ -39,22 +39,22 @@ def aspect_inputs(sequences: Sequence[Codes]) -> tuple[Codes, Floats]:
 
 
 def load_method(bundle: Bundle, device: str) -> tuple[Method, list[str]]:
-    config = Config.model_validate(bundle.config(DESIGN))
+    design = Design.of(bundle)
 
     def build() -> Any:
         from hexad_splice.exon_class.networks import networks_of
 
-        return networks_of(config)
+        return networks_of(design)
 
-    if config.branches:
+    if design.branches:
         (graph,) = load_graphs(
             bundle, ["classifier"], build, device, cores(), row_bytes=ASPECT_BYTES
         ).values()
-        return lambda exons: in_batches(graph, 32, *aspect_inputs(exons)), config.labels
+        return lambda exons: in_batches(graph, 32, *aspect_inputs(exons)), design.labels
     names = ["reader", "classifier"]
     graphs = load_graphs(bundle, names, build, device, 1, row_bytes=EXON_BYTES, half=names)
     tables = load(bundle.read(TABLES))
     return (
         lambda exons: graphs["classifier"](*describe(exons, tables, graphs["reader"])),
-        config.labels,
+        design.labels,
     )

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hexad_splice.exon_class.methods import END, Branches, Config
+from hexad_splice.exon_class.methods import END, Branches, Design
 from hexad_splice.exon_class.rivals import OWN_TRAITS, RIVAL_TRAITS
 from hexad_splice.exons import FRAME_TRAITS
 from hexad_splice.networks import Reader
@@ -125,8 +125,8 @@ class Aspect(nn.Module):
         return self.out(torch.cat([*found, lengths], 1)).float()
 
 
-def networks_of(config: Config) -> nn.ModuleDict:
-    classes = len(config.labels)
-    if config.branches:
-        return nn.ModuleDict({"classifier": Aspect(classes, config.branches, config.word)})
+def networks_of(design: Design) -> nn.ModuleDict:
+    classes = len(design.labels)
+    if design.branches:
+        return nn.ModuleDict({"classifier": Aspect(classes, design.branches, design.word)})
     return nn.ModuleDict({"reader": OpenReader(), "classifier": Committee(classes)})

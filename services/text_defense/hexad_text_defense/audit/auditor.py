@@ -68,7 +68,7 @@ class DataSet:
 
 class Auditor:
     def __init__(self, bundle: Bundle, device: str) -> None:
-        encoder = Design.model_validate(bundle.config(design=1)).encoder
+        encoder = Design.of(bundle).encoder
         self.encoder = Network.load(encoder, bundle, device)
 
     def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> np.ndarray:
