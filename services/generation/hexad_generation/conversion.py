@@ -11,9 +11,7 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
-from hexad.pretrained import Pretrained
-from hexad.progress import say
-from hexad.store import Bundle
+from hexad.conversion import FACTS, GRAPH, TOKENIZER, fall_back, opened
 from hexad_generation import networks
 from hexad_generation.attention import Cached
 from hexad_generation.networks import OnnxNetwork, Shape
@@ -26,14 +24,12 @@ def convert(folder: Path, bundle_folder: str, described: str) -> None:
     logging.disable(logging.WARNING)  # the quantiser logs every node
     warnings.simplefilter("ignore")
     torch.set_grad_enabled(False)
-    network, bundle = Pretrained.model_validate_json(described), Bundle.open(Path(bundle_folder))
+    network, bundle = opened(bundle_folder, described)
     module, tokenizer, facts, ids, expected = probe(network, bundle)
-    tokenizer.save(str(folder / networks.TOKENIZER))
+    tokenizer.save(str(folder / TOKENIZER))
     if facts.shape and not _exports(module, facts.shape, folder, ids, expected):
-        say(f"hexad: {network.name} does not hold up in 8-bit ONNX, so it will run on Torch")
-        for path in folder.glob(f"{networks.GRAPH}*"):
-            path.unlink()
-    (folder / networks.FACTS).write_text(facts.model_dump_json())
+        fall_back(network, folder)
+    (folder / FACTS).write_text(facts.model_dump_json())
 
 
 def _exports(
@@ -54,7 +50,7 @@ def _exports(
         "wanted": {0: "wanted"},
     }
     with TemporaryDirectory(dir=folder) as scratch:
-        full = str(Path(scratch, networks.GRAPH))
+        full = str(Path(scratch, GRAPH))
         try:
             torch.onnx.export(
                 module, example, full, dynamo=False, input_names=names, dynamic_axes=axes
@@ -63,7 +59,7 @@ def _exports(
             return False
         quantiser = MatMulNBitsQuantizer(full, 8, BLOCK, is_symmetric=True, accuracy_level=4)
         quantiser.process()
-        quantiser.model.save_model_to_file(str(folder / networks.GRAPH), True)
+        quantiser.model.save_model_to_file(str(folder / GRAPH), True)
     del quantiser
     fast = outputs_of(OnnxNetwork(shape, folder, 1), ids, causal=not module.head)
     return drift(fast, expected) < 0.1

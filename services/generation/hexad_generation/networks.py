@@ -11,13 +11,13 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from hexad.accelerator import Placement, accelerated
+from hexad.conversion import FACTS, GRAPH, TOKENIZER
 from hexad.pretrained import Pretrained
 from hexad.runtime import onnx_session
 from hexad.schema import Schema
 from hexad.store import Bundle
 
-GRAPH, EMBEDDINGS = "graph.onnx", "embeddings.npy"
-TOKENIZER, FACTS = "tokenizer.json", "facts.json"
+EMBEDDINGS = "embeddings.npy"
 INPUTS = ("vectors", "positions", "mask", "wanted")
 HIDDEN = np.float32(-1e9)  # in an attention mask
 Cache = Any  # an array of the runtime's own: [keys and values by layer, rows, heads, slots, width]

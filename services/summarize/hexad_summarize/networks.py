@@ -11,6 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from hexad.accelerator import Placement
+from hexad.conversion import TOKENIZER, opened
 from hexad.errors import BadInput
 from hexad.lots import Lots, Merged
 from hexad.pretrained import Pretrained
@@ -35,8 +36,8 @@ def converted(network: Pretrained, bundle: Bundle) -> Path:
 def convert(folder: Path, bundle_folder: str, described: str) -> None:
     from ctranslate2.converters import TransformersConverter
 
-    network = Pretrained.model_validate_json(described)
-    model, tokenizer = network.load(Bundle.open(Path(bundle_folder)))
+    network, bundle = opened(bundle_folder, described)
+    model, tokenizer = network.load(bundle)
 
     class Loaded(TransformersConverter):  # type: ignore[misc]
         def load_model(self, *_: object, **__: object) -> Any:
@@ -50,11 +51,11 @@ def convert(folder: Path, bundle_folder: str, described: str) -> None:
         Loaded(str(folder)).convert(str(folder), quantization="int8", force=True)
     except ValueError:
         raise BadInput(f"CTranslate2 cannot run {network.name}; choose another model") from None
-    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
+    tokenizer.backend_tokenizer.save(str(folder / TOKENIZER))
 
 
 def _tokenizer(folder: Path) -> Tokenizer:
-    return Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return Tokenizer.from_file(str(folder / TOKENIZER))
 
 
 def fast_encoder(network: Pretrained, bundle: Bundle) -> tuple[Tokenizer, Encode]:

@@ -7,11 +7,8 @@ import numpy as np
 import onnx
 import torch
 
-from hexad.pretrained import Pretrained
-from hexad.progress import say
+from hexad.conversion import FACTS, GRAPH, TOKENIZER, fall_back, opened
 from hexad.runtime import onnx_graph
-from hexad.store import Bundle
-from hexad_text_defense import networks
 from hexad_text_defense.graphs import module_of
 from hexad_text_defense.networks import Network
 from hexad_text_defense.quantising import quantise
@@ -29,15 +26,15 @@ MOST_DRIFT = 0.2  # the error against the outputs' own spread
 
 def convert(folder: Path, bundle_folder: str, described: str) -> None:
     warnings.simplefilter("ignore")
-    network = Pretrained.model_validate_json(described)
-    model, tokenizer = network.load(Bundle.open(Path(bundle_folder)))
+    network, bundle = opened(bundle_folder, described)
+    model, tokenizer = network.load(bundle)
     model.set_attn_implementation("eager")  # it exports with the fewest steps
     slow = Network.on_torch(network, model, tokenizer, "cpu")
-    slow.tokenizer.save(str(folder / networks.TOKENIZER))
-    (folder / networks.FACTS).write_text(slow.facts.model_dump_json())
+    slow.tokenizer.save(str(folder / TOKENIZER))
+    (folder / FACTS).write_text(slow.facts.model_dump_json())
     masks = [] if slow.facts.mask is None else [slow.facts.mask]
     windows = [slow.windows([*ids[:2], *masks, *ids[3:]])[0] for ids in slow.encode(SAMPLES)]
-    expected, path = np.array(slow.run(windows)), folder / networks.GRAPH
+    expected, path = np.array(slow.run(windows)), folder / GRAPH
     try:
         _export(module_of(network, model), slow.arrays(windows[::2]), path)
         fast = Network(onnx_graph(str(path), 1), slow.tokenizer, slow.facts, 1)
@@ -45,8 +42,7 @@ def convert(folder: Path, bundle_folder: str, described: str) -> None:
     except Exception:  # the exporter, protobuf and the runtime share no class of error
         drift = np.inf
     if not drift < MOST_DRIFT:
-        say(f"hexad: {network.name} does not hold up in 8-bit ONNX, so it will run on Torch")
-        path.unlink(missing_ok=True)
+        fall_back(network, folder)
 
 
 def _export(module: torch.nn.Module, example: tuple[np.ndarray, ...], path: Path) -> None:

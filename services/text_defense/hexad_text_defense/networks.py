@@ -9,6 +9,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from hexad.accelerator import Placement, accelerated
+from hexad.conversion import FACTS, GRAPH, TOKENIZER
 from hexad.lots import Lots
 from hexad.pretrained import Pretrained
 from hexad.runtime import Graph, cores, onnx_graph, torch_graph
@@ -16,7 +17,6 @@ from hexad.schema import Schema
 from hexad.store import Bundle
 
 Ids = list[int]
-GRAPH, FACTS, TOKENIZER = "graph.onnx", "facts.json", "tokenizer.json"
 CPU_TOKENS = 384  # in one run; a CPU is fastest when a layer fits its cache
 TOKEN_BYTES = 60e3  # of a GPU's memory, in a network of BERT's size
 
