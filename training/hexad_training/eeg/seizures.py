@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -43,6 +43,15 @@ class SeizureTraining(EegTraining, Watching):
     steps: int = Field(400, ge=1, description="of each fit of cnn-lstm")
 
 
+class Study(NamedTuple):
+    """What all the fits of one training share."""
+
+    job: Job
+    options: SeizureTraining
+    design: Design
+    table: np.ndarray  # a row for each window
+
+
 def _part(line: Timeline, mask: np.ndarray | bool = True) -> Part:
     kept = mask & (line.y != UNSURE)
     return line.rows[kept], line.y[kept]
@@ -74,15 +83,7 @@ class SeizureRecipe(Recipe[SeizureTraining]):
     usual: ClassVar[dict[str, Any]]
 
     @abstractmethod
-    def fit(
-        self,
-        table: np.ndarray,
-        parts: Sequence[Part],
-        prior: Decoder | None,
-        design: Design,
-        job: Job,
-        options: SeizureTraining,
-    ) -> Decoder: ...
+    def fit(self, study: Study, parts: Sequence[Part], prior: Decoder | None) -> Decoder: ...
 
     def base(self, bundle: Bundle, design: Design) -> Decoder:
         return Decoder.load(bundle, "cpu")
@@ -122,16 +123,10 @@ class SeizureRecipe(Recipe[SeizureTraining]):
                     replace(x, seizures=np.stack([at, at], 1))
                     for x, at in zip(lines, onsets, strict=True)
                 ]
-            return self._train(job, options, design, lines, table)
+            return self._train(Study(job, options, design, table), lines)
 
-    def _train(
-        self,
-        job: Job,
-        options: SeizureTraining,
-        design: Design,
-        lines: Sequence[Timeline],
-        table: np.ndarray,
-    ) -> Trained:
+    def _train(self, study: Study, lines: Sequence[Timeline]) -> Trained:
+        job, options, design, table = study
         base = self.base(job.base, design) if job.base else None
         found = defaultdict[str, list[Tested]](list)
 
@@ -140,7 +135,7 @@ class SeizureRecipe(Recipe[SeizureTraining]):
                 raise BadInput(
                     "a fit needs windows just before a seizure, and others an hour from any"
                 )
-            return self.fit(table, parts, prior, design, job, options)
+            return self.fit(study, parts, prior)
 
         if options.person and options.person.lower() not in [x.person for x in lines] * (
             len(lines) > 1
@@ -206,21 +201,13 @@ class FeatureRecipe(SeizureRecipe):
 
     method, usual = "spectra", {"rate": 256, "start": 0, "end": 5}
 
-    def fit(
-        self,
-        table: np.ndarray,
-        parts: Sequence[Part],
-        prior: Decoder | None,
-        design: Design,
-        job: Job,
-        options: SeizureTraining,
-    ) -> Decoder:
+    def fit(self, study: Study, parts: Sequence[Part], prior: Decoder | None) -> Decoder:
         kept = [(y == 1) | (np.arange(len(y)) % (len(y) // MOST_CALM + 1) == 0) for _, y in parts]
         rows, y = (
             np.concatenate([x[side][k] for x, k in zip(parts, kept, strict=True)])
             for side in (0, 1)
         )
-        x = table[rows].astype(float)
+        x = study.table[rows].astype(float)
         centre, spread = x.mean(0), x.std(0) + 1e-6
         # Thousands of windows come from a handful of seizures, so the penalty ignores their number.
         model = LogisticRegression(C=300 / len(y), class_weight="balanced", max_iter=500)
@@ -232,7 +219,7 @@ class FeatureRecipe(SeizureRecipe):
         }
         if prior:
             weights = {key: (value + prior.weights[key]) / 2 for key, value in weights.items()}
-        return Decoder(design, {key: value.astype(np.float32) for key, value in weights.items()})
+        return Decoder(study.design, {key: x.astype(np.float32) for key, x in weights.items()})
 
 
 class CnnLstmRecipe(SeizureRecipe):
@@ -248,19 +235,12 @@ class CnnLstmRecipe(SeizureRecipe):
     def files(self, fitted: Any, table: np.ndarray) -> dict[str, bytes]:
         return fitted.files(np.array(table[:3]))
 
-    def fit(
-        self,
-        table: np.ndarray,
-        parts: Sequence[Part],
-        prior: Decoder | None,
-        design: Design,
-        job: Job,
-        options: SeizureTraining,
-    ) -> Decoder:
+    def fit(self, study: Study, parts: Sequence[Part], prior: Decoder | None) -> Decoder:
         from hexad_training.eeg import deep
         from hexad_training.eeg.balancing import rebalanced
         from hexad_training.fitting import Trainer
 
+        job, options, design, table = study
         trainer = Trainer(job.checkpoints, job.device, options.seed)
         network = (module := deep.fresh(design, prior, options.seed))["network"]
         module.requires_grad_(not prior)
