@@ -15,8 +15,8 @@ from hexad.store import Store
 from hexad_summarize import networks, speech
 from hexad_summarize.design import Design
 from hexad_summarize.detector import Detector, Framer
-from hexad_summarize.minutes import MinutesOptions
 from hexad_summarize.readers import text
+from hexad_summarize.schemas import MinutesOptions
 from hexad_summarize.scribes import LocalScribe, Request
 from hexad_summarize.task import MeetingMinutes, Transcript
 from support import MEETINGS

@@ -6,7 +6,7 @@ import transformers
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.store import Store
-from hexad_summarize.minutes import ActionItem
+from hexad_summarize.schemas import ActionItem
 from hexad_training.bases import named
 from hexad_training.summarize import bases, measuring
 from hexad_training.summarize.corpus import Split, read_meetings

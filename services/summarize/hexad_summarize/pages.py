@@ -11,7 +11,7 @@ from hexad import media
 from hexad.pages import tag, top, wrapped
 from hexad.progress import printable
 from hexad.task import Result, Writer
-from hexad_summarize.minutes import ActionItem, Decision, Line, Minutes, Topic
+from hexad_summarize.schemas import ActionItem, Decision, Line, Minutes, Topic
 from hexad_summarize.transcript import clock
 
 QUOTE_CHARACTERS, AROUND = 400, 2

@@ -16,11 +16,11 @@ from hexad_summarize.faithful import Said
 from hexad_summarize.items import Item
 from hexad_summarize.language import check_english
 from hexad_summarize.merging import joined, reduced
-from hexad_summarize.minutes import ActionItem, Decision, Line, Minutes, MinutesOptions, Topic
 from hexad_summarize.owners import doers
 from hexad_summarize.passages import SECTION_TOKENS, Passages, labelled
 from hexad_summarize.reading import Reader, Reading
 from hexad_summarize.repeats import merged
+from hexad_summarize.schemas import ActionItem, Decision, Line, Minutes, MinutesOptions, Topic
 from hexad_summarize.scribes import Request, Scribe
 from hexad_summarize.terms import Terms
 from hexad_summarize.transcript import Utterance

@@ -26,10 +26,10 @@ from hexad_summarize import networks, readers
 from hexad_summarize.cues import CUES_FILE
 from hexad_summarize.design import Design
 from hexad_summarize.detector import Detector, Encode, Framer
-from hexad_summarize.minutes import Minutes, MinutesOptions
 from hexad_summarize.pages import WRITERS
 from hexad_summarize.pipeline import Models, write_minutes
 from hexad_summarize.reading import Reader
+from hexad_summarize.schemas import Minutes, MinutesOptions
 from hexad_summarize.scribes import EndpointScribe, LocalScribe
 from hexad_summarize.terms import COMMON_FILE
 from hexad_summarize.transcript import MOST_CHARACTERS, MOST_UTTERANCES, Utterance

@@ -16,7 +16,7 @@ from hexad.task import Progress, Record, Task, Writer
 from hexad_text_defense import certificate, voting
 from hexad_text_defense.design import VOTER_FILE, Method
 from hexad_text_defense.judges import WordJudge, fill_judge
-from hexad_text_defense.page import write_html
+from hexad_text_defense.pages import write_html
 from hexad_text_defense.purifier import Purifier, seeded
 from hexad_text_defense.rows import LONGEST, Passage
 from hexad_text_defense.schemas import Classified, Classifying

@@ -9,9 +9,9 @@ import torch
 
 from hexad.conversion import FACTS, GRAPH, TOKENIZER, fall_back, opened
 from hexad.runtime import onnx_graph
-from hexad_text_defense.graphs import module_of
 from hexad_text_defense.networks import Network
 from hexad_text_defense.quantising import quantise
+from hexad_text_defense.torch_networks import module_of
 
 SAMPLES = (
     "The launch was delayed, because the wind had risen in the night.",

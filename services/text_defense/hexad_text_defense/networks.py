@@ -61,7 +61,7 @@ class Network:
     def on_torch(
         cls, network: Pretrained, model: Any, tokenizer: Any, device: str, *, half: bool = False
     ) -> Self:
-        from hexad_text_defense.graphs import facts_of, module_of
+        from hexad_text_defense.torch_networks import facts_of, module_of
 
         where = Placement(device, half=half)
         graph = torch_graph(where.place(module_of(network, model)), where)

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from hexad.errors import BadInput
 from hexad.store import Report
-from hexad_summarize.minutes import ActionItem, Decision
+from hexad_summarize.schemas import ActionItem, Decision
 from hexad_training.summarize.corpus import Meeting
 from hexad_training.summarize.matching import Tally, due_is_right, linked, matches, owners_of
 

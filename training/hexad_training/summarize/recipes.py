@@ -19,8 +19,8 @@ from hexad.store import Bundle, Report
 from hexad_summarize.cues import CUES_FILE
 from hexad_summarize.design import Design, Summariser, Thresholds
 from hexad_summarize.detector import HEADS_FILE, Framer
-from hexad_summarize.minutes import MinutesOptions
 from hexad_summarize.pipeline import Meeting as Composer
+from hexad_summarize.schemas import MinutesOptions
 from hexad_summarize.terms import COMMON_FILE
 from hexad_training.bases import adapter_file, named, trainable
 from hexad_training.fitting import Trainer

@@ -11,10 +11,10 @@ from torch.nn.functional import cross_entropy
 from hexad.pretrained import Pretrained
 from hexad_text_defense.design import Method
 from hexad_text_defense.filler import Filler
-from hexad_text_defense.graphs import Filling, Scoring
 from hexad_text_defense.lexicon import Lexicon
 from hexad_text_defense.masking import Maskable
 from hexad_text_defense.networks import Ids, Network
+from hexad_text_defense.torch_networks import Filling, Scoring
 from hexad_training.bases import trainable
 from hexad_training.fitting import Trainer
 from hexad_training.text_defense.perturbing import Perturber

@@ -9,8 +9,8 @@ import numpy as np
 
 from hexad.pretrained import Pretrained
 from hexad.store import Bundle
-from hexad_text_defense.graphs import facts_of
 from hexad_text_defense.lexicon import Lexicon, leanings
+from hexad_text_defense.torch_networks import facts_of
 from hexad_text_defense.words import WORD
 
 NEIGHBOURS = 30

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hexad_hic import band as bands
-from hexad_hic import picture
+from hexad_hic import plot
 from hexad_hic.bias import mappable
 from hexad_hic.bins import Span
 from hexad_hic.forecast.cool import write_cool
@@ -34,7 +34,7 @@ class Run:
         # A backtest is scored near the diagonal, so it needs no more than the narrowest band.
         self._method, self._tester = loaded.forecaster(options.band), loaded.forecaster(LEARNED)
         self._board, self._biases, self._drawn = Scoreboard(), dict[Span, np.ndarray](), 0
-        self.last, self.panels = series.maps[-1], list[picture.Panel]()
+        self.last, self.panels = series.maps[-1], list[plot.Panel]()
 
     def forecast(self, span: Span) -> None:
         times = self._series.times[-NEEDED:]
@@ -64,17 +64,15 @@ class Run:
         write_cool(path, self.last, self._series.spans, band_of, self._biases, about)
         return path.read_bytes()
 
-    def _draw(
-        self, span: Span, bias: np.ndarray, made: Sequence[np.ndarray]
-    ) -> list[picture.Panel]:
-        shown, rows = picture.view(span, bias > 0, bool(self._options.region))
+    def _draw(self, span: Span, bias: np.ndarray, made: Sequence[np.ndarray]) -> list[plot.Panel]:
+        shown, rows = plot.view(span, bias > 0, bool(self._options.region))
         maps = self._series.maps[-self._method.inputs :]
         drawn = [(found.name, found.band(shown, shown.size)) for found in maps]
         beyond = drawn[-1][1][:, self._method.reach :]
         for step, band in enumerate(made, 1):
             drawn.append((f"forecast, step {step}", np.hstack([band[rows], beyond])))
         size = self.last.bins.resolution
-        return [picture.Panel(name, shown, size, band, bias[rows]) for name, band in drawn]
+        return [plot.Panel(name, shown, size, band, bias[rows]) for name, band in drawn]
 
     def backtest(self) -> Backtest | None:
         if not self._board:

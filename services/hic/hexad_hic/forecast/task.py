@@ -12,7 +12,7 @@ from hexad.files import Source
 from hexad.records import json_records, read_records
 from hexad.store import Bundle
 from hexad.task import Progress, Record, Result, Task, Writer
-from hexad_hic import picture
+from hexad_hic import plot
 from hexad_hic.forecast.forecasters import Loaded
 from hexad_hic.forecast.run import Run
 from hexad_hic.forecast.schemas import Forecast, Forecasting, Maps, Step
@@ -44,7 +44,7 @@ class HicForecast(Task[Maps, Forecasting, Forecast]):
     example_files = ("hic/day1.cool", "hic/day2.cool", "hic/day3.cool")
     batch_cost, unit = 1, "%"
     readers = dict.fromkeys(SUFFIXES, _one_map)
-    writers = {"png": picture.PNG, "cool": Writer("application/x-hdf5", _write_cool)}
+    writers = {"png": plot.PNG, "cool": Writer("application/x-hdf5", _write_cool)}
 
     @classmethod
     def read(cls, sources: Sequence[Source], options: Forecasting) -> Iterator[Record]:

@@ -8,7 +8,7 @@ from hexad.parallel import spread
 from hexad.runtime import cores
 from hexad.task import Progress
 from hexad_hic import band as bands
-from hexad_hic import depth, picture
+from hexad_hic import depth, plot
 from hexad_hic.bias import are_counts, mappable
 from hexad_hic.bins import Span, spoken
 from hexad_hic.maps import Map
@@ -92,10 +92,10 @@ def _call(found: Map, span: Span, options: Calling, design: boundaries.Design) -
     return called
 
 
-def _panel(found: Map, part: Called, options: Calling) -> picture.Panel:
+def _panel(found: Map, part: Called, options: Calling) -> plot.Panel:
     bias = np.ones(part.span.size) if part.bias is None else part.bias
-    shown, rows = picture.view(part.span, bias > 0, bool(options.region))
+    shown, rows = plot.view(part.span, bias > 0, bool(options.region))
     first, last = found.bins.extent(shown)
     domains = [(x.start, x.end) for x in part.domains if x.end > first and x.start < last]
     band = found.band(shown, shown.size)
-    return picture.Panel(found.name, shown, found.bins.resolution, band, bias[rows], domains)
+    return plot.Panel(found.name, shown, found.bins.resolution, band, bias[rows], domains)

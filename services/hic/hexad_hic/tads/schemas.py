@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from hexad.schema import Schema, Text
-from hexad_hic.picture import Drawn
+from hexad_hic.plot import Drawn
 from hexad_hic.reading import Bases, Selecting
 
 PAPER = ("features", "clustering", "window", "min_size")

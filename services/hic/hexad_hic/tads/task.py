@@ -9,7 +9,7 @@ from hexad.progress import printable
 from hexad.records import json_records, read_records
 from hexad.store import Bundle
 from hexad.task import Progress, Record, Result, Task, Writer
-from hexad_hic import picture
+from hexad_hic import plot
 from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
 from hexad_hic.reading import ContactMap, example_map
 from hexad_hic.tads.boundaries import Design
@@ -46,7 +46,7 @@ def write_folder(results: Results, out: IO[bytes]) -> None:
     def with_files() -> Iterator[Result[ContactMap, Domains]]:
         for result in results:
             if result.output:
-                for name, write in (("domains.bed", write_bed), ("domains.png", picture.write_png)):
+                for name, write in (("domains.bed", write_bed), ("domains.png", plot.write_png)):
                     write([result], made := BytesIO())
                     result.output.files[name] = made.getvalue()
             yield result
@@ -63,7 +63,7 @@ class HicTads(Task[ContactMap, Calling, Domains]):
     readers = dict.fromkeys(SUFFIXES, _one_map)
     writers = {
         "bed": Writer(media.TEXT, write_bed),
-        "png": picture.PNG,
+        "png": plot.PNG,
         "zip": Writer(media.ZIP, write_folder),
     }
 

@@ -1,4 +1,4 @@
-"""The task's options and its result."""
+"""What meeting-minutes takes as options, and what it gives."""
 
 from typing import Literal
 
