@@ -26,10 +26,10 @@ from hexad_summarize import networks, readers
 from hexad_summarize.cues import CUES_FILE
 from hexad_summarize.design import Design
 from hexad_summarize.detector import Detector, Encode, Framer
-from hexad_summarize.minutes import Minutes, MinutesOptions
 from hexad_summarize.pages import WRITERS
 from hexad_summarize.pipeline import Models, write_minutes
 from hexad_summarize.reading import Reader
+from hexad_summarize.schemas import Minutes, MinutesOptions
 from hexad_summarize.scribes import EndpointScribe, LocalScribe
 from hexad_summarize.terms import COMMON_FILE
 from hexad_summarize.transcript import MOST_CHARACTERS, MOST_UTTERANCES, Utterance
@@ -80,7 +80,7 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
 
     def load(self, bundle: Bundle, device: str) -> None:
         self._bundle, self._device = bundle, device
-        self._design = read_design(bundle)
+        self._design = Design.of(bundle)
         tokenizer, encode = self._encoder(self._design.encoder)
         detector = Detector.of(bundle, Framer(tokenizer), encode)
         cues = load(bundle.read(CUES_FILE)) if CUES_FILE in bundle.manifest.checksums else {}
@@ -158,7 +158,3 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
         with needs("audio"):
             from hexad_summarize.audio import Recogniser
         return Recogniser(networks.converted(self._design.whisper, self._bundle))
-
-
-def read_design(bundle: Bundle) -> Design:
-    return Design.model_validate(bundle.config(design=1))

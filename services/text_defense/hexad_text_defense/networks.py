@@ -9,6 +9,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from hexad.accelerator import Placement, accelerated
+from hexad.conversion import FACTS, GRAPH, TOKENIZER
 from hexad.lots import Lots
 from hexad.pretrained import Pretrained
 from hexad.runtime import Graph, cores, onnx_graph, torch_graph
@@ -16,7 +17,6 @@ from hexad.schema import Schema
 from hexad.store import Bundle
 
 Ids = list[int]
-GRAPH, FACTS, TOKENIZER = "graph.onnx", "facts.json", "tokenizer.json"
 CPU_TOKENS = 384  # in one run; a CPU is fastest when a layer fits its cache
 TOKEN_BYTES = 60e3  # of a GPU's memory, in a network of BERT's size
 
@@ -61,7 +61,7 @@ class Network:
     def on_torch(
         cls, network: Pretrained, model: Any, tokenizer: Any, device: str, *, half: bool = False
     ) -> Self:
-        from hexad_text_defense.graphs import facts_of, module_of
+        from hexad_text_defense.torch_networks import facts_of, module_of
 
         where = Placement(device, half=half)
         graph = torch_graph(where.place(module_of(network, model)), where)

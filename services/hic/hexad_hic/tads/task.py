@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
+from hexad import media
 from hexad.files import Source
 from hexad.progress import printable
 from hexad.records import json_records, read_records
 from hexad.store import Bundle
 from hexad.task import Progress, Record, Result, Task, Writer
-from hexad_hic import picture
+from hexad_hic import plot
 from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
 from hexad_hic.reading import ContactMap, example_map
-from hexad_hic.tads.boundaries import DESIGN, Design
+from hexad_hic.tads.boundaries import Design
 from hexad_hic.tads.caller import call_map
 from hexad_hic.tads.schemas import Calling, Domains
 
@@ -45,7 +46,7 @@ def write_folder(results: Results, out: IO[bytes]) -> None:
     def with_files() -> Iterator[Result[ContactMap, Domains]]:
         for result in results:
             if result.output:
-                for name, write in (("domains.bed", write_bed), ("domains.png", picture.write_png)):
+                for name, write in (("domains.bed", write_bed), ("domains.png", plot.write_png)):
                     write([result], made := BytesIO())
                     result.output.files[name] = made.getvalue()
             yield result
@@ -61,9 +62,9 @@ class HicTads(Task[ContactMap, Calling, Domains]):
     batch_cost, unit, rows = 1, "%", "domains"
     readers = dict.fromkeys(SUFFIXES, _one_map)
     writers = {
-        "bed": Writer("text/plain; charset=utf-8", write_bed),
-        "png": picture.PNG,
-        "zip": Writer("application/zip", write_folder),
+        "bed": Writer(media.TEXT, write_bed),
+        "png": plot.PNG,
+        "zip": Writer(media.ZIP, write_folder),
     }
 
     @classmethod
@@ -77,7 +78,7 @@ class HicTads(Task[ContactMap, Calling, Domains]):
                 )
 
     def load(self, bundle: Bundle, device: str) -> None:
-        self._design = Design.model_validate(bundle.config(DESIGN))
+        self._design = Design.of(bundle)
 
     def cost(self, item: ContactMap) -> float:
         return 100
