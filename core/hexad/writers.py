@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import orjson
 
+from hexad import media
 from hexad.errors import BadInput, needs, unknown
 from hexad.progress import printable
 from hexad.schema import plain_type
@@ -43,8 +44,8 @@ def writers(task: AnyTask, model: str, version: str) -> dict[str, Writer]:
         "csv": Writer("text/csv; charset=utf-8", partial(_delimited, task, ",")),
         "tsv": Writer("text/tab-separated-values; charset=utf-8", partial(_delimited, task, "\t")),
         "parquet": Writer("application/vnd.apache.parquet", partial(_parquet, task)),
-        "txt": Writer("text/plain; charset=utf-8", partial(_readable, task)),
-        "zip": Writer("application/zip", write_zip),
+        "txt": Writer(media.TEXT, partial(_readable, task)),
+        "zip": Writer(media.ZIP, write_zip),
         **task.writers,
     }
 

@@ -2,8 +2,8 @@
 
 import json
 import sys
-import textwrap
 
+from hexad.pages import wrapped
 from hexad.progress import printable
 from hexad.store import Report
 from hexad.writers import aligned
@@ -14,7 +14,7 @@ def show(data: object, lines: list[str]) -> None:
 
 
 def paragraph(text: str) -> list[str]:
-    return textwrap.wrap(text, 96, initial_indent="  ", subsequent_indent="    ")
+    return wrapped(text, "  ", "    ")
 
 
 def report_lines(report: Report) -> list[str]:
