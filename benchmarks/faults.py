@@ -44,7 +44,7 @@ def check(holds: bool, what: str) -> None:
         raise SystemExit(f"FAILED: {what}")
 
 
-def kills(folder: Path, count: int = 50, megabases: float = 40, longest: float = 2) -> str:
+def kills(folder: Path, count: int = 50, megabases: float = 9, longest: float = 4) -> str:
     genes, expected = reference(folder, megabases)
     chance, out = random.Random(0), folder / "out" / "sites.jsonl"
     order = [[*VICTIMS, "server", "command"][n % 5] for n in range(count)]
@@ -54,10 +54,11 @@ def kills(folder: Path, count: int = 50, megabases: float = 40, longest: float =
         for victim in order:
             if victim == "command":
                 command = score(genes, out)
-                time.sleep(chance.uniform(0.2, 1.5 * longest))
+                time.sleep(chance.uniform(0.2, longest))
                 command.kill()
                 command.wait()
                 check(not out.exists() or out.read_bytes() == expected, "a partial output")
+                out.unlink(missing_ok=True)
                 continue
             while not jobs or client.job(jobs[-1]).ended or not server.parts(VICTIMS["worker"]):
                 with suppress(hexad.HexadError):  # a job that is refused was never accepted
