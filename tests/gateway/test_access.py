@@ -27,6 +27,9 @@ def guarded(tmp_path_factory):
     home, spans = tmp_path_factory.mktemp("guarded"), []
 
     class Collector(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
         def do_POST(self):
             sent = self.rfile.read(int(self.headers["content-length"]))
             for group in ExportTraceServiceRequest.FromString(sent).resource_spans:

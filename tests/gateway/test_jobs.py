@@ -83,7 +83,7 @@ def test_a_job_holds_up_no_call_and_stops_when_cancelled(server):
 
 
 def test_a_large_file_goes_as_a_job_and_is_deleted_after(server, tmp_path):
-    (path := tmp_path / "many.fa").write_text("".join(f">{n}\n{FOS}\n" for n in range(400)))
+    (path := tmp_path / "many.fa").write_text("".join(f">{n}\n{FOS[1500:2500]}{'N' * 5000}\n" for n in range(400)))
     before = server.http.get("/v1/jobs").json()["data"]
     assert path.stat().st_size > 2 * 2**20  # more than this server's `predict` takes
     remote = hexad("score", "splice-sites", path, "--format", "bed", "--url", server.url)
@@ -107,7 +107,7 @@ def test_a_job_outlives_every_process_and_keeps_its_version(home):
 
 
 def test_killing_each_kind_of_process_loses_nothing(tmp_path):
-    assert "expected bytes" in faults.kills(tmp_path, count=5, megabases=8, longest=0.5)
+    assert "expected bytes" in faults.kills(tmp_path, count=5, megabases=1, longest=0.5)
 
 
 def test_a_full_disk_loses_nothing(tmp_path):

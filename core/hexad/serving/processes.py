@@ -30,8 +30,9 @@ log = logging.getLogger(__name__)
 
 
 def thread_variables(threads: int) -> dict[str, str]:
-    names = ("HEXAD_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-    return dict.fromkeys(names, str(threads))
+    """A library's own variable stands if the operator set it."""
+    names = [x for x in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS") if x not in os.environ]
+    return dict.fromkeys(["HEXAD_THREADS", *names], str(threads))
 
 
 def _listener(host: str, port: int) -> socket.socket:
