@@ -18,7 +18,7 @@ PEERS = {
     "splice-sites": f"splice_speed.py {GENES}.fa.gz",
     "splice-variants": f"variants_speed.py {GENES}.fa.gz {GENES}.gtf.gz",
     "hic-tads": "hic_speed.py domains",
-    "eeg-motor": "eeg_speed.py trials {}/eeg/motor/eegmmidb/*.npz",
+    "eeg-motor": "eeg_speed.py trials {}/eeg/motor/eegmmidb_epochs/*.npz",
     "meeting-minutes": "minutes_speed.py {}/meetings/ami_dev.jsonl.gz",
     "rst-complete": f"generation_speed.py {HERE.parent}/training/data/discourse/en_test_prompts.tsv"
     " {}/discourse/en_gum_dev_segments.jsonl.gz",
@@ -82,13 +82,13 @@ def large(task: str, data: Path, folder: Path, share: float) -> list[Path]:
         case "hic-tads" | "hic-forecast":
             from hic_genome import write_genome
 
-            size, days = (0.5, 1) if task == "hic-tads" else (0.06, 3)
+            size, days = (1, 1) if task == "hic-tads" else (0.06, 3)
             return [
                 write_genome(folder / f"day{n}.cool", size * share, 2 + n / 5, n)
                 for n in range(days)
             ]
         case "eeg-motor" | "eeg-finger":
-            paths = sorted((data / "eeg/motor/eegmmidb").glob("*.npz"))
+            paths = sorted((data / "eeg/motor/eegmmidb_epochs").glob("*.npz"))
             return list(islice(cycle(paths), round(50 * share)))
         case "eeg-seizure":
             return _days(folder, round(10 * share))

@@ -39,26 +39,21 @@ class _Packer(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         if not isinstance(value, Source):
             return None
-        return (
-            value.name,
-            value.part,
-            value.path.name,
-            {x.name: x.read_bytes() for x in value.family},
-        )
+        return value.name, value.part, value.path.absolute(), value.path.read_bytes()
 
 
 class _Unpacker(pickle.Unpickler):
     def __init__(self, packed: IO[bytes], folder: Path) -> None:
         super().__init__(packed)
-        self._folder, self._count = folder, 0
+        self._folder, self._numbers = folder, dict[Path, int]()
 
     def persistent_load(self, packed: Any) -> Source:
-        name, part, own, family = packed
-        self._count += 1
-        (folder := self._folder / str(self._count)).mkdir()
-        for file, content in family.items():
-            (folder / file).write_bytes(content)
-        return Source(name, folder / own, part)
+        """Files that were neighbours stay so, as a header and its data must."""
+        name, part, path, content = packed
+        folder = self._folder / str(self._numbers.setdefault(path.parent, len(self._numbers)))
+        folder.mkdir(exist_ok=True)
+        (folder / path.name).write_bytes(content)
+        return Source(name, folder / path.name, part)
 
 
 def _kept(files: dict[str, bytes]) -> Bundle:

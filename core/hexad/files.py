@@ -63,18 +63,9 @@ class Source:
     def stem(self) -> str:
         return unzipped(self.name).stem
 
-    @property
-    def family(self) -> list[Path]:
-        """With its namesakes, such as a header's data. An upload or a pipe has none."""
-        if self.upload or self.path.name != self.name:
-            return [self.path]
-        namesakes = self.path.parent.glob(f"{glob.escape(self.stem)}.*")
-        return sorted({self.path, *filter(Path.is_file, namesakes)})
-
     def stamp(self) -> object:
         """What changes when the file does. A copy is new every time, so it goes by its content."""
-        stamp = file_digest if self.upload or self.is_copy else file_stamp
-        return [stamp(path) for path in self.family]
+        return (file_digest if self.upload or self.is_copy else file_stamp)(self.path)
 
     def position(self) -> int | None:
         """How far into the file on disk its reader is, if it has one."""

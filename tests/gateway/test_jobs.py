@@ -60,6 +60,12 @@ def test_mistakes_are_refused_at_once_and_a_bad_file_fails_its_job(server):
     assert server.http.get(f"/v1/jobs/{job['id']}/result").status_code == 409
 
 
+def test_a_worker_goes_on_to_its_models_next_job(server):
+    add_toy(server.home, "twice", "toy-echo")
+    jobs = (ended(server.http, submit(server.http, "twice", *texts(1)).json()) for _ in range(2))
+    assert [server.http.get(f"/v1/jobs/{x['id']}/result").json()["calls"] for x in jobs] == [1, 2]
+
+
 def test_an_idempotency_key_names_one_job(server):
     def post(content):
         files, headers = {"files": ("a.jsonl", content)}, {"idempotency-key": "once"}
@@ -70,20 +76,26 @@ def test_an_idempotency_key_names_one_job(server):
 
 
 def test_a_job_holds_up_no_call_and_stops_when_cancelled(server):
-    job = submit(server.http, "toy-echo", *texts(1), seconds=600).json()
+    def workers():
+        return parts(server, "/patient/")
+
+    add_toy(server.home, "patient", "toy-echo")
+    job = submit(server.http, "patient", *texts(1), seconds=600).json()
     reaches(server.http, job, lambda found: found["status"] == "running")
-    worker, *_ = until(lambda: parts(server, "serving.worker"))
-    call = server.http.post("/v1/models/toy-echo/predict", json={"inputs": texts(1)})
+    until(workers)
+    call = server.http.post("/v1/models/patient/predict", json={"inputs": texts(1)})
     assert call.status_code == 200
     assert server.http.delete(f"/v1/jobs/{job['id']}").json()["status"] == "cancelled"
-    until(lambda: not worker.is_running() or not parts(server, "serving.worker"))
+    until(lambda: not workers())
     assert not (server.home / "jobs" / job["id"]).exists()
     server.http.delete(f"/v1/jobs/{job['id']}?purge=true")
     assert server.http.get(f"/v1/jobs/{job['id']}").status_code == 404
 
 
 def test_a_large_file_goes_as_a_job_and_is_deleted_after(server, tmp_path):
-    (path := tmp_path / "many.fa").write_text("".join(f">{n}\n{FOS[1500:2500]}{'N' * 5000}\n" for n in range(400)))
+    (path := tmp_path / "many.fa").write_text(
+        "".join(f">{n}\n{FOS[1500:2500]}{'N' * 5000}\n" for n in range(400))
+    )
     before = server.http.get("/v1/jobs").json()["data"]
     assert path.stat().st_size > 2 * 2**20  # more than this server's `predict` takes
     remote = hexad("score", "splice-sites", path, "--format", "bed", "--url", server.url)

@@ -170,8 +170,13 @@ def job(
 def wait(job_id: str) -> Steps[Fields]:
     """Until it has ended, through restarts of the server."""
     began, found = time.monotonic(), (yield from job(job_id, patience=JOB_PATIENCE))
+    told = set[str]()
     with Meter(found.model, "%", 100) as meter:
         while found.status in ("queued", "running"):
+            if found.error and found.error.message not in told:
+                told.add(found.error.message)
+                meter.hide()
+                say(f"hexad: the job waits, since {found.error.message}")
             meter(100 * found.progress - meter.done)
             yield min(2, 0.05 + (time.monotonic() - began) / 50)
             found = yield from job(job_id, patience=JOB_PATIENCE)

@@ -53,7 +53,7 @@ class _App(web.App):
 
 class Backend:
     def __init__(self, service: str) -> None:
-        self.config, self.pool = settings(), Pool(service)
+        self.config, self.pool, self.workers = settings(), Pool(service), jobs.Workers()
         self.slots = web.Slots(self.config.large_requests)
         self.threads = ThreadPoolExecutor(self.config.large_requests)
         routes = [
@@ -78,9 +78,11 @@ class Backend:
                 await self.pool.get(name)
             except HexadError as error:
                 log.error("%s was not loaded: %s", name, error)
-        trimming = asyncio.create_task(self.pool.keep_to_budget())
+        chores = [*map(asyncio.create_task, (self.pool.keep_to_budget(), self.workers.tend()))]
         yield
-        trimming.cancel()
+        for chore in chores:
+            chore.cancel()
+        await asyncio.wait(chores)
 
     async def health(self, _: Request) -> Response:
         return Response()
@@ -98,7 +100,8 @@ class Backend:
         return web.json_response({"model": manifest.name, "version": manifest.version})
 
     async def job(self, request: Request) -> ASGIApp:
-        return jobs.answer(self.pool.bundle(request.path_params["model"]).folder, request)
+        bundle = self.pool.bundle(request.path_params["model"])
+        return self.workers.answer(bundle.folder, request)
 
     async def catalog(self, _: Request) -> Response:
         return web.json_response(await asyncio.to_thread(self.pool.catalog))

@@ -1,4 +1,4 @@
-"""The process that runs one job.
+"""The process that runs a model's jobs, one after another.
 
 Being a process, it yields the cores to interactive calls even in the middle of a chromosome, stops
 the moment it is cancelled, and takes no service down if it runs out of memory.
@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import orjson
@@ -50,8 +51,7 @@ def _receive(given: IO[bytes], folder: Path) -> wire.Order:
     return order
 
 
-def _work(bundle: Path, folder: Path, send: Send) -> dict[str, Any]:
-    order, model = _receive(sys.stdin.buffer, folder), Model(Bundle.open(bundle))
+def _work(model: Model, order: wire.Order, folder: Path, send: Send) -> dict[str, Any]:
     task, due = type(model.task), 0.0
     options = task.options.parse(order.options)
     writer = find_writer(task, model.name, model.version, order.format)
@@ -83,7 +83,7 @@ def _work(bundle: Path, folder: Path, send: Send) -> dict[str, Any]:
     return {"records": run.records, "failed": failures.count, "errors": failures.messages}
 
 
-def main(bundle: str, folder: str) -> None:
+def main(bundle: str) -> None:
     stop_with_parent(signal.SIGKILL)
     os.nice(NICENESS)
     frames = os.fdopen(os.dup(1), "wb")
@@ -95,7 +95,11 @@ def main(bundle: str, folder: str) -> None:
         frames.flush()
 
     try:
-        send(wire.END, orjson.dumps(_work(Path(bundle), Path(folder), send)))
+        model = Model(Bundle.open(Path(bundle)))
+        while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+            with TemporaryDirectory() as name:
+                counts = _work(model, _receive(sys.stdin.buffer, Path(name)), Path(name), send)
+            send(wire.END, orjson.dumps(counts))
     except Exception as error:
         send(wire.ERROR, orjson.dumps({"error": as_hexad_error(error).to_json()}))
 

@@ -51,8 +51,8 @@ class Runner:
                     if time.monotonic() > sweep_at:
                         sweep_at = time.monotonic() + SWEEP_SECONDS
                         await asyncio.to_thread(self._store.sweep)
-                except (HexadError, OSError) as error:
-                    log.error("jobs are held up: %s", error)
+                except Exception as error:
+                    log.error("jobs are held up: %s", as_hexad_error(error))
                 with suppress(TimeoutError):
                     async with asyncio.timeout(0.5):
                         await self.wake.wait()

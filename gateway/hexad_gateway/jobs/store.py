@@ -138,5 +138,5 @@ class JobStore:
             self.remove(job.id)
         kept = {name for (name,) in self._rows("SELECT id FROM jobs WHERE status != 'cancelled'")}
         for folder in self.root.glob("*/"):
-            if folder.name not in kept and folder.stat().st_mtime < time.time() - 3600:
+            if folder.name not in kept and folder.stat().st_mtime < time.time() - DAY:
                 shutil.rmtree(folder, ignore_errors=True)

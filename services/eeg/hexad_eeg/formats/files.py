@@ -119,11 +119,17 @@ def recording_files(sources: Sequence[Source]) -> list[RecordingFile]:
         own = [x for x in sides if len(mains) == 1 or _stem(x) == _stem(source)]
         own.sort(key=lambda x: x.path.parent == source.path.parent)  # the nearest is taken last
         by_kind = {_side(x): x for x in [*_beside(source), *own]}
-        headed = companions if source.suffix in ("vhdr", "set") else ()
+        headed = [*_namesakes(source), *companions] if source.suffix in ("vhdr", "set") else []
         found.append(RecordingFile(source, headed, by_kind.get("event"), by_kind.get("channel")))
     if stray := [x for x in sides if not any(x in file.sources for file in found)]:
         raise BadInput(f"{stray[0].name} goes with no recording; name it RECORDING_events.tsv")
     return found
+
+
+def _namesakes(header: Source) -> list[Source]:
+    """MNE would find them by itself, but a resumed run must notice if they change."""
+    paths = (header.path.with_suffix(f".{suffix}") for suffix in devices.COMPANIONS)
+    return [] if header.upload else [Source.of(path) for path in paths if path.is_file()]
 
 
 def _beside(source: Source) -> list[Source]:
