@@ -111,7 +111,7 @@ def measure(task: str, data: Path, scratch: str) -> list[str]:
             pairs.append((seconds(partial(way, small), 3), seconds(partial(way, large), 1)))
     flags = [f"--set={name}={value}" for name, value in options.items()]
     times, peaks = zip(
-        *(timed(HEXAD, "score", model, *x, *flags) for x in (small, large)), strict=True
+        *(apart(timed, HEXAD, "score", model, *x, *flags) for x in (small, large)), strict=True
     )
     cells = [f"{a:.2g}, {b:.1f}" for a, b in [*pairs, times]]
     cells += ["{:.0f}, {:.0f}".format(*peaks), f"{own_large / own_tenth:.1f}"]

@@ -45,7 +45,7 @@ def _days(folder: Path, hours: int) -> list[Path]:
     import simulated_eeg as eeg
 
     onsets = [hours * share for share in (0.1, 0.4, 0.65, 0.9) if hours > 1]
-    eeg.write_days(folder, hours, onsets, True, 0, eeg.CHANNELS, 256, hours)
+    eeg.write_days(folder, hours, onsets, True, 0, eeg.CHANNELS, 128, hours)
     return list(folder.glob("*.edf"))
 
 

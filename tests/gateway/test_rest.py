@@ -10,6 +10,9 @@ from jsonschema import Draft202012Validator
 from hexad.store import Store
 from support import FOS, FOS_FILE, FOS_SITES, add_toy, called, hexad
 
+FORM = {"content-type": "multipart/form-data; boundary=b"}
+CUT_OFF = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.fa"\r\n\r\nACGT'
+
 
 def predict(server, model, *inputs, timeout=60, **options):
     body = {"inputs": list(inputs), "options": options}
@@ -134,6 +137,8 @@ def test_the_work_of_a_client_that_left_is_dropped(server):
         ("splice-sites/predict", {"files": {"file": ("e.fa", b"A")}}, 400, "files, options"),
         ("splice-sites/predict", {"content": b" " * 3_000_000}, 413, "over 2 MB"),
         ("splice-sites/predict", {"content": iter([b" " * 10**6] * 3)}, 413, "over 2 MB"),
+        ("splice-sites/predict", {"content": CUT_OFF, "headers": FORM}, 400, "cut off"),
+        ("splice-sites/predict", {"content": b"x", "headers": FORM}, 400, "not valid multipart"),
         ("splice-sites/guess", {}, 404, "Not Found"),
     ],
 )

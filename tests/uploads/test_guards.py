@@ -162,7 +162,7 @@ TOO_LARGE = {
     "wide.csv": (rows, "far more cells", lambda: b"text" + b"," * 9999 + b"\na" * 9999),
     "padded.docx": (minutes, UNPACKS, lambda: rezipped(word([]), BODY, lambda x: x.ljust(2**27))),
     "zeros.npz": (recording, UNPACKS, lambda: npz(X=np.zeros((1, 1, 9 * 10**7), "i1"))),
-    "claims.npz": (recording, GREEDY, lambda: claiming("<f8", (2**28,))),
+    "claims.npz": (recording, UNPACKS, lambda: claiming("<f8", (2**28,))),
     "empty.npz": (recording, UNPACKS, lambda: claiming("|V0", (2**40,))),
     "trials.npz": (recording, UNPACKS, lambda: npz(X=np.zeros((10**6, 1, 1), "i1"))),
     "label.npz": (recording, UNPACKS, lambda: npz(X=np.zeros((9999, 1, 1)), y="a" * 9999)),

@@ -13,7 +13,7 @@ from typing import Any
 
 import orjson
 from starlette.applications import Starlette
-from starlette.datastructures import FormData, Headers
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
@@ -140,16 +140,19 @@ class Backend:
         request = web.limited(request, self.config.max_body + 2**20)  # the gateway may repack it
         with self.slots.take():
             served = await self.pool.get(request.path_params["model"])
-            if not request.headers.get("content-type", "").lower().startswith("multipart/"):
+            if not calls.is_form(request):
                 body = await request.body()
-                return await self._in_thread(request, served, lambda _: _json_call(served, body))
-            async with request.form(max_files=calls.MOST_FILES) as form:
+                return await self._in_thread(request, served, lambda: _json_call(served, body))
+            with TemporaryDirectory(prefix="hexad-") as folder:
+                sources, given = await calls.of_form(request, Path(folder))
+                task = served.model.task
+                options = task.options.parse(given)
                 return await self._in_thread(
-                    request, served, lambda to: _files_call(served, form, to)
+                    request, served, lambda: (task.read(sources, options), options)
                 )
 
     async def _in_thread(
-        self, request: Request, served: Served, read: Callable[[Path], Call]
+        self, request: Request, served: Served, read: Callable[[], Call]
     ) -> Response:
         model, loop, left = served.model, asyncio.get_running_loop(), Future[None]()
         form = request.query_params.get("format", "json")
@@ -166,8 +169,7 @@ class Backend:
 
         def respond() -> Response:
             failures, out = Failures(), BytesIO()
-            with TemporaryDirectory(prefix="hexad-") as folder:
-                writer.write(failures.watch(results(*read(Path(folder)))), out)
+            writer.write(failures.watch(results(*read())), out)
             headers = wire.failure_headers(failures.count, failures.messages)
             return Response(out.getvalue(), 200, headers, writer.media_type)
 
@@ -244,9 +246,3 @@ def _refusal(error: Exception) -> bytes:
 def _json_call(served: Served, body: bytes) -> Call:
     inputs, options = calls.of_json(body)
     return listed_records(inputs), served.model.task.options.parse(options)
-
-
-def _files_call(served: Served, form: FormData, folder: Path) -> Call:
-    sources, given = calls.of_form(form, folder)
-    options = served.model.task.options.parse(given)
-    return served.model.task.read(sources, options), options

@@ -35,10 +35,9 @@ def _keep_json(body: bytes, folder: Path) -> dict[str, Any]:
 
 async def _receive(plane: Plane, request: Request, folder: Path) -> tuple[list[str], Any]:
     """The uploads' names and the options. Files may be larger than JSON, which is read whole."""
-    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+    if calls.is_form(request):
         request = web.limited(request, int(plane.config.max_job_mb * 2**20), "HEXAD_MAX_JOB_MB")
-        async with request.form(max_files=calls.MOST_FILES) as form:
-            sources, options = await asyncio.to_thread(calls.of_form, form, folder)
+        sources, options = await calls.of_form(request, folder)
         return [source.label for source in sources], options
     body = await web.limited(request, plane.config.max_body).body()
     return [], await asyncio.to_thread(_keep_json, body, folder)

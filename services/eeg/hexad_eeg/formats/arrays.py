@@ -1,8 +1,11 @@
 """Epochs and rows of features in .npz files, and the finger data of Kaya et al. 2018."""
 
+import zipfile
+from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from hexad import confined
 from hexad.errors import BadInput, TooLarge
@@ -24,20 +27,31 @@ FLEXED = 1  # standard deviations of the glove's reading; below it no finger cou
 
 
 def read_npz(source: Source, rate: float | None) -> Recording:
-    arrays = confined.call(_arrays, source)
     with confined.unreadable(NO_NPZ):
-        return _recording(source, arrays, rate)
+        return _recording(source, _arrays(source), rate)
+
+
+def _claimed(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
+    """The bytes that an array's header asks for. Any number of empty strings fit in one."""
+    if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError  # NumPy writes no other, and only these are unpacked a piece at a time
+    with archive.open(part) as file:
+        if not file.peek(6).startswith(npy.MAGIC_PREFIX):  # type: ignore[attr-defined]
+            return part.file_size
+        is_first = npy.read_magic(file) == (1, 0)
+        shape, _, kind = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
+            file
+        )
+    return abs(prod(shape)) * max(kind.itemsize, 1)
 
 
 def _arrays(source: Source) -> dict[str, Any]:
-    with confined.unreadable(NO_NPZ), source.path.open("rb") as raw:
-        if confined.zip_size(source, raw) > LARGEST:
+    """Its claims are all in plain sight, so it is spared the copy that confining would take."""
+    with np.load(source.path, allow_pickle=False) as stored:
+        source.check_unpacked(size := sum(_claimed(stored.zip, x) for x in stored.zip.infolist()))
+        if size > LARGEST:
             raise TooLarge(f"it unpacks to over {LARGEST >> 30} GB; split it by person or run")
-        raw.seek(0)
-        with np.load(raw, allow_pickle=False) as stored:
-            arrays = {key.lower(): stored[key] for key in stored}
-        # Any number of empty strings fit in a header.
-        source.check_unpacked(sum(np.size(values) for values in arrays.values()))
+        arrays = {key.lower(): stored[key] for key in stored}
         for values in map(np.asarray, arrays.values()):
             if values.dtype.kind == "U":  # NumPy makes strings of any codes, which fail later
                 values.tobytes().decode("utf-32-be" if values.dtype.str[0] == ">" else "utf-32-le")
