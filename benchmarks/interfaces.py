@@ -66,7 +66,7 @@ def remote_ways(server: Server, model: str, options: dict[str, str]) -> list[Cal
     client, flags = hexad.Client(server.url), [f"--set={k}={v}" for k, v in options.items()]
 
     def by_http(paths: list[Path]) -> None:
-        files = [("files", (path.name, path.read_bytes())) for path in paths]
+        files = [("files", (path.name, path.open("rb"))) for path in paths]
         url, data = f"{server.url}/v1/models/{model}/predict", {"options": json.dumps(options)}
         http.post(url, files=files, data=data).raise_for_status().json()
 

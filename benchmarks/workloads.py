@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import shutil
 import sys
 from collections.abc import Iterable
 from itertools import cycle, islice
@@ -89,7 +90,9 @@ def large(task: str, data: Path, folder: Path, share: float) -> list[Path]:
             ]
         case "eeg-motor" | "eeg-finger":
             paths = sorted((data / "eeg/motor/eegmmidb_epochs").glob("*.npz"))
-            return list(islice(cycle(paths), round(50 * share)))
+            some = enumerate(islice(cycle(paths), round(50 * share)))
+            # Under new names, or a run would take a file's second turn from its journal.
+            return [Path(shutil.copy(path, folder / f"{n}-{path.name}")) for n, path in some]
         case "eeg-seizure":
             return _days(folder, round(10 * share))
         case "meeting-minutes":
