@@ -16,6 +16,7 @@ from hexad_hic.forecast.order import in_order, listed_times
 from hexad_hic.maps import chunks
 from simulated_hic import RESOLUTION as R
 from simulated_hic import series, write_cool, write_series
+from support import EXAMPLES
 
 MAPS, _ = series(200)
 
@@ -118,6 +119,13 @@ def test_names_out_of_order_stop_a_forecast_unless_times_explain_them(names):
     with pytest.raises(BadInput, match="its name says that it is later"):
         in_order(names, None)
     assert in_order(names[-2:][::-1] if names[0] == "t1" else names[1::-1], None) == [0, 1]
+
+
+def test_an_empty_list_of_times_is_no_times(score):
+    days = sorted((EXAMPLES / "hic").glob("*.cool"))
+    assert score("hic-forecast", *days, times=[])[0].output.steps == (
+        score("hic-forecast", *days)[0].output.steps
+    )
 
 
 def test_times_put_maps_in_order_unless_they_contradict_a_glob():

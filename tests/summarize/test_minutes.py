@@ -211,6 +211,7 @@ def test_scoring_imports_no_torch(minutes):
     assert subprocess.run(command, capture_output=True, text=True).stderr == "set()\n"
 
 
+@pytest.mark.slow
 def test_real_meetings_get_no_name_or_number_that_they_lack(minutes, shared):
     folder = shared / "meetings"
     with gzip.open(folder / "icsi_dev.jsonl.gz") as lines:

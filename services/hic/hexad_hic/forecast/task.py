@@ -73,7 +73,7 @@ class HicForecast(Task[Maps, Forecasting, Forecast]):
         need_maps(count, 2, "a forecast")
         if options.times and len(options.times) < count:
             raise BadInput(f"there are {count} maps but {len(options.times)} times; give each one")
-        series = open_series(item.maps, options.times and options.times[:count], options)
+        series = open_series(item.maps, (options.times or ())[:count] or None, options)
         targets = _targets(series.times, (options.times or ())[count:], options.steps)
         steps = [Step(file=f"step{n}.cool", time=time) for n, time in enumerate(targets, 1)]
         # The bands wait on disk, so that memory holds one chromosome however many there are.
