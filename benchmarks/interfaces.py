@@ -114,7 +114,7 @@ def measure(task: str, data: Path, scratch: str) -> list[str]:
         *(apart(timed, HEXAD, "score", model, *x, *flags) for x in (small, large)), strict=True
     )
     cells = [f"{a:.2g}, {b:.1f}" for a, b in [*pairs, times]]
-    cells += ["{:.0f}, {:.0f}".format(*peaks), f"{own_large / own_tenth:.1f}"]
+    cells += [f"{max(peaks):.0f}", f"{own_large / own_tenth:.1f}"]
     if task in WITHOUT_TORCH:
         return [*cells, ""]
     return [*cells, f"{apart(on_torch, model, options, small, tenth) / own_tenth:.1f}"]
