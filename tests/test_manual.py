@@ -21,9 +21,8 @@ def scratch(tmp_path):
 
 
 def cases():
-    in_readme = manual_commands([ROOT / "README.md"])
     for command in manual_commands(PAGES):
-        slow = LANGUAGE.search(command) and command not in in_readme
+        slow = LANGUAGE.search(command)
         yield pytest.param(command, marks=[pytest.mark.slow] * bool(slow))
 
 

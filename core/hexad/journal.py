@@ -79,9 +79,10 @@ def key_of(batch: Batch) -> bytes:
     """An entry is found by what went in, so it can never answer for other records."""
 
     def plain(value: Any) -> Any:
-        return [value.label, value.stamp()] if isinstance(value, Source) else vars(value)
+        return [ascii(value.label), value.stamp()] if isinstance(value, Source) else vars(value)
 
-    records = [(result.id, result.place, result.input) for result in batch]
+    # A file's name need not be UTF-8.
+    records = [(ascii(result.id), ascii(result.place), result.input) for result in batch]
     return hashlib.sha256(orjson.dumps(records, plain, orjson.OPT_PASSTHROUGH_DATACLASS)).digest()
 
 

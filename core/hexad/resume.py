@@ -54,7 +54,7 @@ def journal_of(
         bundle.manifest.model_dump(include={"name", "version", "checksums", "config"}),
         given,
         [references.stamp(value) for value in given.values() if isinstance(value, str)],
-        [(x.label, x.is_copy or file_stamp(x.path)) for x in sources],
+        [(ascii(x.label), x.is_copy or file_stamp(x.path)) for x in sources],
         [config.llm_url, config.llm_model],
     ]
     name = hashlib.sha256(orjson.dumps(identity)).hexdigest()[:24]

@@ -54,6 +54,7 @@ def cluster(tmp_path):
             kill(nodes.pid)
 
 
+@pytest.mark.slow
 def test_a_node_killed_in_mid_run_loses_no_record(cluster, home, tmp_path):
     address, variables, second = cluster
     add_toy(home, "toy-echo")

@@ -51,6 +51,11 @@ def test_a_change_starts_afresh(interrupted, home, tmp_path, changed):
     assert batches_scored(interrupted, tmp_path) == 6
 
 
+def test_a_file_whose_name_is_not_utf8_is_scored(tmp_path):
+    (path := tmp_path / os.fsdecode(b"g\xe8ne.fa")).write_bytes(FOS_FILE.read_bytes())
+    assert lines(hexad("score", "splice-sites", path).out)[0]["id"] == "FOS"
+
+
 def test_a_home_that_cannot_be_written_costs_only_the_resuming(home):
     add_toy(home, "toy-echo")
     (home / "scoring").touch()

@@ -167,9 +167,8 @@ def test_no_speech_is_an_error(minutes, given):
         minutes(given)
 
 
-@pytest.mark.parametrize(
-    "segmenter", ["linear", pytest.param("complex-cosine", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("segmenter", ["linear", "complex-cosine"])
+@pytest.mark.slow
 def test_the_papers_pipeline_keeps_the_owners(minutes, segmenter):
     said = [*example("standup.vtt"), *example("sales-call.vtt")]
     paper = {"wording": "neighbourhood", "action_driven": True, "merge": "recursive"}

@@ -106,11 +106,11 @@ def test_no_prompt_for_scoring_opens_a_training_pair():
         pytest.param(
             transformers.BloomConfig(hidden_size=64, n_layer=2, n_head=2),
             PlainDecoder,
-            marks=pytest.mark.slow,
         ),
     ],
     ids=["gpt2", "bloom"],
 )
+@pytest.mark.slow
 def test_a_language_model_from_a_folder_gives_transformers_own_logits(config, kind, tmp_path):
     """The models are untrained: this checks the decoders and the report, not the text."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(WRITER.name, revision=WRITER.revision)

@@ -23,6 +23,7 @@ def load(paths):
     return dataset.load([Source.of(path) for path in paths], None, None)
 
 
+@pytest.mark.slow
 def test_train_resume_evaluate_score_and_train_on(tmp_path, home):
     data = simulate(tmp_path)
     command = [

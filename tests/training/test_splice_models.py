@@ -178,6 +178,7 @@ def test_a_variant_model_is_trained_from_genes(tmp_path, monkeypatch):
     assert agrees_on_torch(bundle, variant, monkeypatch, reference=str(FOS_FILE))
 
 
+@pytest.mark.slow
 def test_the_shipped_models_hold_their_figures_on_real_data(shared):
     def scores(model, *names):
         return training.evaluate(model, [Source.of(shared / x) for x in names], {}).metrics

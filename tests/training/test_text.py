@@ -58,6 +58,7 @@ def tiny(tmp_path_factory):
     return {name: str(folder / name) for name in ("classifier", "filler")}
 
 
+@pytest.mark.slow
 def test_wrap_a_classifier_then_evaluate_it_and_harden_it(tiny, tmp_path):
     data = written(tmp_path / "rows.jsonl", ROWS)
     bundle = training.train("maskpure", [data], "wrapped", tiny | {"filler_steps": 20})

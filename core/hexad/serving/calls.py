@@ -95,8 +95,8 @@ async def of_form(request: Request, folder: Path) -> tuple[list[Source], dict[st
         raise BadInput("the form is not valid multipart data") from None
     finally:
         form.sink.close()
+    if not form.ended:
+        raise BadInput("the form is cut off, or is not valid multipart data")
     if not form.sources:
         raise BadInput("the form has no `files`")
-    if not form.ended:
-        raise BadInput("the form is cut off before its last boundary")
     return form.sources, form.options
