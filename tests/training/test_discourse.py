@@ -103,10 +103,7 @@ def test_no_prompt_for_scoring_opens_a_training_pair():
     ("config", "kind"),
     [
         (transformers.GPT2Config(n_embd=64, n_layer=2, n_head=2), BatchedDecoder),
-        pytest.param(
-            transformers.BloomConfig(hidden_size=64, n_layer=2, n_head=2),
-            PlainDecoder,
-        ),
+        (transformers.BloomConfig(hidden_size=64, n_layer=2, n_head=2), PlainDecoder),
     ],
     ids=["gpt2", "bloom"],
 )
