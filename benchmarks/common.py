@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -41,6 +42,15 @@ def timed(*command: str | Path) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
+def parts(server: Any, word: str = "") -> list[psutil.Process]:
+    """The children of a server's `process` that have that word in their commands."""
+    found = []
+    for child in psutil.Process(server.process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            found += [child] * (word in " ".join(child.cmdline()))
+    return found
+
+
 class Server:
     """`hexad serve` with its models loaded, on ports that it keeps when it is started again."""
 
@@ -57,12 +67,7 @@ class Server:
             raise SystemExit("the server did not start")
 
     def parts(self, word: str = "") -> list[psutil.Process]:
-        """Its processes with that word in their commands."""
-        found = []
-        for child in psutil.Process(self.process.pid).children(recursive=True):
-            with suppress(psutil.Error):
-                found += [child] * any(word in part for part in child.cmdline())
-        return found
+        return parts(self, word)
 
     def __enter__(self) -> "Server":
         self.start()

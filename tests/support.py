@@ -7,11 +7,9 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
-
-import psutil
 
 from hexad.store import Manifest, Report, Store, new_version
 
@@ -104,15 +102,6 @@ def started(command, log=None, **variables):
     finally:
         process.send_signal(signal.SIGINT)
         process.wait(30)
-
-
-def parts(server, word):
-    """A server's processes with that word in their commands."""
-    found = []
-    for child in psutil.Process(server.process.pid).children(recursive=True):
-        with suppress(psutil.Error):
-            found += [child] * (word in " ".join(child.cmdline()))
-    return found
 
 
 def until(ask, seconds=60):

@@ -15,11 +15,11 @@ from starlette.routing import Route
 
 from hexad.errors import BadInput, HexadError
 from hexad.schema import Schema, explain
-from hexad.serving import web
+from hexad.serving import web, wire
 from hexad_gateway.plane import Card, Plane
 
 Json = dict[str, Any]
-LARGEST, MOST_PROMPTS = 2**22, 2048  # bytes and prompts in a request
+MOST_PROMPTS = 2048  # in a request
 # Clients often spell out these defaults, which ask for nothing.
 NEUTRAL: Json = {
     "n": 1,
@@ -109,7 +109,7 @@ def error_body(error: HexadError, param: str | None = None, code: str | None = N
 
 
 async def _complete(plane: Plane, kind: type[_Call], request: Request) -> Response:
-    body = web.parse_object(await web.limited(request, LARGEST).body(), "the body")
+    body = web.parse_object(await web.limited(request, wire.LARGEST_STREAMED).body(), "the body")
     given = {name: value for name, value in body.items() if value is not None}
     if "max_completion_tokens" in given:
         given["max_tokens"] = given.pop("max_completion_tokens")

@@ -17,7 +17,6 @@ from hexad.store import version_time
 from hexad_gateway.plane import Card, Plane
 
 PASSED_ON = ("content-type", wire.FAILED_HEADER, wire.ERRORS_HEADER)
-LARGEST_STREAMED = 2**22  # bytes of a request
 
 
 def _error_line(error: HexadError) -> Any:
@@ -36,7 +35,7 @@ def _listed(card: Card) -> dict[str, Any]:
 
 
 class _Predict:
-    """A small JSON request is answered in bare ASGI, which spares a sixth of its time."""
+    """A small JSON request is answered in bare ASGI, without Starlette's wrappers."""
 
     def __init__(self, plane: Plane, otherwise: ASGIApp) -> None:
         self._plane, self._otherwise = plane, otherwise
@@ -83,7 +82,7 @@ def routes(plane: Plane) -> list[BaseRoute]:
         return Response(reply.body, headers={name: reply.headers[name] for name in PASSED_ON})
 
     async def stream(request: Request) -> Response:
-        body = await web.limited(request, LARGEST_STREAMED).body()
+        body = await web.limited(request, wire.LARGEST_STREAMED).body()
         events = await plane.stream(request.path_params["model"], body)
         return web.Streamed(web.framed(events, b"%b\n", _error_line), "application/jsonl")
 

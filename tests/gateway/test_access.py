@@ -13,7 +13,8 @@ from tritonclient.utils import InferenceServerException
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from support import PLUGIN, add_toy, hexad, parts, serving, until
+from common import parts
+from support import PLUGIN, add_toy, hexad, serving, until
 
 CALL = {"url": "/v1/models/toy-echo/predict", "json": {"inputs": [{"text": "a"}]}}
 

@@ -8,9 +8,10 @@ import httpx
 import pytest
 
 import faults
+from common import parts
 from hexad.settings import settings
 from hexad_gateway.jobs.store import JobStore
-from support import EXAMPLES, FOS, FOS_FILE, PLUGIN, add_toy, hexad, lines, parts, serving, until
+from support import EXAMPLES, FOS, FOS_FILE, PLUGIN, add_toy, hexad, lines, serving, until
 
 
 def submit(http, model, *inputs, headers=None, **options):

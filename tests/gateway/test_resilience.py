@@ -7,8 +7,8 @@ import httpx
 import api_fuzz
 import faults
 import load
-from common import Server
-from support import PLUGIN, add_toy, parts, serving
+from common import Server, parts
+from support import PLUGIN, add_toy, serving
 
 
 def test_no_request_fails_when_one_of_two_replicas_is_killed(tmp_path):

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import httpx
 
@@ -12,11 +12,9 @@ from hexad.client import steps
 from hexad.client.connection import http_settings, silence
 from hexad.client.given import Inputs
 from hexad.client.results import Fields, Results
+from hexad.client.steps import Output, T
 from hexad.errors import Unavailable
 from hexad.writers import Failures
-
-T = TypeVar("T")
-Output = str | os.PathLike[str]
 
 
 class Client:

@@ -30,6 +30,7 @@ from hexad.serving.wire import ERRORS_HEADER, FAILED_HEADER
 from hexad.writers import Failures
 
 T = TypeVar("T")
+Output = str | os.PathLike[str]
 LARGE = 2**20  # bytes of input, from which a request is a job
 PATIENCE, JOB_PATIENCE = 4, 600  # seconds of trying again, before and after a job is accepted
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from hexad.errors import BadInput
 
 SMALL = 16 * 1024  # bytes; JSON requests up to this size are merged before the hop
+LARGEST_STREAMED = 4 * 2**20  # bytes of a request for streamed text
 LARGEST_CHUNK = 16 * 2**20  # bytes of a session's message, which is as much as uvicorn takes
 FAILED_HEADER = "hexad-failed"  # how many records failed
 ERRORS_HEADER = "hexad-errors"  # the first few messages, as a JSON list

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 import orjson
 
+from hexad import local
 from hexad.files import Source
 from hexad.journal import Journal
 from hexad.model import Batch, Model, as_hexad_error
@@ -23,7 +24,6 @@ from hexad.run import Run, share_of_files
 from hexad.serving import logs, wire
 from hexad.serving.lifeline import stop_with_parent
 from hexad.store import Bundle
-from hexad.writers import Failures, find_writer
 
 NICENESS = 10  # a tenth of a busy core, so that a job is not starved in its turn
 PROGRESS_SECONDS = 0.25
@@ -54,7 +54,6 @@ def _receive(given: IO[bytes], folder: Path) -> wire.Order:
 def _work(model: Model, order: wire.Order, folder: Path, send: Send) -> dict[str, Any]:
     task, due = type(model.task), 0.0
     options = task.options.parse(order.options)
-    writer = find_writer(task, model.name, model.version, order.format)
 
     def moved(run: Run) -> None:
         nonlocal due
@@ -74,9 +73,8 @@ def _work(model: Model, order: wire.Order, folder: Path, send: Send) -> dict[str
             return (run.records + len(batch)) / len(inputs)
 
         results = run.results(listed_records(inputs), share)
-    failures = Failures()
     with (folder / "result").open("w+b") as out:
-        writer.write(failures.watch(results), out)
+        failures = local.write(model, results, order.format, out)
         out.seek(0)
         while piece := out.read(2**20):
             send(wire.OUTPUT, piece)
