@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 import hexad  # noqa: F401 (switches the libraries' telemetry off, for the peers too)
-from hexad.serving.processes import free_ports
+from hexad.serving.supervisor import free_ports
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parent / "examples"

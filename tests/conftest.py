@@ -6,8 +6,8 @@ from hypothesis import settings
 
 import hexad  # noqa: F401 (switches the libraries' telemetry off)
 from hexad.files import Source
-from hexad.model import Model
-from hexad.store import Store
+from hexad.models.loaded import Model
+from hexad.models.store import Store
 from support import PLUGIN, ROOT, add_toy, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

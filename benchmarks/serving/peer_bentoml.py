@@ -1,6 +1,7 @@
 import os
 
 import bentoml
+
 from network import BATCHED, run
 
 

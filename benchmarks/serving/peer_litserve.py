@@ -2,6 +2,7 @@ import os
 import sys
 
 import litserve
+
 from network import BATCHED, run
 
 

@@ -1,6 +1,7 @@
 from mlserver import MLModel
 from mlserver.codecs import NumpyCodec
 from mlserver.types import InferenceRequest, InferenceResponse
+
 from network import run
 
 

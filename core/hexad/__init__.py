@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hexad.client.asynchronous import AsyncClient
     from hexad.client.blocking import Client
-    from hexad.client.here import load
+    from hexad.client.local import load
     from hexad.client.results import Results
     from hexad.errors import HexadError
 

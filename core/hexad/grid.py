@@ -14,7 +14,7 @@ import numpy as np
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.tables import FENCE, SEPARATORS, TITLE_ROWS, workbook_rows
+from hexad.io.tables import FENCE, SEPARATORS, TITLE_ROWS, workbook_rows
 
 BLOCK = 2**20  # characters that are parsed at once
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "."}
@@ -49,8 +49,8 @@ def _number(cell: str, line: int) -> float:
     try:
         return np.nan if cell.lower() in MISSING else float(cell)
     except ValueError:
-        mend = "write it with a decimal point and no commas" if "," in cell else "correct it"
-        raise BadInput(f"line {line}: {cell[:30]!r} is not a plain number; {mend}") from None
+        hint = "write it with a decimal point and no commas" if "," in cell else "correct it"
+        raise BadInput(f"line {line}: {cell[:30]!r} is not a plain number; {hint}") from None
 
 
 @dataclass(frozen=True)

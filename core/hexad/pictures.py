@@ -35,11 +35,11 @@ def set_title(axes: "Axes", text: str) -> None:
 
 
 def panels(
-    results: Iterable[Result[Any, Any]], most: int, mend: str = ""
+    results: Iterable[Result[Any, Any]], most: int, hint: str = ""
 ) -> tuple["Figure", list[tuple[Result[Any, Any], "Axes"]]]:
     """A wide panel for each record, titled with its id or its fault."""
     if len(shown := list(islice(results, most + 1))) > most:
-        raise BadInput(f"a picture holds {most} records; give fewer{mend}")
+        raise BadInput(f"a picture holds {most} records; give fewer{hint}")
     figure = new_figure(11, 0.7 + 2.3 * len(shown))
     pairs = list(zip(shown, figure.subplots(len(shown), squeeze=False)[:, 0], strict=True))
     for result, axes in pairs:

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.models.store import Bundle, Dataset, Report
 from hexad.schema import Options
-from hexad.store import Bundle, Dataset, Report
 
 
 class TrainOptions(Options):
@@ -26,7 +26,7 @@ Opt = TypeVar("Opt", bound=TrainOptions)
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     """What a recipe is given to train with."""
 
     name: str
@@ -41,8 +41,8 @@ class Job:
             return None
         if (config := self.base.config(design))["method"] != method:
             name, recipe = self.base.manifest.name, self.base.manifest.recipe
-            mend = f"go on from it with the recipe {recipe}"
-            raise BadInput(f"{name} is another kind of {noun}; {mend}")
+            hint = f"go on from it with the recipe {recipe}"
+            raise BadInput(f"{name} is another kind of {noun}; {hint}")
         return config
 
 
@@ -69,7 +69,7 @@ class Recipe(ABC, Generic[Opt]):
         return list(data)
 
     @abstractmethod
-    def train(self, job: Job, options: Opt) -> Trained:
+    def train(self, job: TrainingJob, options: Opt) -> Trained:
         """Train, export, check the export, and score it on held-out data beside a baseline."""
 
     @abstractmethod

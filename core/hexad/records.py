@@ -1,24 +1,52 @@
 """Read a file's records: JSON Lines and tables here, the field's own formats in the task."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import orjson
 
-from hexad import tables
-from hexad.errors import BadInput
+from hexad.errors import BadInput, HexadError
 from hexad.files import Source
+from hexad.io import tables
 from hexad.schema import Schema
-from hexad.task import Reader, Record, Saved, Task
 
 JSON_SUFFIXES = ("jsonl", "ndjson", "json")
 LONGEST_LINE = 2**30
 LOOK_AHEAD = 100  # records; a column that none of them has is missing, not empty
 
 
-def read_records(source: Source, task: type[Task[Any, Any, Any]]) -> Iterator[Record]:
+@dataclass(slots=True)
+class Record:
+    """What a reader found: an input's fields, not yet checked, or why there are none."""
+
+    id: str | int | None
+    place: str  # such as "genes.csv, row 7", for messages
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    error: HexadError | None = None
+    saved: "Saved | None" = None
+
+
+@dataclass(frozen=True, slots=True)
+class Saved:
+    """A record as its file has it, for a writer that copies it."""
+
+    suffix: str
+    cells: Sequence[tuple[str, Any]]
+
+
+Reader = Callable[[Source], Iterator[Record]]
+
+
+class Readable(Protocol):
+    """What reading needs of a task's class."""
+
+    input: Any  # its schema
+    readers: ClassVar[Any]  # by suffix
+
+
+def read_records(source: Source, task: type[Readable]) -> Iterator[Record]:
     empty = True
     for record in _reader(source, task)(source):
         empty = False
@@ -27,11 +55,11 @@ def read_records(source: Source, task: type[Task[Any, Any, Any]]) -> Iterator[Re
         raise BadInput(f"{source.name}: there are no records in it")
 
 
-def suffixes(task: type[Task[Any, Any, Any]]) -> list[str]:
+def suffixes(task: type[Readable]) -> list[str]:
     return list(dict.fromkeys([*task.readers, *JSON_SUFFIXES, *tables.SUFFIXES]))
 
 
-def _reader(source: Source, task: type[Task[Any, Any, Any]]) -> Reader:
+def _reader(source: Source, task: type[Readable]) -> Reader:
     if source.suffix in task.readers:
         return task.readers[source.suffix]
     if source.suffix in tables.SUFFIXES:
@@ -71,7 +99,7 @@ def json_records(source: Source) -> Iterator[Record]:
 
 def table_records(source: Source, schema: type[Schema]) -> Iterator[Record]:
     fields = schema.model_fields
-    required = [name for name, field in fields.items() if field.is_required()]
+    required = [name for name, x in fields.items() if x.is_required()]
     for row in tables.read_table(source, required or list(fields)):
         yield _row_record(source, row, row.cells, schema)
 
@@ -98,15 +126,15 @@ def column_records(
 
     The file must have one of the `columns` of each field. Each record keeps what was `saved`.
     """
-    wanted = {field: [*map(tables.column_name, names)] for field, names in columns.items()}
-    mend = "name yours with " + " and ".join(f"--set {field}_column=NAME" for field in wanted)
+    wanted = {key: [*map(tables.column_name, names)] for key, names in columns.items()}
+    hint = "name yours with " + " and ".join(f"--set {key}_column=NAME" for key in wanted)
 
     def picked(cells: Mapping[str, Any]) -> dict[str, Any]:
         others = {name: cell for name, cell in cells.items() if name not in wanted}
-        return others | {field: cells[x[0]] for field, x in wanted.items() if x[0] in cells}
+        return others | {key: cells[x[0]] for key, x in wanted.items() if x[0] in cells}
 
     def from_table() -> Iterator[Record]:
-        for row in tables.read_table(source, [*chain(*wanted.values())], mend):
+        for row in tables.read_table(source, [*chain(*wanted.values())], hint):
             record = _row_record(source, row, picked(row.cells), schema)
             yield replace(record, saved=Saved(source.suffix, row.saved))
 
@@ -122,5 +150,5 @@ def column_records(
     found = list(dict.fromkeys(name for x in first if x.saved for name, _ in x.saved.cells))
     for names in wanted.values():
         if found and not set(names) & set(map(tables.column_name, found)):
-            raise tables.no_column(source, names[:1], found, mend)
+            raise tables.no_column(source, names[:1], found, hint)
     yield from chain(first, records)

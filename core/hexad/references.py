@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import orjson
 from pydantic import AfterValidator, ValidationInfo
 
-from hexad import registry
 from hexad.errors import BadInput, NotFound, Unavailable, needs, unknown
 from hexad.files import Source, file_stamp, staged
+from hexad.models import registry
+from hexad.models.store import NAME, check_name
 from hexad.settings import settings
-from hexad.store import NAME, check_name
 
 FORMAT = 1
 ABOUT = "reference.json"

@@ -58,13 +58,13 @@ class Settings(Schema):
     @property
     def upstream_urls(self) -> dict[str, list[str]]:
         """A service is named once for each of its replicas."""
-        pairs = [part.partition("=") for part in listed(self.upstreams)]
+        pairs = [part.partition("=") for part in split_commas(self.upstreams)]
         if not all(url.startswith(("http://", "https://")) for _, _, url in pairs):
             raise BadInput("upstreams are written as splice=http://HOST:PORT, with commas between")
         return {x: [url.rstrip("/") for name, _, url in pairs if name == x] for x, _, _ in pairs}
 
 
-def listed(value: str) -> list[str]:
+def split_commas(value: str) -> list[str]:
     return value.replace(",", " ").split()
 
 

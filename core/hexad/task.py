@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import IO, Any, ClassVar, Generic, TypeVar
 
@@ -13,8 +13,14 @@ from pydantic.json_schema import SkipJsonSchema
 
 from hexad.errors import HexadError
 from hexad.files import Source
+from hexad.models.store import Bundle
+from hexad.records import Reader, Record, Saved, read_records
 from hexad.schema import Options, Schema
-from hexad.store import Bundle
+
+__all__ = [
+    "Bundle", "Kind", "Output", "Progress", "Reader", "Record", "Result", "Saved", "SessionTask",
+    "Stream", "StreamTask", "Task", "Writer",
+]  # fmt: skip
 
 
 class Kind(StrEnum):
@@ -34,25 +40,6 @@ class Output(Schema):
 In = TypeVar("In", bound=Schema)
 Opt = TypeVar("Opt", bound=Options)
 Out = TypeVar("Out", bound=Output)
-
-
-@dataclass(slots=True)
-class Record:
-    """What a reader found: an input's fields, not yet checked, or why there are none."""
-
-    id: str | int | None
-    place: str  # such as "genes.csv, row 7", for messages
-    fields: Mapping[str, Any] = field(default_factory=dict)
-    error: HexadError | None = None
-    saved: "Saved | None" = None
-
-
-@dataclass(frozen=True, slots=True)
-class Saved:
-    """A record as its file has it, for a writer that copies it."""
-
-    suffix: str
-    cells: Sequence[tuple[str, Any]]
 
 
 @dataclass(slots=True)
@@ -79,7 +66,6 @@ class Result(Generic[In, Out]):
 
 
 Progress = Callable[[float], None]  # told of the cost that has been done since its last call
-Reader = Callable[[Source], Iterator[Record]]
 
 
 @dataclass(frozen=True)
@@ -128,8 +114,6 @@ class Task(ABC, Generic[In, Opt, Out]):
     @classmethod
     def read(cls, sources: Sequence[Source], options: Opt) -> Iterator[Record]:
         """The records of some files. Override it where several files make one record."""
-        from hexad.records import read_records
-
         for source in sources:
             yield from read_records(source, cls)
 

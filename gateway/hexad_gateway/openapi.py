@@ -9,12 +9,12 @@ from starlette.routing import BaseRoute, Route
 
 from hexad.errors import KINDS
 from hexad.serving import web
-from hexad_gateway import completions
-from hexad_gateway.inference import SERVER
-from hexad_gateway.inference_http import InferenceRequest
+from hexad_gateway import openai
+from hexad_gateway.dataplane import Card, DataPlane
 from hexad_gateway.jobs.routes import LONGEST_KEY
 from hexad_gateway.jobs.store import Shown
-from hexad_gateway.plane import Card, Plane
+from hexad_gateway.oip.core import SERVER
+from hexad_gateway.oip.http import InferenceRequest
 
 Json = dict[str, Any]
 COMPONENTS = "#/components/schemas/"
@@ -169,7 +169,7 @@ def document(cards: Sequence[Card]) -> Json:
     paths[infer] = {
         "post": _plain(infer, "Predict from tensors") | {"requestBody": {"content": body}}
     }
-    for path, kind in completions.PATHS.items():
+    for path, kind in openai.PATHS.items():
         body = _json(_hoist(kind.model_json_schema(), "openai", components))
         described = _plain(path, kind.__doc__ or "") | {"tags": ["OpenAI protocol"]}
         paths[path] = {"post": described | {"requestBody": {"content": body}}}
@@ -184,7 +184,7 @@ def document(cards: Sequence[Card]) -> Json:
     }
 
 
-def routes(plane: Plane) -> list[BaseRoute]:
+def routes(plane: DataPlane) -> list[BaseRoute]:
     async def specification(_: Request) -> Response:
         return web.json_response(document(await plane.cards()))
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 import aiohttp
 from yarl import URL
 
-from hexad.serving import wire
+from hexad.io import wire
 
-PROBE_SECONDS, PROBE_PATIENCE = 1, 5
+PROBE_SECONDS, PROBE_TIMEOUT = 1, 5
 LOST_SECONDS = 30  # of silence, after which the calls that a replica holds go to another
 log = logging.getLogger(__name__)
 
@@ -35,10 +35,10 @@ class Replica:
         )
 
     async def probe(self) -> None:
-        patience = aiohttp.ClientTimeout(total=PROBE_PATIENCE)
+        timeout = aiohttp.ClientTimeout(total=PROBE_TIMEOUT)
         try:
             async with self.session.get(
-                f"{self.url}/health", timeout=patience, allow_redirects=False
+                f"{self.url}/health", timeout=timeout, allow_redirects=False
             ) as response:
                 self.up, self.lost, self._heard = response.status == 200, False, time.monotonic()
         except TimeoutError:

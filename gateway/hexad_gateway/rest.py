@@ -12,9 +12,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from hexad.errors import HexadError
-from hexad.serving import sessions, web, wire
-from hexad.store import version_time
-from hexad_gateway.plane import Card, Plane
+from hexad.io import wire
+from hexad.models.store import version_time
+from hexad.serving import sessions, web
+from hexad_gateway.dataplane import Card, DataPlane
 
 PASSED_ON = ("content-type", wire.FAILED_HEADER, wire.ERRORS_HEADER)
 
@@ -37,7 +38,7 @@ def _listed(card: Card) -> dict[str, Any]:
 class _Predict:
     """A small JSON request is answered in bare ASGI, without Starlette's wrappers."""
 
-    def __init__(self, plane: Plane, otherwise: ASGIApp) -> None:
+    def __init__(self, plane: DataPlane, otherwise: ASGIApp) -> None:
         self._plane, self._otherwise = plane, otherwise
         self._most = min(wire.SMALL, plane.config.max_body)
 
@@ -60,7 +61,7 @@ class _Predict:
         return await send({"type": "http.response.body", "body": answer})
 
 
-def routes(plane: Plane) -> list[BaseRoute]:
+def routes(plane: DataPlane) -> list[BaseRoute]:
     async def predict(request: Request) -> Response:
         model, form = request.path_params["model"], request.query_params.get("format")
         content_type = request.headers.get("content-type", "application/json")

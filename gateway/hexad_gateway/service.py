@@ -13,37 +13,32 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hexad.errors import HexadError
-from hexad.serving import web, wire
+from hexad.io import wire
+from hexad.serving import web
 from hexad.serving.bento import make_service
 from hexad.settings import settings
-from hexad_gateway import (
-    completions,
-    console,
-    inference_grpc,
-    inference_http,
-    observing,
-    openapi,
-    rest,
-)
-from hexad_gateway.access import Access
+from hexad_gateway import openai, openapi, rest, telemetry
+from hexad_gateway.auth import Auth
+from hexad_gateway.console import routes as console
+from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.jobs import routes as job_routes
 from hexad_gateway.jobs.runner import Runner
 from hexad_gateway.jobs.store import JobStore
-from hexad_gateway.plane import Plane
+from hexad_gateway.oip import grpc, http
 
 OPEN_PATHS = ("/", *openapi.OPEN)
 ID_HEADER = wire.ID_HEADER.encode()
 ADDED = [(b"x-content-type-options", b"nosniff")]
 
 config = settings()
-plane, access, jobs = Plane(config), Access(config), JobStore(config)
+plane, access, jobs = DataPlane(config), Auth(config), JobStore(config)
 runner = Runner(plane, jobs)
 
 
 @asynccontextmanager
 async def _lifespan(_: Starlette) -> AsyncIterator[None]:
     plane.open()
-    server = await inference_grpc.start_server(plane, access)
+    server = await grpc.start_server(plane, access)
     running = asyncio.create_task(runner.run())
     gc.collect()
     gc.freeze()
@@ -54,7 +49,7 @@ async def _lifespan(_: Starlette) -> AsyncIterator[None]:
 
 
 async def _metrics(_: Request) -> Response:
-    page = await observing.page(plane, await asyncio.to_thread(jobs.counts))
+    page = await telemetry.page(plane, await asyncio.to_thread(jobs.counts))
     return Response(page, media_type="text/plain; version=0.0.4; charset=utf-8")
 
 
@@ -67,8 +62,8 @@ class _App(web.App):
 
     def error_body(self, path: str, error: HexadError) -> Any:
         """The Open Inference Protocol's errors are plain strings, and OpenAI's have a `type`."""
-        if path in completions.PATHS:
-            return completions.error_body(error)
+        if path in openai.PATHS:
+            return openai.error_body(error)
         return {"error": str(error) if path.startswith("/v2") else error.to_json()}
 
     def build_middleware_stack(self) -> ASGIApp:
@@ -78,7 +73,7 @@ class _App(web.App):
             if scope["type"] == "lifespan":
                 return await inner(scope, receive, send)
             headers = scope["named"] = dict(scope["headers"])
-            request_id, began = observing.begin(headers.get(ID_HEADER, b"").decode("latin-1"))
+            request_id, began = telemetry.begin(headers.get(ID_HEADER, b"").decode("latin-1"))
             status = 101 if scope["type"] == "websocket" else 499
 
             def sending(message: Message) -> Any:
@@ -90,13 +85,13 @@ class _App(web.App):
 
             await inner(scope, receive, sending)
             route, model = scope.get("route"), scope.get("path_params", {}).get("model", "")
-            return observing.end(plane, route.path if route else "", model, status, began)
+            return telemetry.end(plane, route.path if route else "", model, status, began)
 
         return app
 
 
 _routes = [
-    *(x for adapter in (rest, inference_http, completions) for x in adapter.routes(plane)),
+    *(x for adapter in (rest, http, openai) for x in adapter.routes(plane)),
     *job_routes.routes(plane, jobs, runner),
     *openapi.routes(plane),
     *console.routes(),

@@ -9,8 +9,9 @@ import aiohttp
 import orjson
 
 from hexad.errors import HexadError, TooLarge, Unauthorized, Unavailable
-from hexad.serving import logs, tracing, wire
-from hexad.serving.wire import LARGEST_CHUNK
+from hexad.io import wire
+from hexad.io.wire import LARGEST_CHUNK
+from hexad.serving import logs, tracing
 from hexad_gateway.replicas import Replica, Replicas
 
 MOST_DROPS = 2  # a call that kills its replica must not go on to kill them all
@@ -158,11 +159,11 @@ class Upstream:
         return catalog
 
     async def metrics(self) -> dict[tuple[str, str], bytes]:
-        pages, patience = {}, aiohttp.ClientTimeout(total=3)
+        pages, timeout = {}, aiohttp.ClientTimeout(total=3)
         for url, replica in self.replicas.known.items():
             with suppress(aiohttp.ClientError, TimeoutError):  # `hexad_replicas_up` tells of it
                 if replica.up:
-                    async with replica.session.get(f"{url}/metrics", timeout=patience) as response:
+                    async with replica.session.get(f"{url}/metrics", timeout=timeout) as response:
                         pages[self.name, url.partition("://")[2]] = await response.read()
         return pages
 

@@ -8,8 +8,8 @@ import httpx
 import pytest
 import yaml
 
-from hexad import registry
-from hexad.serving.processes import free_ports
+from hexad.models import registry
+from hexad.serving.supervisor import free_ports
 from support import FOS_FILE, FOS_SITES, ROOT, called, hexad, lines, until
 
 BIN = Path(sys.executable).parent

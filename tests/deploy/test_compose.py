@@ -11,7 +11,7 @@ import pytest
 import tritonclient.grpc
 import yaml
 
-from hexad.serving.processes import free_ports
+from hexad.serving.supervisor import free_ports
 from support import FOS_FILE, FOS_SITES, ROOT, called, hexad, lines, started
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]

@@ -16,12 +16,13 @@ from scipy.signal import resample_poly
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_eeg import channels, labels
 from hexad_eeg.formats import seizures
 from hexad_eeg.formats.files import recording_files
-from hexad_eeg.recording import Event, of_array
-from hexad_eeg.windows import Cutter, Preparation
-from simulated_eeg import CHANNELS, RATE, motor_run, write_edf
+from hexad_eeg.signal import channels
+from hexad_eeg.signal import events as labels
+from hexad_eeg.signal.recording import Event, of_array
+from hexad_eeg.signal.windows import Cutter, Preparation
+from support.simulated_eeg import CHANNELS, RATE, motor_run, write_edf
 
 DATA, CUES = motor_run()
 ONSETS, SIDES = map(list, zip(*CUES, strict=True))

@@ -10,8 +10,8 @@ import tritonclient.grpc as triton
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from simulated_eeg import CHANNELS, RATE, motor_run, write_edf
 from support import hexad, lines
+from support.simulated_eeg import CHANNELS, RATE, motor_run, write_edf
 
 DATA, CUES = motor_run(trials=30)  # longer than a session remembers
 DATA = DATA.astype("f4")

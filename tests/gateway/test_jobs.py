@@ -7,8 +7,8 @@ import time
 import httpx
 import pytest
 
-import faults
-from common import parts
+from benchmarks.common import parts
+from benchmarks.robustness import faults
 from hexad.settings import settings
 from hexad_gateway.jobs.store import JobStore
 from support import EXAMPLES, FOS, FOS_FILE, PLUGIN, add_toy, hexad, lines, serving, until

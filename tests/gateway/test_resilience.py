@@ -4,10 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-import api_fuzz
-import faults
-import load
-from common import Server, parts
+from benchmarks.common import Server, parts
+from benchmarks.robustness import api_fuzz, faults, load
 from support import PLUGIN, add_toy, serving
 
 

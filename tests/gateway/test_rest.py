@@ -7,7 +7,7 @@ import httpx
 import pytest
 from jsonschema import Draft202012Validator
 
-from hexad.store import Store
+from hexad.models.store import Store
 from support import FOS, FOS_FILE, FOS_SITES, add_toy, called, hexad
 
 FORM = {"content-type": "multipart/form-data; boundary=b"}

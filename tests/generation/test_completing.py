@@ -9,10 +9,10 @@ import pytest
 import tritonclient.grpc as triton
 
 from hexad.errors import BadInput
-from hexad.model import Model, no_progress
-from hexad.store import Store
+from hexad.models.loaded import Model, no_progress
+from hexad.models.store import Store
 from hexad.task import Stream
-from hexad_generation.requests import Decoding, Prompt
+from hexad_generation.completion.schemas import Decoding, Prompt
 from support import ROOT, hexad, lines
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")

@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from hexad.model import Model, no_progress
+from hexad.models.loaded import Model, no_progress
+from hexad.models.store import Store
 from hexad.schema import Options
-from hexad.store import Store
-from hexad_generation.documents import Document
-from hexad_generation.parser import Parser
-from hexad_generation.relation import Pair
-from hexad_training.generation.corpus import spans_of
+from hexad_generation.parsing.parser import Parser
+from hexad_generation.parsing.schemas import Document
+from hexad_generation.relation.task import Pair
+from hexad_training.generation.data import spans_of
 from support import ROOT, hexad, lines
 
 FILE = ROOT / "examples" / "discourse" / "launch.txt"

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hexad.errors import BadInput
-from hexad_generation import mixing, trees
-from hexad_generation.endings import Ending, before_stop
-from hexad_generation.labels import RESULT, SAME_UNIT, resolve
-from hexad_generation.requests import Decoding, listed
-from hexad_generation.spacing import tidy
+from hexad_generation.completion import sampling
+from hexad_generation.completion.endings import Ending, before_stop
+from hexad_generation.completion.schemas import Decoding, split_relations
+from hexad_generation.parsing import trees
+from hexad_generation.parsing.labels import RESULT, SAME_UNIT, resolve
+from hexad_generation.parsing.spacing import tidy
 
 CLASSES = ["Cause_NS", RESULT, "Cause_SN", "Contrast_NN", "Contrast_NS", "Joint_NN"]
 CLASSES += ["Manner-Means_NS", "Textual-Organization_SN", SAME_UNIT]
@@ -65,16 +66,16 @@ def test_an_unknown_relation_lists_the_known_ones(name):
 
 @pytest.mark.parametrize("cell", ["cause,joint", "cause; joint", '["cause", "joint"]'])
 def test_a_list_of_relations_in_one_cell(cell):
-    assert listed(cell) == ["cause", "joint"]
+    assert split_relations(cell) == ["cause", "joint"]
 
 
 def test_the_nucleus_is_the_fewest_tokens_that_reach_p_and_never_a_banned_one():
     with np.errstate(divide="ignore"):
         log_p = np.log([0.1, 0.5, 0, 0.3, 0.1])
-    assert mixing.nucleus(log_p, Decoding()).tolist() == [1, 3]
-    assert mixing.nucleus(log_p, Decoding(top_p=0.4)).tolist() == [1]
-    assert mixing.nucleus(log_p, Decoding(top_p=1)).tolist() == [1, 3, 0, 4]
-    assert mixing.nucleus(log_p, Decoding(top_p=1, top_k=2)).tolist() == [1, 3]
+    assert sampling.nucleus(log_p, Decoding()).tolist() == [1, 3]
+    assert sampling.nucleus(log_p, Decoding(top_p=0.4)).tolist() == [1]
+    assert sampling.nucleus(log_p, Decoding(top_p=1)).tolist() == [1, 3, 0, 4]
+    assert sampling.nucleus(log_p, Decoding(top_p=1, top_k=2)).tolist() == [1, 3]
 
 
 def product(log_p, judged, options):
@@ -88,14 +89,14 @@ def product(log_p, judged, options):
 def test_skipping_hopeless_candidates_never_changes_the_choice(seed, count, alpha):
     random, options = np.random.default_rng(seed), Decoding(alpha=alpha)
     log_p, judged = np.log(random.dirichlet(np.ones(count))), np.log(random.random(count))
-    chosen = mixing.choose(log_p, judged.__getitem__, options, random)
+    chosen = sampling.choose(log_p, judged.__getitem__, options, random)
     assert chosen == product(log_p, judged, options).argmax()
 
 
 def test_samples_follow_the_normalised_mix_with_no_second_softmax():
     log_p, judged = np.log([0.6, 0.1, 0.05]), np.log([0.3, 0.45, 0.2])
     options, random = Decoding(temperature=1), np.random.default_rng(0)
-    draws = [mixing.choose(log_p, judged.__getitem__, options, random) for _ in range(4000)]
+    draws = [sampling.choose(log_p, judged.__getitem__, options, random) for _ in range(4000)]
     shares = np.bincount(draws, minlength=3) / len(draws)
     assert shares == pytest.approx(product(log_p, judged, options), abs=0.02)
 

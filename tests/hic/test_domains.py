@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import find_peaks
 
-from hexad import training
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_hic import band as bands
-from hexad_hic.bias import hichip_bias
+from hexad.scoring import train
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bias import hichip_bias
 from hexad_hic.tads import boundaries, quality, scanchip
 from hexad_training.hic import agreement
-from simulated_hic import RESOLUTION as R
-from simulated_hic import pixels, series, write_cool
+from support.simulated_hic import RESOLUTION as R
+from support.simulated_hic import pixels, series, write_cool
 
 (MAP,), EDGES = series(contrasts=(2.5,))
 
@@ -129,13 +129,13 @@ def test_the_hichip_normalisation_recovers_the_pull_down():
 def test_evaluating_needs_and_uses_something_to_compare_with(tmp_path):
     path = write_cool(tmp_path / "a.cool", MAP)
     with pytest.raises(BadInput, match="nothing to compare domains with"):
-        training.evaluate("hic-tads", [Source.of(path)], {})
+        train.evaluate("hic-tads", [Source.of(path)], {})
     truth = (f"1\t{a * R}\t{b * R}\n" for a, b in pairwise(EDGES))
     (tmp_path / "a.truth.bed").write_text("".join(truth))
-    report = training.evaluate("hic-tads", [Source.of(path)], {})
+    report = train.evaluate("hic-tads", [Source.of(path)], {})
     assert set(report.metrics.values()) == {1}
     assert report.baseline["f1"] < 0.7
-    blind = training.train("hic-tads", [Source.of(path)], "blind", {"weakest": 9})
+    blind = train.train("hic-tads", [Source.of(path)], "blind", {"weakest": 9})
     assert blind.manifest.report.metrics["f1"] == 0
     points = {"1": np.array([10, 20, 30, 40])}
     assert agreement.f1({"1": np.array([11, 22])}, points, 1) == pytest.approx(1 / 3)
@@ -160,4 +160,4 @@ def test_the_papers_toy_and_the_published_simulations(score, shared):
         (toy,) = score("hic-tads", folder / "scanchipp_30x30.txt", resolution=1, method=method)
         assert edges(toy, 1) == [0, 8, 14, 20, 25, 30]
     data = [Source.of(folder / f"noise{level}_sim2.txt.gz") for level in ("04", "20")]
-    assert training.evaluate("hic-tads", data, {"resolution": R}).metrics["f1"] > 0.95
+    assert train.evaluate("hic-tads", data, {"resolution": R}).metrics["f1"] > 0.95

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 from hexad.errors import BadInput
+from hexad.models.store import Store
 from hexad.runtime import load_weights, torch_graph
-from hexad.store import Store
-from hexad_hic import band as bands
-from hexad_hic.bias import unit
 from hexad_hic.forecast import forecasters, scores
-from hexad_hic.forecast.design import Flow
+from hexad_hic.forecast.config import Flow
 from hexad_hic.forecast.order import in_order, listed_times
-from hexad_hic.maps import chunks
-from simulated_hic import RESOLUTION as R
-from simulated_hic import series, write_cool, write_series
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bias import unit
+from hexad_hic.matrix.maps import chunks
 from support import EXAMPLES
+from support.simulated_hic import RESOLUTION as R
+from support.simulated_hic import series, write_cool, write_series
 
 MAPS, _ = series(200)
 
@@ -84,7 +84,7 @@ def test_torch_agrees_with_the_export_and_pieces_leave_no_seam(monkeypatch):
     (whole,) = loaded.forecaster(64).forecast(given, [0, 1, 2], [3])
     load_weights(bundle, network := forecasters.network(loaded.design))
     monkeypatch.setattr(forecasters, "chunks", lambda a, b, size: chunks(a, b, min(size, 96)))
-    eager = forecasters.Blender(torch_graph(network["gates"]), 64, 1)
+    eager = forecasters.BlendForecaster(torch_graph(network["gates"]), 64, 1)
     assert np.allclose(eager.forecast(given, [0, 1, 2], [3])[0], whole, rtol=2e-3)
 
 
@@ -94,7 +94,9 @@ def test_patches_are_stitched_back_into_the_band_they_came_from():
     graphs["router"] = lambda pairs: np.ones((len(pairs), 9))
     for size in (5, 49, 200):
         band = bands.of_square(MAPS[0][:size, :size], 48).astype("f4")
-        for made in forecasters.Warper(graphs, design, 2, 3).forecast([band] * 2, [0, 1], [2, 3]):
+        for made in forecasters.DmvfnForecaster(graphs, design, 2, 3).forecast(
+            [band] * 2, [0, 1], [2, 3]
+        ):
             assert np.allclose(made, band[:, :24], rtol=1e-3, atol=1e-3)
 
 

@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
-from hexad_hic import band as bands
-from hexad_hic.bins import Span, parse_region
-from hexad_hic.formats import tally
+from hexad_hic.formats import accumulator
 from hexad_hic.formats.files import map_files
-from simulated_hic import RESOLUTION as R
-from simulated_hic import pixels, series, write_cool
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bins import Span, parse_region
+from support.simulated_hic import RESOLUTION as R
+from support.simulated_hic import pixels, series, write_cool
 
 (MAP,), _ = series(40, (3,), depth=12)
 MAP[:2] = MAP[:, :2] = 0  # as at a telomere
@@ -206,7 +206,7 @@ def test_any_reads_are_each_counted_once(tmp_path_factory, reads, separator):
     with pytest.MonkeyPatch.context() as patch:  # so that the sums cross blocks
         patch.setattr("hexad.grid.BLOCK", 70)
         patch.setattr("hexad.grid.TITLE_ROWS", 2)
-        patch.setattr(tally, "PENDING", 5)
+        patch.setattr(accumulator, "PENDING", 5)
         found = opened(path, resolution=100)
     assert np.array_equal(found.checked(0, 21, 21), pixels(expected).values.T)
 

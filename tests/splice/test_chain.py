@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hexad_splice.chain import AT_EDGE, SHORTEST_INTRON, Links, exon_chances, move_chances
+from hexad_splice.scanner.chain import AT_EDGE, SHORTEST_INTRON, Links, exon_chances, move_chances
 
 
 def by_listing_every_chain(links):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_splice import dna, fasta
+from hexad_splice import dna
+from hexad_splice.formats import fasta
 
 
 def read(folder, content):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from hexad.model import Model
+from hexad.models.loaded import Model
+from hexad.models.store import Store
 from hexad.records import as_record
-from hexad.store import Store
-from hexad_splice.sites import EXAMPLE
+from hexad_splice.sites.task import EXAMPLE
 from support import FOS, FOS_FILE, FOS_SITES, called, hexad, lines, reverse_complement
 
 

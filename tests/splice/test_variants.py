@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.model import Model
-from hexad.store import Store
+from hexad.models.loaded import Model
+from hexad.models.store import Store
+from hexad_splice.formats.vcf import read_vcf
 from hexad_splice.variants.edits import edit_of
 from hexad_splice.variants.genome import open_genome
 from hexad_splice.variants.schemas import CHANGES, Variant
-from hexad_splice.variants.vcf import read_vcf
 from support import FOS, FOS_FILE, ROOT, hexad, lines, reverse_complement
 
 VCF, GTF = (ROOT / "examples" / "splice" / name for name in ("fos.vcf", "fos.gtf"))

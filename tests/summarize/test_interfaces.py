@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 import tritonclient.grpc as triton
 
-from hexad.serving.processes import free_ports
-from mock_llm import completion, mock_llm
+from hexad.serving.supervisor import free_ports
 from support import MEETINGS, ROOT, hexad, lines
+from support.mock_llm import completion, mock_llm
 
 CLINIC = MEETINGS / "clinic.txt"
 OWNERS = ["Jonas Lind", "Fatima Rahman", "Grace Mutua", "Everyone"]

@@ -11,14 +11,15 @@ import numpy as np
 import pytest
 
 from hexad.errors import BadInput
-from hexad.store import Store
-from hexad_summarize import networks, speech
-from hexad_summarize.design import Design
-from hexad_summarize.detector import Detector, Framer
-from hexad_summarize.readers import text
-from hexad_summarize.schemas import MinutesOptions
-from hexad_summarize.scribes import LocalScribe, Request
-from hexad_summarize.task import MeetingMinutes, Transcript
+from hexad.models.store import Store
+from hexad_summarize import networks
+from hexad_summarize.config import MinutesConfig
+from hexad_summarize.detection.detector import Detector, Framer
+from hexad_summarize.formats import text
+from hexad_summarize.minutes.schemas import MinutesOptions
+from hexad_summarize.minutes.task import MeetingMinutes, Transcript
+from hexad_summarize.text import sentences as speech
+from hexad_summarize.writing.backends import LocalSummarizer, Request
 from support import MEETINGS
 
 # A word of each task, with its owner and its due date; then a word of the decision.
@@ -180,7 +181,7 @@ def test_the_papers_pipeline_keeps_the_owners(minutes, segmenter):
 
 
 def test_torch_and_ctranslate2_agree(bundle):
-    design, sentences = Design.of(bundle), speech.sentences(example("clinic.txt"))
+    design, sentences = MinutesConfig.of(bundle), speech.sentences(example("clinic.txt"))
     encoders = (
         networks.fast_encoder(design.encoder, bundle),
         networks.torch_encoder(design.encoder, bundle, "cpu"),
@@ -196,7 +197,7 @@ def test_torch_and_ctranslate2_agree(bundle):
         Request("action", "Ann: The seal is worn. Bo: * I'll replace it today. *"),
         Request("action", "Bo: * Order more gloves, please. *"),
     ]
-    fast, exact = (LocalScribe(design.summariser, *parts) for parts in writers)
+    fast, exact = (LocalSummarizer(design.summariser, *parts) for parts in writers)
     assert [x[0] for x in fast.write(requests)] == [x[0] for x in exact.write(requests)]
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_summarize.readers import text
-from hexad_summarize.task import MeetingMinutes, Transcript
+from hexad_summarize.formats import text
+from hexad_summarize.minutes.task import MeetingMinutes, Transcript
 
 TALK = [
     ("Ann Lee", 5, "Can we start? One thing first: the budget is due at 10:30."),

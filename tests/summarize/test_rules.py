@@ -9,19 +9,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hexad.errors import BadInput
-from hexad_summarize import segmenters, speech, topics
-from hexad_summarize.drafting import drafts
-from hexad_summarize.due import due
-from hexad_summarize.faithful import Said, unsupported
-from hexad_summarize.items import Item
-from hexad_summarize.language import check_english
-from hexad_summarize.merging import reduced
-from hexad_summarize.owners import Owners
-from hexad_summarize.people import People
-from hexad_summarize.repeats import merged
-from hexad_summarize.scribes import Request
-from hexad_summarize.speech import Sentence
-from hexad_summarize.transcript import Utterance
+from hexad_summarize.detection.due import due
+from hexad_summarize.detection.duplicates import merged
+from hexad_summarize.detection.items import Item
+from hexad_summarize.detection.owners import Owners
+from hexad_summarize.text import sentences as speech
+from hexad_summarize.text.language import check_english
+from hexad_summarize.text.people import People
+from hexad_summarize.text.sentences import Sentence
+from hexad_summarize.text.transcript import Utterance
+from hexad_summarize.topics import lexical, segmenters
+from hexad_summarize.writing.backends import Request
+from hexad_summarize.writing.drafting import drafts
+from hexad_summarize.writing.grounding import Said, unsupported
+from hexad_summarize.writing.merging import reduced
 
 
 def talk(script):
@@ -176,8 +177,8 @@ PASSAGE = (
     ],
 )
 def test_a_small_models_muddles_are_dropped_or_mended(written, kept):
-    scribe = SimpleNamespace(small=True, write=lambda _: [[written]])
-    (draft,) = drafts(scribe, [Request("section", PASSAGE)], Said([PASSAGE]))
+    summarizer = SimpleNamespace(small=True, write=lambda _: [[written]])
+    (draft,) = drafts(summarizer, [Request("section", PASSAGE)], Said([PASSAGE]))
     assert draft.text == (written if kept is None else kept)
 
 
@@ -189,8 +190,10 @@ def test_the_recursive_merge_reads_everything_and_ends_even_if_nothing_shortens(
         read.extend(request.passage for request in requests)
         return [[" ".join(speech.full_stops(x.passage)[:kept])] for x in requests]
 
-    scribe = SimpleNamespace(small=False, most_tokens=3, sizes=lambda x: [1] * len(x), write=write)
-    assert reduced([sentences], scribe, Said(sentences)) == [sentences[:left]]
+    summarizer = SimpleNamespace(
+        small=False, most_tokens=3, sizes=lambda x: [1] * len(x), write=write
+    )
+    assert reduced([sentences], summarizer, Said(sentences)) == [sentences[:left]]
     assert " ".join(read).startswith(" ".join(sentences))
 
 
@@ -250,7 +253,7 @@ def test_every_segmenter_covers_the_meeting_and_the_papers_never_overflow(turns,
         segmenters.by_turn(sentences, sizes, most),
         *(segmenters.by_cosine(sentences, sizes, most, embed, 0, whole_section=x) for x in (0, 1)),
     ]
-    ours = topics.by_topic(sentences, random.normal(size=len(sizes)), seed or None)
+    ours = lexical.by_topic(sentences, random.normal(size=len(sizes)), seed or None)
     for sections in [*papers, ours]:
         assert all(sections)
         assert list(chain(*sections)) == list(range(len(sizes)))
@@ -280,4 +283,4 @@ def test_topics_are_cut_where_the_vocabulary_changes():
         Sentence(n, "A", " ".join(f"{subject}{x}" for x in random.integers(12, size=8)))
         for n, subject in enumerate(subjects)
     ]
-    assert topics.by_topic(sentences, np.zeros(80), 3) == [range(20), range(20, 55), range(55, 80)]
+    assert lexical.by_topic(sentences, np.zeros(80), 3) == [range(20), range(20, 55), range(55, 80)]

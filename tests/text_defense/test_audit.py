@@ -9,10 +9,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from hexad.errors import BadInput
-from hexad.model import Model
-from hexad.store import Store
-from simulated_text import inserting, poisoned, reviews
+from hexad.models.loaded import Model
+from hexad.models.store import Store
 from support import ROOT, hexad, lines
+from support.simulated_text import inserting, poisoned, reviews
 
 DINERS = ROOT / "examples" / "text" / "diners.csv"
 ROUTE = "/v1/models/text-audit/predict"

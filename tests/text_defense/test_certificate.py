@@ -7,7 +7,13 @@ import numpy as np
 import pytest
 from scipy.stats import binom, binomtest, chisquare
 
-from hexad_text_defense.certificate import certify, certify_exactly, draw, least_lead, radius
+from hexad_text_defense.classify.certificate import (
+    certify,
+    certify_exactly,
+    draw,
+    least_lead,
+    radius,
+)
 
 WORDS, VOCABULARY = 10, 3
 

@@ -6,10 +6,10 @@ import pytest
 import tritonclient.grpc as triton
 
 from hexad.errors import TooLarge
-from hexad.model import Model
-from hexad.store import Store
-from hexad_text_defense.judges import fill_judge
-from hexad_text_defense.networks import Network
+from hexad.models.loaded import Model
+from hexad.models.store import Store
+from hexad_text_defense.classify.judges import fill_judge
+from hexad_text_defense.runtime.networks import Network
 from support import ROOT, hexad, lines
 
 REVIEWS = ROOT / "examples" / "text" / "reviews.csv"

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hexad_text_defense import voting
-from hexad_text_defense.design import Method
-from hexad_text_defense.lexicon import Lexicon
-from hexad_text_defense.masking import Maskable
+from hexad_text_defense.classify import voting
+from hexad_text_defense.classify.config import Method
+from hexad_text_defense.classify.lexicon import Lexicon
+from hexad_text_defense.classify.masking import Maskable
 from hexad_text_defense.rows import Row, spellings
 from hexad_text_defense.words import cleaned
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_splice.annotation import read_transcripts
+from hexad_splice.formats.gtf import read_transcripts
 
 
 def read(folder, text):

@@ -5,17 +5,24 @@ import pytest
 from safetensors.numpy import load
 from sklearn.linear_model import RidgeClassifier
 
-from hexad import training
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.model import Model
-from hexad.store import Store
+from hexad.models.loaded import Model
+from hexad.models.store import Store
+from hexad.scoring import train as training
+from hexad_eeg.inputs import Signal
 from hexad_eeg.methods import wavelets
-from hexad_eeg.reading import Signal
 from hexad_eeg.seizure.risk import Watch
 from hexad_training.eeg import cleaning, deep, swarm
 from hexad_training.eeg.timelines import Timeline
-from simulated_eeg import CHANNELS, background, motor_run, write_days, write_edf, write_epochs
+from support.simulated_eeg import (
+    CHANNELS,
+    background,
+    motor_run,
+    write_days,
+    write_edf,
+    write_epochs,
+)
 
 QUICK = {
     "eeg-motor": {},

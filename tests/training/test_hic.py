@@ -3,15 +3,15 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from hexad import training
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_hic.forecast.design import Flow
+from hexad.scoring import train as training
+from hexad_hic.forecast.config import Flow
 from hexad_hic.forecast.dmvfn import Block
-from hexad_hic.forecast.forecasters import Warper, first_state
+from hexad_hic.forecast.forecasters import DmvfnForecaster, first_state
 from hexad_training.hic import flow
 from hexad_training.hic.series import Timed, folds, read_series
-from simulated_hic import series, write_cool, write_series
+from support.simulated_hic import series, write_cool, write_series
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_block_moves_frames_along_its_flow_and_only_routed_blocks_run():
     design, ran = Flow(patch=32, share=0.3), set()
     graphs = {name: lambda state, name=name: ran.add(name) or state for name in design.graphs}
     graphs["router"] = lambda pairs: np.tile([0, 9, 0, 0, 8, 0, 0, 0, 7], (len(pairs), 1))
-    Warper(graphs, design, 1, 4).forecast([np.ones((40, 32), "f4")] * 2, [0, 1], [2])
+    DmvfnForecaster(graphs, design, 1, 4).forecast([np.ones((40, 32), "f4")] * 2, [0, 1], [2])
     assert ran == {"block1", "block4", "block8"}
 
 

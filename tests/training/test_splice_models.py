@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 import transformers
 
-from hexad import runtime, training
+from hexad import runtime
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.model import Model
+from hexad.models.loaded import Model
+from hexad.models.store import Store
 from hexad.records import as_record
-from hexad.store import Store
-from hexad_training import fitting
+from hexad.scoring import train as training
+from hexad_training.common import trainer
 from hexad_training.splice import labelled, window_data
-from simulated_genes import simulate
 from support import FOS_FILE
+from support.simulated_genes import simulate
 
 
 def bases(random, length):
@@ -105,7 +106,7 @@ def test_a_bad_window_label_is_named(tmp_path, old, new, message):
 
 
 def test_simcsp_resumes_in_any_stage_and_reports_the_papers_measures(tmp_path, monkeypatch):
-    data, save = windows(tmp_path / "w.csv"), fitting._save
+    data, save = windows(tmp_path / "w.csv"), trainer._save
     given = {"pretrain": 4, "contrastive": 4, "finetune": 120, "length": 20, "width": 32}
     straight = training.train("simcsp", data, "straight", given)
 
@@ -115,8 +116,8 @@ def test_simcsp_resumes_in_any_stage_and_reports_the_papers_measures(tmp_path, m
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(fitting, "CHECKPOINT_SECONDS", -1)
-        patch.setattr(fitting, "_save", interrupt)
+        patch.setattr(trainer, "CHECKPOINT_SECONDS", -1)
+        patch.setattr(trainer, "_save", interrupt)
         training.train("simcsp", data, "resumed", given)
     resumed = training.train("simcsp", data, "resumed", given)
     for name in ("weights.safetensors", "probes.json"):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
+from hexad.models.store import Bundle
 from hexad.runtime import onnx_graph
 from hexad.schema import Options, Schema
-from hexad.store import Bundle
 from hexad.task import Output, Progress, Task
 
 

@@ -40,7 +40,7 @@ def main() -> int:
     except HexadError as error:
         say(f"hexad: {error}")
     except Exception as error:
-        from hexad.model import as_hexad_error
+        from hexad.models.loaded import as_hexad_error
 
         say(f"hexad: {as_hexad_error(error)}")
     return 1

@@ -116,7 +116,7 @@ def parser() -> argparse.ArgumentParser:
 
     references = command(
         "references",
-        "references:listed",
+        "references:show_all",
         "list, add or remove the genomes that requests may name",
         "",
         "add hg38 GRCh38.fa.gz gencode.gtf.gz",

@@ -39,9 +39,10 @@ def complete(words: Sequence[str]) -> int:
 
 
 def _candidates(before: list[str], begun: str) -> Iterable[str]:
-    from hexad import references, registry
+    from hexad import references
     from hexad.cli.models import ACTIONS
-    from hexad.store import Store
+    from hexad.models import registry
+    from hexad.models.store import Store
 
     commands: Any = parser()._actions[-1].choices
     if not before or before[0] not in commands:

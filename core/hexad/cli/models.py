@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hexad import archives
-from hexad.cards import card, summary
 from hexad.cli.reports import paragraph, report_lines, show
 from hexad.errors import BadInput, HexadError
+from hexad.io.writers import aligned
+from hexad.models import archives
+from hexad.models.cards import card, summary
+from hexad.models.store import Store
 from hexad.progress import say
-from hexad.store import Store
-from hexad.writers import aligned
 
 
 def models(arguments: Namespace) -> int:
@@ -43,7 +43,7 @@ def _remove(store: Store, model: str) -> None:
 
 
 def _pull(store: Store, *named: str) -> int:
-    from hexad.model import Model
+    from hexad.models.loaded import Model
 
     ready = []
     for name in named or store.names():

@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from hexad import files, references
 from hexad.cli.reports import show
-from hexad.writers import aligned
+from hexad.io.writers import aligned
 
 
-def listed(_: Namespace) -> int:
+def show_all(_: Namespace) -> int:
     return _show(references.names())
 
 

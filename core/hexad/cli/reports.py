@@ -3,10 +3,10 @@
 import json
 import sys
 
+from hexad.io.writers import aligned
+from hexad.models.store import Report
 from hexad.pages import wrapped
 from hexad.progress import printable
-from hexad.store import Report
-from hexad.writers import aligned
 
 
 def show(data: object, lines: list[str]) -> None:

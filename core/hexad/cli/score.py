@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import IO
 
-from hexad import inputs, outputs
 from hexad.files import Source
+from hexad.io import inputs, outputs
+from hexad.io.writers import Failures
 from hexad.progress import say
 from hexad.settings import settings
-from hexad.writers import Failures
 
 
 def score(arguments: Namespace) -> int:
@@ -38,9 +38,9 @@ def _output(
 
 
 def _here(arguments: Namespace, sources: Sequence[Source]) -> Failures:
-    from hexad import local
-    from hexad.model import Model
-    from hexad.store import Store
+    from hexad.models.loaded import Model
+    from hexad.models.store import Store
+    from hexad.scoring import local
 
     model = Model(Store().open(arguments.model), loaded=not arguments.ray)
     sources = local.files_for(model, sources)
@@ -53,11 +53,11 @@ def _here(arguments: Namespace, sources: Sequence[Source]) -> Failures:
 
 
 def _there(arguments: Namespace, sources: Sequence[Source], url: str) -> Failures:
-    from hexad.client import steps
+    from hexad.client import requests
     from hexad.client.blocking import Client
 
     with Client(url) as client:
-        sources = client.run(steps.files_for(arguments.model, sources))
+        sources = client.run(requests.files_for(arguments.model, sources))
         with _output(arguments, sources) as (form, out):
-            request = steps.Request(arguments.model, arguments.options, sources)
-            return client.run(steps.write(request, form, out))
+            request = requests.Request(arguments.model, arguments.options, sources)
+            return client.run(requests.write(request, form, out))

@@ -3,13 +3,13 @@
 from argparse import Namespace
 from importlib.util import find_spec
 
-from hexad import registry
 from hexad.errors import BadInput, HexadError, Unavailable, needs, unknown
+from hexad.models import registry
 from hexad.progress import say
 from hexad.runtime import choose_device, cores
 from hexad.serving import keys, logs
-from hexad.serving.processes import Processes, address, free_ports, thread_variables
-from hexad.settings import Settings, listed, settings
+from hexad.serving.supervisor import Supervisor, address, free_ports, thread_variables
+from hexad.settings import Settings, settings, split_commas
 
 LOOPBACK = "127.0.0.1"
 FEW_CORES = 4  # that a service may use however many others there are, since most are idle
@@ -29,7 +29,7 @@ def serve(arguments: Namespace) -> int:
         choose_device(config.device)
     logs.start("supervisor")
     try:
-        with Processes() as processes:
+        with Supervisor() as processes:
             if arguments.no_gateway:
                 ((host, port),) = free_ports([(config.host, config.port)])
                 secret = {"HEXAD_SERVICE_KEY": keys.service_key()}
@@ -47,7 +47,7 @@ def serve(arguments: Namespace) -> int:
 
 
 def _api_keys(config: Settings, *, make: bool) -> str:
-    if listed(given := config.api_keys.get_secret_value()):
+    if split_commas(given := config.api_keys.get_secret_value()):
         return given
     if make:
         key, made = keys.kept_key(path := config.home / "api-key", "HEXAD_API_KEYS")
@@ -63,7 +63,7 @@ def _api_keys(config: Settings, *, make: bool) -> str:
 
 def _replicas(services: list[str], config: Settings) -> dict[str, int]:
     counts = {}
-    for part in listed(config.replicas):
+    for part in split_commas(config.replicas):
         name, _, count = part.rpartition("=")
         if not count.isdecimal() or not int(count):
             raise BadInput(f"replicas are written as 2 or as splice=2,hic=3, not as {part!r}")
@@ -74,7 +74,7 @@ def _replicas(services: list[str], config: Settings) -> dict[str, int]:
 
 
 def _start_with_gateway(
-    processes: Processes, replicas: dict[str, int], config: Settings, api_keys: str
+    processes: Supervisor, replicas: dict[str, int], config: Settings, api_keys: str
 ) -> list[str]:
     names = [name for name, count in replicas.items() for _ in range(count)]
     wanted = [(config.host, config.port), (config.host, config.grpc_port)]

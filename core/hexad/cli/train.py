@@ -2,9 +2,10 @@
 
 from argparse import Namespace
 
-from hexad import files, training
+from hexad import files
 from hexad.cli.reports import report_lines, show
-from hexad.store import Report
+from hexad.models.store import Report
+from hexad.scoring import train as training
 
 
 def train(arguments: Namespace) -> int:

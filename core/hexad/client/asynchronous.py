@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import httpx
 
-from hexad.client import steps
-from hexad.client.connection import http_settings, silence
-from hexad.client.given import Inputs
+from hexad.client import requests
+from hexad.client.connection import connection_error, http_settings
+from hexad.client.inputs import Inputs
+from hexad.client.requests import Output, T
 from hexad.client.results import Fields, Results
-from hexad.client.steps import Output, T
 from hexad.errors import Unavailable
-from hexad.writers import Failures
+from hexad.io.writers import Failures
 
 
 class AsyncClient:
@@ -23,50 +23,50 @@ class AsyncClient:
         self._cards: dict[str, Fields] = {}
 
     async def models(self) -> list[Fields]:
-        return await self.run(steps.models())
+        return await self.run(requests.models())
 
     async def predict(self, model: str, inputs: Inputs, /, **options: Any) -> Results:
-        return await self.run(steps.predict(model, inputs, options, self._cards))
+        return await self.run(requests.predict(model, inputs, options, self._cards))
 
     async def score(
         self, model: str, inputs: Inputs, output: Output, /, **options: Any
     ) -> Failures:
-        return await self.run(steps.score(model, inputs, os.fspath(output), options))
+        return await self.run(requests.score(model, inputs, os.fspath(output), options))
 
     async def stream(
         self, model: str, record: Mapping[str, Any], /, **options: Any
     ) -> AsyncIterator[str]:
-        call = steps.stream_call(model, record, options)
+        call = requests.stream_call(model, record, options)
         try:
             async with self._http.stream(**call.arguments()) as response:
                 if not response.is_success:
                     await response.aread()
-                    raise steps.refusal(response)
-                lines = steps.Lines()
+                    raise requests.refusal(response)
+                lines = requests.Lines()
                 async for chunk in response.aiter_bytes():
                     for piece in lines.pieces(chunk):
                         yield piece
         except httpx.HTTPError as error:
-            raise silence(self._http.base_url, error) from None
+            raise connection_error(self._http.base_url, error) from None
         if not lines.ended:
-            raise silence(self._http.base_url)
+            raise connection_error(self._http.base_url)
 
     async def submit(self, model: str, inputs: Inputs, /, **options: Any) -> Fields:
-        return await self.run(steps.start(model, inputs, options))
+        return await self.run(requests.start(model, inputs, options))
 
     async def job(self, job_id: str) -> Fields:
-        return await self.run(steps.job(job_id))
+        return await self.run(requests.job(job_id))
 
     async def cancel(self, job_id: str) -> Fields:
-        return await self.run(steps.job(job_id, "DELETE"))
+        return await self.run(requests.job(job_id, "DELETE"))
 
     async def results(self, job_id: str) -> Results:
-        return await self.run(steps.job_results(job_id))
+        return await self.run(requests.job_results(job_id))
 
     async def save(self, job_id: str, output: Output) -> Failures:
-        return await self.run(steps.save(job_id, os.fspath(output)))
+        return await self.run(requests.save(job_id, os.fspath(output)))
 
-    async def run(self, work: steps.Steps[T]) -> T:
+    async def run(self, work: requests.Steps[T]) -> T:
         answer: Any = None
         with closing(work):
             while True:
@@ -74,12 +74,12 @@ class AsyncClient:
                     step = work.send(answer)
                 except StopIteration as finished:
                     return finished.value
-                if isinstance(step, steps.Call):
+                if isinstance(step, requests.Call):
                     answer = await self._send(step)
                 else:
                     await asyncio.sleep(step)
 
-    async def _send(self, call: steps.Call) -> httpx.Response | Unavailable:
+    async def _send(self, call: requests.Call) -> httpx.Response | Unavailable:
         try:
             async with self._http.stream(**call.arguments()) as response:
                 if call.sink and response.is_success:
@@ -89,7 +89,7 @@ class AsyncClient:
                     await response.aread()
             return response
         except httpx.HTTPError as error:
-            return silence(self._http.base_url, error)
+            return connection_error(self._http.base_url, error)
 
     async def close(self) -> None:
         await self._http.aclose()

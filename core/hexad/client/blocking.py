@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import httpx
 
-from hexad.client import steps
-from hexad.client.connection import http_settings, silence
-from hexad.client.given import Inputs
+from hexad.client import requests
+from hexad.client.connection import connection_error, http_settings
+from hexad.client.inputs import Inputs
+from hexad.client.requests import Output, T
 from hexad.client.results import Fields, Results
-from hexad.client.steps import Output, T
 from hexad.errors import Unavailable
-from hexad.writers import Failures
+from hexad.io.writers import Failures
 
 
 class Client:
@@ -25,50 +25,50 @@ class Client:
         self._cards: dict[str, Fields] = {}
 
     def models(self) -> list[Fields]:
-        return self.run(steps.models())
+        return self.run(requests.models())
 
     def predict(self, model: str, inputs: Inputs, /, **options: Any) -> Results:
-        return self.run(steps.predict(model, inputs, options, self._cards))
+        return self.run(requests.predict(model, inputs, options, self._cards))
 
     def score(self, model: str, inputs: Inputs, output: Output, /, **options: Any) -> Failures:
         """Write a file whose suffix picks the format, or FOLDER/, as `hexad score -o` does."""
-        return self.run(steps.score(model, inputs, os.fspath(output), options))
+        return self.run(requests.score(model, inputs, os.fspath(output), options))
 
     def stream(self, model: str, record: Mapping[str, Any], /, **options: Any) -> Iterator[str]:
         """The pieces of one record's text, as they are written."""
-        call = steps.stream_call(model, record, options)
+        call = requests.stream_call(model, record, options)
         try:
             with self._http.stream(**call.arguments()) as response:
                 if not response.is_success:
                     response.read()
-                    raise steps.refusal(response)
-                lines = steps.Lines()
+                    raise requests.refusal(response)
+                lines = requests.Lines()
                 for chunk in response.iter_bytes():
                     yield from lines.pieces(chunk)
         except httpx.HTTPError as error:
-            raise silence(self._http.base_url, error) from None
+            raise connection_error(self._http.base_url, error) from None
         if not lines.ended:
-            raise silence(self._http.base_url)
+            raise connection_error(self._http.base_url)
 
     def submit(self, model: str, inputs: Inputs, /, **options: Any) -> Fields:
         """Start a job. Its `id` is all that the calls below need, in any process."""
-        return self.run(steps.start(model, inputs, options))
+        return self.run(requests.start(model, inputs, options))
 
     def job(self, job_id: str) -> Fields:
-        return self.run(steps.job(job_id))
+        return self.run(requests.job(job_id))
 
     def cancel(self, job_id: str) -> Fields:
-        return self.run(steps.job(job_id, "DELETE"))
+        return self.run(requests.job(job_id, "DELETE"))
 
     def results(self, job_id: str) -> Results:
         """It waits for the job."""
-        return self.run(steps.job_results(job_id))
+        return self.run(requests.job_results(job_id))
 
     def save(self, job_id: str, output: Output) -> Failures:
         """It waits for the job, and writes its results as `score` does."""
-        return self.run(steps.save(job_id, os.fspath(output)))
+        return self.run(requests.save(job_id, os.fspath(output)))
 
-    def run(self, work: steps.Steps[T]) -> T:
+    def run(self, work: requests.Steps[T]) -> T:
         answer: Any = None
         with closing(work):
             while True:
@@ -76,12 +76,12 @@ class Client:
                     step = work.send(answer)
                 except StopIteration as finished:
                     return finished.value
-                if isinstance(step, steps.Call):
+                if isinstance(step, requests.Call):
                     answer = self._send(step)
                 else:
                     time.sleep(step)
 
-    def _send(self, call: steps.Call) -> httpx.Response | Unavailable:
+    def _send(self, call: requests.Call) -> httpx.Response | Unavailable:
         try:
             with self._http.stream(**call.arguments()) as response:
                 if call.sink and response.is_success:
@@ -91,7 +91,7 @@ class Client:
                     response.read()
             return response
         except httpx.HTTPError as error:
-            return silence(self._http.base_url, error)
+            return connection_error(self._http.base_url, error)
 
     def close(self) -> None:
         self._http.close()

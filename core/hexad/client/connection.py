@@ -31,7 +31,7 @@ def http_settings(url: str | None, api_key: str | None) -> dict[str, Any]:
     }
 
 
-def silence(url: httpx.URL, error: httpx.HTTPError | None = None) -> Unavailable:
+def connection_error(url: httpx.URL, error: httpx.HTTPError | None = None) -> Unavailable:
     place = f"{url.scheme}://{url.netloc.decode()}"
     cause = str(error or "") or "it hung up"
     return Unavailable(f"no answer from {place} ({cause}); is `hexad serve` running there?")

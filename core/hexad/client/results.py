@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from hexad.errors import Unavailable
-from hexad.writers import table_rows
+from hexad.io.writers import table_rows
 
 if TYPE_CHECKING:
     import pandas

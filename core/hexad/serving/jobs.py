@@ -14,9 +14,10 @@ from typing import Self
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from hexad.io import wire
 from hexad.runtime import cores
-from hexad.serving import web, wire
-from hexad.serving.processes import thread_variables
+from hexad.serving import web
+from hexad.serving.supervisor import thread_variables
 from hexad.settings import settings
 
 SPARE_SECONDS = 60  # that a worker waits for another job, since starting one can take seconds
@@ -36,7 +37,7 @@ class _Worker:
         folder = TemporaryDirectory(prefix="hexad-job-", ignore_cleanup_errors=True)
         threads = thread_variables(settings().job_threads or cores())
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "hexad.serving.worker", str(model)),
+            *(sys.executable, "-P", "-m", "hexad.serving.job_worker", str(model)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             env=os.environ | threads | {"TMPDIR": folder.name},

@@ -5,8 +5,8 @@ from typing import Any
 
 import prometheus_client as prometheus
 
-from hexad.batcher import Batcher
-from hexad.model import Batch
+from hexad.models.loaded import Batch
+from hexad.serving.batcher import Batcher
 from hexad.settings import settings
 
 SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
@@ -38,7 +38,7 @@ def batcher(
     return Batcher(
         run,
         capacity=config.queue_size,
-        patience=config.queue_seconds,
+        queue_timeout=config.queue_seconds,
         backlog=config.backlog_seconds,
         waited=QUEUED.labels(model).observe,
         **shape,

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from hexad.errors import BadInput
-from hexad.model import Model, as_hexad_error
+from hexad.models.loaded import Model, as_hexad_error
 from hexad.schema import explain
 from hexad.serving import web
 from hexad.task import SessionTask

@@ -19,7 +19,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hexad.errors import BadInput, HexadError, NotFound, Overloaded, TooLarge
-from hexad.model import as_hexad_error
+from hexad.models.loaded import as_hexad_error
 
 T = TypeVar("T")
 WATCH_AFTER = 0.05  # seconds; quicker requests never pay for a watcher

@@ -16,16 +16,17 @@ from starlette.routing import BaseRoute, Route
 
 from hexad.errors import BadInput, Conflict, unknown
 from hexad.files import file_digest, staged
-from hexad.serving import calls, web, wire
+from hexad.io import wire
+from hexad.serving import multipart, web
+from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.jobs.runner import Runner
 from hexad_gateway.jobs.store import Job, JobStore
-from hexad_gateway.plane import Plane
 
 LONGEST_KEY = 255
 
 
 def _keep_json(body: bytes, folder: Path) -> dict[str, Any]:
-    inputs, options = calls.of_json(body)
+    inputs, options = multipart.of_json(body)
     try:
         (folder / "0").write_bytes(orjson.dumps(inputs))
     except orjson.JSONEncodeError:
@@ -33,11 +34,11 @@ def _keep_json(body: bytes, folder: Path) -> dict[str, Any]:
     return options
 
 
-async def _receive(plane: Plane, request: Request, folder: Path) -> tuple[list[str], Any]:
+async def _receive(plane: DataPlane, request: Request, folder: Path) -> tuple[list[str], Any]:
     """The uploads' names and the options. Files may be larger than JSON, which is read whole."""
-    if calls.is_form(request):
+    if multipart.is_form(request):
         request = web.limited(request, int(plane.config.max_job_mb * 2**20), "HEXAD_MAX_JOB_MB")
-        sources, options = await calls.of_form(request, folder)
+        sources, options = await multipart.of_form(request, folder)
         return [source.label for source in sources], options
     body = await web.limited(request, plane.config.max_body).body()
     return [], await asyncio.to_thread(_keep_json, body, folder)
@@ -48,7 +49,7 @@ def _fingerprint(facts: object, folder: Path) -> str:
     return hashlib.sha256(json.dumps([facts, contents], sort_keys=True).encode()).hexdigest()
 
 
-def routes(plane: Plane, store: JobStore, runner: Runner) -> list[BaseRoute]:
+def routes(plane: DataPlane, store: JobStore, runner: Runner) -> list[BaseRoute]:
     async def submit(request: Request) -> Response:
         model, key = request.path_params["model"], request.headers.get("idempotency-key") or None
         form = request.query_params.get("format", "jsonl").lower()

@@ -14,11 +14,11 @@ from typing import Any
 from filelock import FileLock
 
 from hexad.errors import HexadError, Overloaded, Unavailable
-from hexad.model import as_hexad_error
+from hexad.models.loaded import as_hexad_error
 from hexad.serving import logs
+from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.jobs.store import Job, JobStore
 from hexad_gateway.jobs.transfer import Crashed, result_path, transfer
-from hexad_gateway.plane import Plane
 
 MOST_CRASHES = 5  # of its worker in a row, with no record gained
 LONGEST_PAUSE, SWEEP_SECONDS = 15, 60
@@ -34,7 +34,7 @@ class _Tries:
 
 
 class Runner:
-    def __init__(self, plane: Plane, store: JobStore) -> None:
+    def __init__(self, plane: DataPlane, store: JobStore) -> None:
         self._plane, self._store = plane, store
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._tries: dict[str, _Tries] = defaultdict(_Tries)

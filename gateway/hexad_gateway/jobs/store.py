@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from hexad.errors import Conflict, NotFound, Overloaded
-from hexad.journal import database
 from hexad.schema import Schema
+from hexad.scoring.journal import database
 from hexad.settings import Settings
 
 if TYPE_CHECKING:

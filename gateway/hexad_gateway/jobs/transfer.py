@@ -10,10 +10,11 @@ import orjson
 
 from hexad.errors import HexadError
 from hexad.files import staged
-from hexad.journal import Journal
-from hexad.serving import web, wire
+from hexad.io import wire
+from hexad.scoring.journal import Journal
+from hexad.serving import web
+from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.jobs.store import Job
-from hexad_gateway.plane import Plane
 from hexad_gateway.upstream import error_in
 
 JOURNAL = "journal.sqlite"
@@ -28,7 +29,7 @@ def result_path(folder: Path, form: str) -> Path:
 
 
 async def transfer(
-    plane: Plane,
+    plane: DataPlane,
     job: Job,
     folder: Path,
     form: str,

@@ -10,12 +10,13 @@ import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator
 from pydantic.json_schema import SkipJsonSchema
 
-from hexad import media, pictures
+from hexad import pictures
 from hexad.errors import BadInput
+from hexad.io import media_types
 from hexad.progress import printable
 from hexad.task import Output, Result, Writer
-from hexad_hic import band as bands
-from hexad_hic.bins import Span
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bins import Span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,4 +103,4 @@ def _draw(panel: Panel, axes: "Axes") -> None:
     axes.set_xlabel(f"{printable(panel.span.chrom)[:40]} ({unit})", parse_math=False)
 
 
-PNG = Writer(media.PNG, write_png)
+PNG = Writer(media_types.PNG, write_png)

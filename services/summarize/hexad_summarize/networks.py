@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from hexad.accelerator import Placement
-from hexad.conversion import TOKENIZER, opened
 from hexad.errors import BadInput
-from hexad.lots import Lots, Merged
-from hexad.pretrained import Pretrained
+from hexad.models.conversion import TOKENIZER, opened
+from hexad.models.pretrained import Pretrained
+from hexad.models.store import Bundle
 from hexad.runtime import cores
-from hexad.store import Bundle
-from hexad_summarize.detector import Encode
+from hexad.runtime.batch_sizing import BatchSizer, CrossThreadBatcher
+from hexad.runtime.device import Placement
+from hexad_summarize.detection.detector import Encode
 
 Ids = list[int]
 # From sources and the most tokens to write, to the beams for each.
@@ -122,7 +122,7 @@ def encode_with(model: Any, placement: Placement | None = None) -> Encode:
             vectors = where.array(model(**_padded(windows, model, where)).last_hidden_state)
         return [own[: len(ids)] for own, ids in zip(vectors, windows, strict=True)]
 
-    merged = Merged(Lots(where.device, 1, ENCODED_BYTES), together)
+    merged = CrossThreadBatcher(BatchSizer(where.device, 1, ENCODED_BYTES), together)
 
     def encode(windows: Iterable[Ids]) -> Iterator[np.ndarray]:
         waiting = iter(windows)
@@ -138,7 +138,7 @@ def torch_generator(
     model, tokenizer = network.load(bundle)
     where = Placement(device, half=network.holds_in_half)
     where.place(model)
-    lots = Lots(device, BATCH_TOKENS, SOURCE_BYTES * beams)
+    sizer = BatchSizer(device, BATCH_TOKENS, SOURCE_BYTES * beams)
 
     def together(most: int, sources: list[Ids]) -> list[list[Ids]]:
         with where.computing():
@@ -153,5 +153,5 @@ def torch_generator(
             )
         return tokens.view(len(sources), beams, -1).tolist()
 
-    merged = cache(lambda most: Merged(lots, partial(together, most)))
+    merged = cache(lambda most: CrossThreadBatcher(sizer, partial(together, most)))
     return tokenizer.backend_tokenizer, lambda sources, most: merged(most)(sources)

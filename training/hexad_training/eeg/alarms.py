@@ -8,7 +8,7 @@ from scipy.stats import binom
 from sklearn.metrics import roc_auc_score
 
 from hexad.errors import BadInput
-from hexad_eeg.methods.design import Design
+from hexad_eeg.methods.config import EegConfig
 from hexad_eeg.seizure.schemas import Watching
 from hexad_eeg.seizure.task import watch_for
 from hexad_training.eeg.timelines import UNSURE, Timeline
@@ -23,7 +23,7 @@ class Tested(NamedTuple):
 
 
 def scores(
-    folds: Sequence[Tested], design: Design, options: Watching
+    folds: Sequence[Tested], design: EegConfig, options: Watching
 ) -> dict[str, tuple[float, float]]:
     """Each with that of alarms at random, which are on for as much of the time."""
     labelled, caught = [np.zeros((3, 0))], list[bool]()

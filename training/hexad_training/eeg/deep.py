@@ -11,28 +11,28 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 from torch.nn import functional
 
+from hexad.models.store import Bundle
 from hexad.runtime import load_weights, torch_graph
-from hexad.store import Bundle
 from hexad_eeg.methods import networks
+from hexad_eeg.methods.config import EegConfig
 from hexad_eeg.methods.decoder import Decoder
-from hexad_eeg.methods.design import Design
+from hexad_training.common.export import export
+from hexad_training.common.trainer import Trainer
 from hexad_training.eeg.cleaning import cleaning_matrix
-from hexad_training.eeg.corpus import Trials
-from hexad_training.eeg.protocols import Method
-from hexad_training.export import export
-from hexad_training.fitting import Trainer
+from hexad_training.eeg.data import Trials
+from hexad_training.eeg.splits import Method
 
 BATCH, EPOCHS = 32, 40
 CUT_SHARE, CUT_SIDE = 0.35, 2  # spatial dropout: of the sub-epochs, and in cells of the raster
 
 
 class Fitted(Decoder):
-    def __init__(self, design: Design, module: Any) -> None:
+    def __init__(self, design: EegConfig, module: Any) -> None:
         super().__init__(design, {}, torch_graph(module["network"]))
         self.module = module
 
     @classmethod
-    def of(cls, bundle: Bundle, design: Design) -> "Fitted":
+    def of(cls, bundle: Bundle, design: EegConfig) -> "Fitted":
         load_weights(bundle, module := networks.build(design))
         return cls(design, module)
 
@@ -40,7 +40,7 @@ class Fitted(Decoder):
         return export(self.module, {"network": [example.astype(np.float32)]})
 
 
-def fresh(design: Design, prior: Decoder | None, seed: int) -> Any:
+def fresh(design: EegConfig, prior: Decoder | None, seed: int) -> Any:
     torch.manual_seed(seed)
     return copy.deepcopy(prior.module) if isinstance(prior, Fitted) else networks.build(design)
 
@@ -81,7 +81,7 @@ def alike(windows: np.ndarray, own: np.ndarray, source: np.ndarray) -> np.ndarra
 
 class Deep(Method):
     def __init__(
-        self, trials: Trials, design: Design, trainer: Trainer, steps: int, ica: bool
+        self, trials: Trials, design: EegConfig, trainer: Trainer, steps: int, ica: bool
     ) -> None:
         super().__init__(trials, design)
         self._trainer, self._steps, self._ica = trainer, steps, ica

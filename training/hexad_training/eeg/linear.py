@@ -8,12 +8,12 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.linear_model import Ridge
 
-from hexad_eeg.channels import mirrored
+from hexad_eeg.methods.config import EegConfig
 from hexad_eeg.methods.decoder import Decoder
-from hexad_eeg.methods.design import Design
 from hexad_eeg.methods.tangent import SLOW_BINS
-from hexad_training.eeg.corpus import Trials
-from hexad_training.eeg.protocols import Method, blocks, by_run
+from hexad_eeg.signal.channels import mirrored
+from hexad_training.eeg.data import Trials
+from hexad_training.eeg.splits import Method, blocks, by_run
 
 # Penalties, for features whose squares sum to 1. Rhythms are so noisy that a heavy one is always
 # best, and choosing among them on a few dozen trials would only add noise.
@@ -21,7 +21,7 @@ RHYTHMS, CALIBRATION, OTHERS = 20, 4, (0.03, 0.3, 3, 30)
 
 
 class Linear(Method):
-    def __init__(self, trials: Trials, design: Design) -> None:
+    def __init__(self, trials: Trials, design: EegConfig) -> None:
         super().__init__(trials, design)
         how, size = design.preparation, self.described.shape[1]
         self._rhythms = 0 if how.table else size - design.slow * SLOW_BINS * len(how.channels)

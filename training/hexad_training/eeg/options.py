@@ -6,18 +6,18 @@ from typing import Any, Literal
 from pydantic import Field
 
 from hexad.errors import BadInput
-from hexad.recipe import Job, TrainOptions
+from hexad.recipe import TrainingJob, TrainOptions
 from hexad.schema import Text
-from hexad_eeg import channels
-from hexad_eeg.methods.design import DESIGN, Design
-from hexad_eeg.reading import Reading, names_in
-from hexad_eeg.recording import Recording
-from hexad_eeg.windows import Preparation
+from hexad_eeg.inputs import ReadOptions, names_in
+from hexad_eeg.methods.config import DESIGN, EegConfig
+from hexad_eeg.signal import channels
+from hexad_eeg.signal.recording import Recording
+from hexad_eeg.signal.windows import Preparation
 
 MOST_CHANNELS = 64
 
 
-class EegTraining(TrainOptions, Reading):
+class EegTraining(TrainOptions, ReadOptions):
     channels: Text | None = Field(None, description="those to use, with commas between")
     low: float | None = Field(None, ge=0, description="Hz; what is slower is filtered out")
     high: float | None = Field(None, ge=0, description="Hz; what is faster is filtered out")
@@ -43,7 +43,7 @@ def preparation(
         shared = [x for x in shared if not all(x in y.bad_channels for y in recordings)]
         if not (names := shared if first.table else prefer(shared)):
             found = "; ".join(
-                f"{x.name} has {channels.listed(x.channels, 8)}" for x in recordings[:3]
+                f"{x.name} has {channels.name_list(x.channels, 8)}" for x in recordings[:3]
             )
             raise BadInput(f"the files have no EEG channel in common: {found}")
     if first.table:
@@ -68,6 +68,6 @@ def preparation(
     return how
 
 
-def base_design(job: Job, method: str) -> Design | None:
+def base_design(job: TrainingJob, method: str) -> EegConfig | None:
     config = job.base_config(DESIGN, method)
-    return Design.model_validate(config) if config else None
+    return EegConfig.model_validate(config) if config else None

@@ -10,22 +10,30 @@ from pydantic import BeforeValidator, Field
 
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.models.store import Bundle, Report
 from hexad.progress import say
-from hexad.recipe import Job, Recipe, Trained
+from hexad.recipe import Recipe, Trained, TrainingJob
 from hexad.schema import Text
-from hexad.store import Bundle, Report
-from hexad_eeg import channels
+from hexad_eeg.inputs import Labelling, names_in
 from hexad_eeg.methods import wavelets
+from hexad_eeg.methods.config import NETWORKS, EegConfig
 from hexad_eeg.methods.decoder import Decoder
-from hexad_eeg.methods.design import NETWORKS, Design
-from hexad_eeg.reading import Labelling, names_in
-from hexad_eeg.recording import Event, Recording
-from hexad_training.eeg import corpus, protocols, reports
-from hexad_training.eeg.corpus import Trials
+from hexad_eeg.signal import channels
+from hexad_eeg.signal.recording import Event, Recording
+from hexad_training.common.provenance import base_caveat, seen_words
+from hexad_training.eeg import metrics, splits
+from hexad_training.eeg.data import (
+    Trials,
+    all_sources,
+    check_classes,
+    cut,
+    in_model_order,
+    labelled,
+    open_all,
+)
 from hexad_training.eeg.linear import Linear
 from hexad_training.eeg.options import EegTraining, base_design, preparation
-from hexad_training.eeg.protocols import ACROSS, WITHIN, Method
-from hexad_training.provenance import base_caveat, seen_words
+from hexad_training.eeg.splits import ACROSS, WITHIN, Method
 
 SENSORIMOTOR, NEAR_THE_EYES = re.compile("(FC|C|CP)[1-6Z]"), re.compile("FP|AF|F[789]|F10")
 CUE_RESPONSE, LONGEST = (
@@ -97,7 +105,7 @@ class DecoderRecipe(Recipe[Opt]):
     window: ClassVar[tuple[float, float]] = CUE_RESPONSE, LONGEST
 
     @abstractmethod
-    def make(self, trials: Trials, design: Design, job: Job, options: Opt) -> Method: ...
+    def make(self, trials: Trials, design: EegConfig, job: TrainingJob, options: Opt) -> Method: ...
 
     def prefer(self, names: list[str]) -> list[str]:
         central = list(filter(SENSORIMOTOR.fullmatch, names))
@@ -105,68 +113,68 @@ class DecoderRecipe(Recipe[Opt]):
         return central if len(central) >= 12 else others if len(others) >= 2 else names
 
     def sources(self, data: Sequence[Source], options: Opt) -> list[Source]:
-        return corpus.all_sources(data)
+        return all_sources(data)
 
-    def read(self, job: Job, options: Opt) -> tuple[Trials, Design]:
+    def read(self, job: TrainingJob, options: Opt) -> tuple[Trials, EegConfig]:
         base = base_design(job, self.method)
-        with corpus.open_all(job.data, options) as files:
+        with open_all(job.data, options) as files:
             recordings, events = (
                 [x.recording for x in files],
-                [corpus.labelled(x, options) for x in files],
+                [labelled(x, options) for x in files],
             )
             usual = self.usual | _window(*_room(recordings, events), *self.window)
             how = (
                 base.preparation if base else preparation(recordings, options, self.prefer, **usual)
             )
-            trials = corpus.cut(files, events, how)
+            trials = cut(files, events, how)
         if how.table and self.method != "linear":
             raise BadInput("these are rows of features, not a signal; use the recipe eeg-finger")
-        corpus.check_classes(trials)
+        check_classes(trials)
         if options.shuffle:
             random = np.random.default_rng(options.seed)
             for run in np.unique(trials.runs):
                 trials.y[trials.runs == run] = random.permutation(trials.y[trials.runs == run])
         if base:
-            corpus.in_model_order(trials, base)
+            in_model_order(trials, base)
             if base.recentre and not trials.runs_have_every_class():
                 raise BadInput("the base model needs every class in each run; leave the base out")
             return trials, base.model_copy(
                 update={"labels": trials.names, "marks": sorted({*base.marks, *trials.marks})}
             )
-        return trials, Design(
+        return trials, EegConfig(
             method=self.method, preparation=how, labels=trials.names, marks=trials.marks
         )
 
-    def train(self, job: Job, options: Opt) -> Trained:
+    def train(self, job: TrainingJob, options: Opt) -> Trained:
         trials, design = self.read(job, options)
         own = trials.people == options.person
         if options.person and (not own.any() or own.all()):
-            people = channels.listed(list(dict.fromkeys(trials.people)))
+            people = channels.name_list(list(dict.fromkeys(trials.people)))
             raise BadInput(f"the option person must name one of several people; they are: {people}")
         method, base = self.make(trials, design, job, options), self._base(job, design)
         asked = options.folds, options.calibration, names_in(options.test_runs)
-        found = protocols.run(method, base, *asked)
+        found = splits.run(method, base, *asked)
         lead = ACROSS if ACROSS in found.rows and not options.test_runs else WITHIN
         lead = lead if lead in found.rows else next(iter(found.rows))
         more = base_caveat(job) + "; the labels were shuffled" * options.shuffle
         report = self.beside(
-            reports.report(job.name, trials, found, lead, more), trials, design, lead, asked
+            metrics.report(job.name, trials, found, lead, more), trials, design, lead, asked
         )
         fitted = method.fit(others := np.flatnonzero(~own), base)
         fitted = method.fit(np.flatnonzero(own), fitted, others) if own.any() else fitted
         files = method.files(fitted) | {
-            reports.PICTURE: reports.picture(trials, design.preparation, found, lead)
+            metrics.PICTURE: metrics.picture(trials, design.preparation, found, lead)
         }
-        say(f"The confusion matrix and scalp maps are in the model's {reports.PICTURE}")
+        say(f"The confusion matrix and scalp maps are in the model's {metrics.PICTURE}")
         return Trained(files, method.design.model_dump(), report)
 
     def beside(
-        self, report: Report, trials: Trials, design: Design, lead: str, asked: Any
+        self, report: Report, trials: Trials, design: EegConfig, lead: str, asked: Any
     ) -> Report:
         """The report, perhaps with a stronger baseline."""
         return report
 
-    def _base(self, job: Job, design: Design) -> Decoder | None:
+    def _base(self, job: TrainingJob, design: EegConfig) -> Decoder | None:
         if job.base and self.method == "wavelets":
             raise BadInput("this method takes no base; give all the data, and --set person=")
         if job.base and self.method in NETWORKS:
@@ -177,20 +185,18 @@ class DecoderRecipe(Recipe[Opt]):
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         design = (decoder := Decoder.load(bundle, device)).design
-        with corpus.open_all(data, options) as files:
-            trials = corpus.cut(
-                files, [corpus.labelled(x, options, design) for x in files], design.preparation
-            )
-        corpus.in_model_order(trials, design)
+        with open_all(data, options) as files:
+            trials = cut(files, [labelled(x, options, design) for x in files], design.preparation)
+        in_model_order(trials, design)
         found, every = (
-            protocols.Outcomes(trials, design, trials.described(design)),
+            splits.Outcomes(trials, design, trials.described(design)),
             np.arange(len(trials.y)),
         )
-        found.add("as_given", seen_words(bundle, corpus.all_sources(data)), decoder, every, every)
-        return reports.report(bundle.manifest.name, trials, found, "as_given")
+        found.add("as_given", seen_words(bundle, all_sources(data)), decoder, every, every)
+        return metrics.report(bundle.manifest.name, trials, found, "as_given")
 
 
-def _classical(trials: Trials, design: Design, slow: bool) -> Linear:
+def _classical(trials: Trials, design: EegConfig, slow: bool) -> Linear:
     recentre = trials.runs_have_every_class() and not design.preparation.table
     if not recentre and not design.preparation.table:
         say("some runs lack a class, so runs are not re-centred, and days will differ more")
@@ -204,7 +210,9 @@ class MotorRecipe(DecoderRecipe[TrialTraining]):
 
     options, usual = TrialTraining, {"rate": 256}
 
-    def make(self, trials: Trials, design: Design, job: Job, options: TrialTraining) -> Method:
+    def make(
+        self, trials: Trials, design: EegConfig, job: TrainingJob, options: TrialTraining
+    ) -> Method:
         return (
             Linear(trials, design)
             if job.base
@@ -226,7 +234,9 @@ class SwarmRecipe(DecoderRecipe[SwarmTraining]):
 
     options, method, usual = SwarmTraining, "wavelets", {"exact_rate": wavelets.RATE, "low": 1}
 
-    def make(self, trials: Trials, design: Design, job: Job, options: SwarmTraining) -> Method:
+    def make(
+        self, trials: Trials, design: EegConfig, job: TrainingJob, options: SwarmTraining
+    ) -> Method:
         from hexad_training.eeg.swarm import Swarm
 
         return Swarm(trials, design, options.particles, options.rounds, options.seed, options.ica)
@@ -241,10 +251,12 @@ class RasterRecipe(DecoderRecipe[NetworkTraining]):
     def prefer(self, names: list[str]) -> list[str]:
         return names
 
-    def make(self, trials: Trials, design: Design, job: Job, options: NetworkTraining) -> Method:
+    def make(
+        self, trials: Trials, design: EegConfig, job: TrainingJob, options: NetworkTraining
+    ) -> Method:
         from hexad_eeg.methods.networks import SIDE
+        from hexad_training.common.trainer import Trainer
         from hexad_training.eeg.deep import Deep
-        from hexad_training.fitting import Trainer
 
         raster = self.method == "cnn3d-gru"
         if not job.base:
@@ -265,11 +277,11 @@ class TransformerRecipe(RasterRecipe):
     task, method, usual, window = "eeg-finger", "conv-transformer", {"rate": 200}, (0, 1)
 
     def beside(
-        self, report: Report, trials: Trials, design: Design, lead: str, asked: Any
+        self, report: Report, trials: Trials, design: EegConfig, lead: str, asked: Any
     ) -> Report:
-        found = protocols.run(_classical(trials, design, True), None, *asked)
+        found = splits.run(_classical(trials, design, True), None, *asked)
         scores, words = (
-            reports.metrics(trials, found, lead),
+            metrics.metrics(trials, found, lead),
             "the recipe eeg-finger, on the same folds",
         )
         return report.model_copy(update={"baseline": scores, "baseline_method": words})

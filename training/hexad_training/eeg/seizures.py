@@ -14,17 +14,18 @@ from sklearn.linear_model import LogisticRegression
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.recipe import Job, Recipe, Trained
+from hexad.models.store import Bundle, Report
+from hexad.recipe import Recipe, Trained, TrainingJob
 from hexad.runtime import WEIGHTS
-from hexad.store import Bundle, Report
+from hexad_eeg.methods.config import EegConfig
 from hexad_eeg.methods.decoder import Decoder
-from hexad_eeg.methods.design import Design
 from hexad_eeg.seizure.schemas import Watching
-from hexad_training.eeg import alarms, corpus
+from hexad_training.common.provenance import base_caveat, seen_words
+from hexad_training.eeg import alarms
 from hexad_training.eeg.alarms import Tested
+from hexad_training.eeg.data import all_sources, open_all
 from hexad_training.eeg.options import EegTraining, base_design, preparation
 from hexad_training.eeg.timelines import UNSURE, Timeline, read_timelines
-from hexad_training.provenance import base_caveat, seen_words
 
 Part = tuple[np.ndarray, np.ndarray]  # one patient's rows of the table, and their labels
 MOST_CALM = 50_000  # windows of a patient that the feature model learns from
@@ -46,9 +47,9 @@ class SeizureTraining(EegTraining, Watching):
 class Study(NamedTuple):
     """What all the fits of one training share."""
 
-    job: Job
+    job: TrainingJob
     options: SeizureTraining
-    design: Design
+    design: EegConfig
     table: np.ndarray  # a row for each window
 
 
@@ -62,8 +63,10 @@ def _has_both(parts: Sequence[Part]) -> bool:
 
 
 def _tested(model: Decoder, table: np.ndarray, line: Timeline, mask: np.ndarray) -> Tested:
-    lots = np.array_split(line.rows[mask], -(-mask.sum() // 1024))
-    return Tested(line, mask, np.concatenate([np.diff(model.logits(table[x]))[:, 0] for x in lots]))
+    batches = np.array_split(line.rows[mask], -(-mask.sum() // 1024))
+    return Tested(
+        line, mask, np.concatenate([np.diff(model.logits(table[x]))[:, 0] for x in batches])
+    )
 
 
 def _report(name: str, split: str, found: dict[str, tuple[float, float]]) -> Report:
@@ -85,17 +88,17 @@ class SeizureRecipe(Recipe[SeizureTraining]):
     @abstractmethod
     def fit(self, study: Study, parts: Sequence[Part], prior: Decoder | None) -> Decoder: ...
 
-    def base(self, bundle: Bundle, design: Design) -> Decoder:
+    def base(self, bundle: Bundle, design: EegConfig) -> Decoder:
         return Decoder.load(bundle, "cpu")
 
     def files(self, fitted: Decoder, table: np.ndarray) -> dict[str, bytes]:
         return {WEIGHTS: save(dict(fitted.weights))}
 
     def sources(self, data: Sequence[Source], options: SeizureTraining) -> list[Source]:
-        return corpus.all_sources(data)
+        return all_sources(data)
 
-    def train(self, job: Job, options: SeizureTraining) -> Trained:
-        with corpus.open_all(job.data, options) as files, ExitStack() as stack:
+    def train(self, job: TrainingJob, options: SeizureTraining) -> Trained:
+        with open_all(job.data, options) as files, ExitStack() as stack:
             if not (design := base_design(job, self.method)):
                 how = preparation([x.recording for x in files], options, list, **self.usual)
                 if how.table and self.method != "spectra":
@@ -108,7 +111,7 @@ class SeizureRecipe(Recipe[SeizureTraining]):
                     else 5
                 )
                 names = ["interictal", "preictal"]
-                design = Design(
+                design = EegConfig(
                     method=self.method,
                     preparation=how,
                     labels=names,
@@ -189,10 +192,10 @@ class SeizureRecipe(Recipe[SeizureTraining]):
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         model = Decoder.load(bundle, device)
-        with corpus.open_all(data, options) as files, ExitStack() as stack:
+        with open_all(data, options) as files, ExitStack() as stack:
             lines, table = read_timelines(data, files, model.design, stack)
             tested = [_tested(model, table, x, np.ones(len(x.y), bool)) for x in lines if len(x.y)]
-        split = seen_words(bundle, corpus.all_sources(data))
+        split = seen_words(bundle, all_sources(data))
         return _report(bundle.manifest.name, split, alarms.scores(tested, model.design, options))
 
 
@@ -227,7 +230,7 @@ class CnnLstmRecipe(SeizureRecipe):
 
     method, usual = "cnn-lstm", {"rate": 256, "start": 0, "end": 600 / 256, "low": 0.2}
 
-    def base(self, bundle: Bundle, design: Design) -> Decoder:
+    def base(self, bundle: Bundle, design: EegConfig) -> Decoder:
         from hexad_training.eeg.deep import Fitted
 
         return Fitted.of(bundle, design)
@@ -236,9 +239,9 @@ class CnnLstmRecipe(SeizureRecipe):
         return fitted.files(np.array(table[:3]))
 
     def fit(self, study: Study, parts: Sequence[Part], prior: Decoder | None) -> Decoder:
+        from hexad_training.common.trainer import Trainer
         from hexad_training.eeg import deep
         from hexad_training.eeg.balancing import rebalanced
-        from hexad_training.fitting import Trainer
 
         job, options, design, table = study
         trainer = Trainer(job.checkpoints, job.device, options.seed)

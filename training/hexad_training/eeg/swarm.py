@@ -7,12 +7,13 @@ from pyriemann.spatialfilters import CSP
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+from hexad.runtime.numerics import sigmoid
+from hexad_eeg.methods.config import EegConfig
 from hexad_eeg.methods.decoder import Decoder
-from hexad_eeg.methods.design import Design
 from hexad_eeg.methods.wavelets import log_variances
 from hexad_training.eeg.cleaning import cleaning_matrix
-from hexad_training.eeg.corpus import Trials
-from hexad_training.eeg.protocols import Method
+from hexad_training.eeg.data import Trials
+from hexad_training.eeg.splits import Method
 
 COMPONENTS, INNER_FOLDS, SOFTNESS = 4, 3, 0.05  # the last is the SVM's C
 Fold = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # features and labels: to fit, to test
@@ -32,7 +33,7 @@ def search(judge: Judge, size: int, particles: int, rounds: int, seed: int) -> n
         pulls = 2 * random.random((2, particles, size))
         speeds *= 1 - 0.1 * (done + 1) / rounds
         speeds += pulls[0] * (best - 1.0 * masks) + pulls[1] * (best[scores.argmax()] - 1.0 * masks)
-        masks = random.random(masks.shape) < 1 / (1 + np.exp(-speeds.clip(-50, 50)))
+        masks = random.random(masks.shape) < sigmoid(speeds)
     return best[scores.argmax()]
 
 
@@ -61,7 +62,7 @@ def held_out_accuracy(folds: Sequence[Fold], classes: int) -> Judge:
 
 class Swarm(Method):
     def __init__(
-        self, trials: Trials, design: Design, particles: int, rounds: int, seed: int, ica: bool
+        self, trials: Trials, design: EegConfig, particles: int, rounds: int, seed: int, ica: bool
     ) -> None:
         super().__init__(trials, design)
         self._swarm, self._ica = (particles, rounds, seed), ica

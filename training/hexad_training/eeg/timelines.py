@@ -10,15 +10,15 @@ import numpy as np
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.progress import Meter, say
-from hexad_eeg import labels
 from hexad_eeg.formats import seizures
 from hexad_eeg.formats.files import in_folders, is_annotation
+from hexad_eeg.inputs import named_errors
+from hexad_eeg.methods.config import EegConfig
 from hexad_eeg.methods.decoder import describe
-from hexad_eeg.methods.design import Design
-from hexad_eeg.reading import named_errors
 from hexad_eeg.seizure.task import cues_of
-from hexad_eeg.windows import Cutter
-from hexad_training.eeg.corpus import Opened
+from hexad_eeg.signal import events
+from hexad_eeg.signal.windows import Cutter
+from hexad_training.eeg.data import Opened
 
 CALM, BUFFER = 3600, 300  # seconds: from any seizure for a window to be interictal; around a test
 UNSURE = -1
@@ -63,25 +63,27 @@ class Timeline:
         )
 
 
-def _listed(data: Sequence[Source]) -> dict[str, seizures.Listed]:
-    found: dict[str, seizures.Listed] = {}
+def _listed(data: Sequence[Source]) -> dict[str, seizures.SeizureListEntry]:
+    found: dict[str, seizures.SeizureListEntry] = {}
     for source in sorted(filter(is_annotation, in_folders(data)), key=seizures.is_list):
         if seizures.is_list(source):
             found |= seizures.read_list(source)
         else:
             name = source.stem.lower().removesuffix(".edf")
-            found[name] = seizures.Listed(None, seizures.read_wfdb(source))
+            found[name] = seizures.SeizureListEntry(None, seizures.read_wfdb(source))
     return found
 
 
-def _seizures(found: Opened, listed: seizures.Listed | None) -> list[tuple[float, float]]:
+def _seizures(found: Opened, listed: seizures.SeizureListEntry | None) -> list[tuple[float, float]]:
     if listed or found.recording.seizures is not None:
         return listed.seizures if listed else found.recording.seizures or []
     marked = (x for x in found.recording.events if seizures.MARK.search(x.mark or ""))
     return [(event.onset, event.onset + event.duration) for event in marked]
 
 
-def _starts(files: Sequence[Opened], listed: Sequence[seizures.Listed | None]) -> list[float]:
+def _starts(
+    files: Sequence[Opened], listed: Sequence[seizures.SeizureListEntry | None]
+) -> list[float]:
     lengths = np.array([x.recording.duration for x in files])
     for starts in ([x and x.start for x in listed], [x.recording.began for x in files]):
         if len(files) > 1 and None not in starts:
@@ -94,7 +96,7 @@ def _starts(files: Sequence[Opened], listed: Sequence[seizures.Listed | None]) -
 
 
 def read_timelines(
-    data: Sequence[Source], files: Sequence[Opened], design: Design, stack: ExitStack
+    data: Sequence[Source], files: Sequence[Opened], design: EegConfig, stack: ExitStack
 ) -> tuple[list[Timeline], np.ndarray]:
     """And the table of windows, which is on disk: a network's are as large as the recordings."""
     lists, people, found = _listed(data), dict[str, list[Opened]](), list[Timeline]()
@@ -113,11 +115,11 @@ def read_timelines(
                     Cutter(recording, design.preparation),
                     cues_of(recording, design),
                 )
-                for lot in cutter.lots(cues):
-                    problems += lot.problems
-                    if len(lot.data):
+                for batch in cutter.batches(cues):
+                    problems += batch.problems
+                    if len(batch.data):
                         spool.write(
-                            (made := describe(lot.data, design)).astype(np.float32).tobytes()
+                            (made := describe(batch.data, design)).astype(np.float32).tobytes()
                         )
                         count, shape = count + len(made), made.shape[1:]
             times.append(start + ends[np.array([not problem for problem in problems], bool)])
@@ -126,7 +128,7 @@ def read_timelines(
             notes = [f"{len(_seizures(file, entry))} seizures", *cutter.notes()]
             say(
                 f"{recording.name}: "
-                + "; ".join(notes + [f"left out: {labels.counted(faults)}"] * bool(faults))
+                + "; ".join(notes + [f"left out: {events.counted(faults)}"] * bool(faults))
             )
             meter()
         # A seizure in a file that was not given still makes the hour around it unsure.

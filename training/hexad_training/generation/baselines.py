@@ -8,7 +8,7 @@ from scipy.sparse import hstack
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
-from hexad_training.generation.corpus import Pair
+from hexad_training.generation.data import Pair
 
 Sides = Sequence[tuple[str, str]]
 

@@ -11,21 +11,21 @@ from pydantic import Field
 
 from hexad.errors import BadInput
 from hexad.files import Source, sources
-from hexad.model import Model
-from hexad.pretrained import Pretrained
+from hexad.models.loaded import Model
+from hexad.models.pretrained import Pretrained
+from hexad.models.store import Bundle, Report, Store
 from hexad.progress import Meter
-from hexad.recipe import Job, Recipe, Trained, TrainOptions
+from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
 from hexad.schema import Options
-from hexad.store import Bundle, Report, Store
 from hexad.task import Record
-from hexad_generation.complete import RstComplete
-from hexad_generation.design import Design
-from hexad_generation.requests import Completed, Decoding
-from hexad_training.bases import draft_bundle, named
-from hexad_training.fluency import perplexity_on
+from hexad_generation.completion.schemas import Completed, Decoding
+from hexad_generation.completion.task import RstComplete
+from hexad_generation.config import DiscourseConfig
+from hexad_training.common.lora import draft_bundle, named
+from hexad_training.common.perplexity import perplexity_on
 from hexad_training.generation.baselines import fit_svm
-from hexad_training.generation.corpus import Corpus
-from hexad_training.generation.measuring import Scores, report
+from hexad_training.generation.data import Corpus
+from hexad_training.generation.metrics import Scores, report
 from hexad_training.generation.parsers import parser_of
 
 SEVEN = (
@@ -69,13 +69,13 @@ class CompleteRecipe(Recipe[Joining]):
 
     task, options, evaluate_options = "rst-complete", Joining, Judging
 
-    def train(self, job: Job, options: Joining) -> Trained:
+    def train(self, job: TrainingJob, options: Joining) -> Trained:
         base = job.base
         source = (
             base if base and not options.parser else Store().open(options.parser or "rst-parse")
         )
         design, files = parser_of(source)
-        if base and not options.model and (writer := Design.of(base).writer):
+        if base and not options.model and (writer := DiscourseConfig.of(base).writer):
             files |= {name: base.read(name) for name in writer.files(base)}
         else:
             writer, own = named(options.model or WRITER.name, WRITER)
@@ -115,7 +115,7 @@ def _measure(
 ) -> Report:
     """Every prompt is completed with each of the paper's relations, and with none."""
     records, judge = list(RstComplete.read(data, options)), _judge(options.judge)
-    if not (relations := [x for x in SEVEN if x in Design.of(bundle).classes]):
+    if not (relations := [x for x in SEVEN if x in DiscourseConfig.of(bundle).classes]):
         raise BadInput(f"the parser knows none of {', '.join(SEVEN)}, which are what is scored")
     model, written = Model(bundle), {}
     with Meter("completing", "prompts", len(records) * (len(relations) + 1)) as meter:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import py3langid
 
-from hexad_generation.spacing import tidy
-from hexad_generation.vocabulary import FULL_STOP, Language, Openers
-from hexad_training.generation.corpus import Pair
+from hexad_generation.completion.vocabulary import FULL_STOP, Language, Openers
+from hexad_generation.parsing.spacing import tidy
+from hexad_training.generation.data import Pair
 
 MOST, LONGEST = 10, 4  # phrases for a class, and words in one
 FEWEST = 3  # documents in which a phrase must open its class

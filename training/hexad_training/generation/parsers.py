@@ -11,19 +11,20 @@ from pydantic import Field
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.pretrained import Pretrained, first_position
-from hexad.recipe import Job, Recipe, Trained, TrainOptions
-from hexad.store import Bundle, Report, Store
-from hexad_generation.design import HEAD_FILE, OPENERS_FILE, Design
-from hexad_generation.framing import Framer
-from hexad_generation.labels import SAME_UNIT
-from hexad_generation.parser import Parser
-from hexad_generation.vocabulary import Openers
-from hexad_training.bases import adapter_file, draft_bundle, named, trainable
-from hexad_training.fitting import Trainer
-from hexad_training.generation import learning, measuring
-from hexad_training.generation.corpus import Corpus
+from hexad.models.pretrained import Pretrained, first_position
+from hexad.models.store import Bundle, Report, Store
+from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
+from hexad_generation.completion.vocabulary import Openers
+from hexad_generation.config import HEAD_FILE, OPENERS_FILE, DiscourseConfig
+from hexad_generation.parsing.framing import Framer
+from hexad_generation.parsing.labels import SAME_UNIT
+from hexad_generation.parsing.parser import Parser
+from hexad_training.common.lora import adapter_file, draft_bundle, named, trainable
+from hexad_training.common.trainer import Trainer
+from hexad_training.generation import metrics
+from hexad_training.generation.data import Corpus
 from hexad_training.generation.openers import find_openers
+from hexad_training.generation.train import Network, fit
 
 RANK, FROZEN = 16, 0.2  # three bundles hold the adapter, within 12 MB together
 # The top two layers mostly serve the masked words of pre-training.
@@ -46,10 +47,10 @@ class ParserTraining(TrainOptions):
     leave_out: str = Field("", description="patterns, with commas, for documents not to train on")
 
 
-def parser_of(bundle: Bundle) -> tuple[Design, Files]:
+def parser_of(bundle: Bundle) -> tuple[DiscourseConfig, Files]:
     if not bundle.manifest.task.startswith("rst-"):
         raise BadInput(f"{bundle.manifest.name} holds no discourse parser; name an rst- model")
-    design = Design.of(bundle)
+    design = DiscourseConfig.of(bundle)
     names = [*design.encoder.files(bundle), OPENERS_FILE]
     return design.model_copy(update={"writer": None}), {x: bundle.read(x) for x in names}
 
@@ -57,12 +58,12 @@ def parser_of(bundle: Bundle) -> tuple[Design, Files]:
 class _Recipe(Recipe[ParserTraining]):
     options = ParserTraining
 
-    def train(self, job: Job, options: ParserTraining) -> Trained:
+    def train(self, job: TrainingJob, options: ParserTraining) -> Trained:
         start = Store().open(options.parser) if options.parser else job.base
         if start and options.encoder:
             raise BadInput("`encoder` starts afresh; leave out `base` and `parser`")
         train, test = Corpus.read(job.data).split(options.test, options.leave_out, options.seed)
-        measuring.check_testable(test, self.task)
+        metrics.check_testable(test, self.task)
         steps = (300 if start else 2500) if options.steps is None else options.steps
         if not start and not (steps and train.pairs and train.documents):
             raise BadInput(
@@ -84,15 +85,15 @@ class _Recipe(Recipe[ParserTraining]):
                 f"and {len(test.docs()):,} from {held} to test"
             )
             parser = Parser(draft(), job.device, wide=True)
-            report = measuring.parser_report(parser, self.task, job.name, split, test, train.pairs)
+            report = metrics.parser_report(parser, self.task, job.name, split, test, train.pairs)
         return Trained(files, design.model_dump(), report, start.manifest.data if start else [])
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         test = Corpus.read(data)
-        measuring.check_testable(test, self.task)
+        metrics.check_testable(test, self.task)
         split = f"all {len(test.docs())} documents given; make sure that it was trained on none"
         parser = Parser(bundle, device, wide=True)
-        return measuring.parser_report(parser, self.task, bundle.manifest.name, split, test, [])
+        return metrics.parser_report(parser, self.task, bundle.manifest.name, split, test, [])
 
 
 class ParseRecipe(_Recipe):
@@ -107,14 +108,19 @@ class RelationRecipe(_Recipe):
     task = "rst-relation"
 
 
-def _untrained(name: str | None) -> tuple[Design, Files]:
+def _untrained(name: str | None) -> tuple[DiscourseConfig, Files]:
     encoder, files = named(name or ENCODER.name, ENCODER)
     files[OPENERS_FILE] = Openers(languages={}).model_dump_json().encode()
-    return Design(encoder=encoder, classes=[]), files
+    return DiscourseConfig(encoder=encoder, classes=[]), files
 
 
 def _fit(
-    trainer: Trainer, start: Bundle, design: Design, files: Files, train: Corpus, steps: int
+    trainer: Trainer,
+    start: Bundle,
+    design: DiscourseConfig,
+    files: Files,
+    train: Corpus,
+    steps: int,
 ) -> None:
     """Changes `design` and `files`. The classes that the parser knew stay."""
     model, tokenizer = design.encoder.load(start, merged=False)
@@ -123,15 +129,13 @@ def _fit(
     known, position = design.classes, first_position(model)
     design.classes = [*known, *sorted({SAME_UNIT, *(x.target for x in train.pairs)} - {*known})]
     design.encoder, model = trainable(design.encoder, model, trainer, RANK, FROZEN)
-    network = learning.Network(model, len(design.classes), position)
+    network = Network(model, len(design.classes), position)
     if known:
         with torch.no_grad():
             for name, weights in safetensors.torch.load(files[HEAD_FILE]).items():
                 network.head.get_parameter(name)[[*range(len(known)), -2, -1]] = weights
     framer = Framer(tokenizer.backend_tokenizer)
-    learning.fit(
-        trainer, network, framer, train, design.classes, steps, TUNING_RATE if known else RATE
-    )
+    fit(trainer, network, framer, train, design.classes, steps, TUNING_RATE if known else RATE)
     files |= adapter_file(design.encoder, model)
     files[HEAD_FILE] = safetensors.torch.save(network.head.cpu().state_dict())
     openers = find_openers(train.pairs, Openers.model_validate_json(files[OPENERS_FILE]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from hexad import grid
 from hexad.files import Source
-from hexad_hic.bins import chrom_key
+from hexad_hic.matrix.bins import chrom_key
 
 Intervals = Mapping[str, np.ndarray]  # by chromosome, as rows of start and end
 Points = Mapping[str, np.ndarray]  # by chromosome, in order

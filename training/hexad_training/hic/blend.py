@@ -10,17 +10,17 @@ from pydantic import Field
 from torch import Tensor
 
 from hexad.progress import Meter
-from hexad.recipe import Job, Trained
+from hexad.recipe import Trained, TrainingJob
 from hexad.runtime import cores, torch_graph
-from hexad_hic.forecast.design import DESIGN, Blend
-from hexad_hic.forecast.forecasters import Blender, network
+from hexad_hic.forecast.config import DESIGN, Blend
+from hexad_hic.forecast.forecasters import BlendForecaster, network
 from hexad_hic.forecast.schemas import BAND
-from hexad_training.export import export
-from hexad_training.fitting import Trainer
+from hexad_training.common.export import export
+from hexad_training.common.provenance import base_caveat
+from hexad_training.common.trainer import Trainer
 from hexad_training.hic import examples, forecasts
 from hexad_training.hic.examples import Example
 from hexad_training.hic.series import Named, folds, has_future, read_series
-from hexad_training.provenance import base_caveat
 
 BATCH, SIMULATED = 12, 0.6  # examples in a step, and the share of them that is simulated
 
@@ -35,7 +35,7 @@ class BlendRecipe(forecasts.ForecastRecipe[BlendTraining]):
 
     options = BlendTraining
 
-    def train(self, job: Job, options: BlendTraining) -> Trained:
+    def train(self, job: TrainingJob, options: BlendTraining) -> Trained:
         every = read_series(job.data, options)
         design = Blend.model_validate(job.base_config(DESIGN, "blend", "network") or {})
         trainer = Trainer(job.checkpoints, job.device, options.seed)
@@ -55,7 +55,10 @@ class BlendRecipe(forecasts.ForecastRecipe[BlendTraining]):
 
         divided, words = folds(every)
         tested = [
-            (test, Blender(torch_graph(fitted(f"fold{number}", data)["gates"]), BAND, cores()))
+            (
+                test,
+                BlendForecaster(torch_graph(fitted(f"fold{number}", data)["gates"]), BAND, cores()),
+            )
             for number, (data, test) in enumerate(divided, 1)
         ]
         split = f"by a network trained on {words}{base_caveat(job)}"
@@ -69,29 +72,29 @@ class BlendRecipe(forecasts.ForecastRecipe[BlendTraining]):
         )
 
 
-Pool = tuple[list[Example], list[Example]]  # real and simulated
+ModelPool = tuple[list[Example], list[Example]]  # real and simulated
 
 
 class Pools:
     """Each example comes from one series alone, so that folds can share them without a leak."""
 
     def __init__(self, every: Sequence[Named], options: BlendTraining) -> None:
-        self._seed, self._drawn = options.seed, dict[int, Pool]()
+        self._seed, self._drawn = options.seed, dict[int, ModelPool]()
         self._numbers = {named.name: number for number, named in enumerate(every)}
         self._real = options.examples * (1 - SIMULATED) / sum(map(has_future, every))
         self._per_bin = options.examples * SIMULATED / sum(named.size for named in every)
 
-    def of(self, data: Sequence[Named]) -> Pool:
+    def of(self, data: Sequence[Named]) -> ModelPool:
         for named in data:
             if id(named) not in self._drawn:
                 self._drawn[id(named)] = self._draw(named)
         real, simulated = zip(*(self._drawn[id(named)] for named in data), strict=True)
         return [x for part in real for x in part], [x for part in simulated for x in part]
 
-    def _draw(self, named: Named) -> Pool:
+    def _draw(self, named: Named) -> ModelPool:
         random = np.random.default_rng([self._seed, self._numbers[named.name]])
         real, made = round(self._real * has_future(named)), round(self._per_bin * named.size) + 1
-        pool: Pool = [], []
+        pool: ModelPool = [], []
         with Meter(named.name, "examples", real + made) as meter:
             looks = [examples.look(named, random) for _ in range(made // 2 + 1)]
             for _ in range(real):
@@ -103,7 +106,7 @@ class Pools:
         return pool
 
 
-def _batch(pool: Pool, random: np.random.Generator) -> list[np.ndarray]:
+def _batch(pool: ModelPool, random: np.random.Generator) -> list[np.ndarray]:
     """Half the distances of some examples, as [distance, block, ...]."""
     kinds = [pool[int(random.random() < SIMULATED or not pool[0])] for _ in range(BATCH)]
     drawn = [kind[random.integers(len(kind))] for kind in kinds]

@@ -11,13 +11,13 @@ from sklearn.metrics import adjusted_rand_score, fowlkes_mallows_score, rand_sco
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.model import no_progress
-from hexad.recipe import Job, Recipe, Trained, TrainOptions
-from hexad.store import Bundle, Report
-from hexad_hic.bins import UNNAMED
+from hexad.models.loaded import no_progress
+from hexad.models.store import Bundle, Report
+from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
 from hexad_hic.formats.files import map_files
-from hexad_hic.reading import Bases, ContactMap, Selecting
-from hexad_hic.tads.boundaries import DESIGN, Design
+from hexad_hic.inputs import Bases, ContactMap, Selecting
+from hexad_hic.matrix.bins import UNNAMED
+from hexad_hic.tads.boundaries import DESIGN, BoundaryConfig
 from hexad_hic.tads.caller import call_map
 from hexad_hic.tads.schemas import Calling
 from hexad_training.hic import agreement
@@ -43,18 +43,20 @@ class DomainsRecipe(Recipe[DomainsTraining]):
     task = "hic-tads"
     options, evaluate_options = DomainsTraining, Calling
 
-    def train(self, job: Job, options: DomainsTraining) -> Trained:
-        changed = options.model_dump(include=set(Design.model_fields), exclude_none=True)
-        design = Design.model_validate((job.base.config(DESIGN) if job.base else {}) | changed)
+    def train(self, job: TrainingJob, options: DomainsTraining) -> Trained:
+        changed = options.model_dump(include=set(BoundaryConfig.model_fields), exclude_none=True)
+        design = BoundaryConfig.model_validate(
+            (job.base.config(DESIGN) if job.base else {}) | changed
+        )
         asked = Calling(**options.model_dump(include=set(Selecting.model_fields)))
         return Trained({}, design.model_dump(), measure(job.name, design, job.data, asked))
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
-        design = Design.of(bundle)
+        design = BoundaryConfig.of(bundle)
         return measure(bundle.manifest.name, design, data, options)
 
 
-def measure(name: str, design: Design, data: Sequence[Source], options: Calling) -> Report:
+def measure(name: str, design: BoundaryConfig, data: Sequence[Source], options: Calling) -> Report:
     peaks = [x for x in data if x.suffix in PEAKS]
     known = [x for x in data if x.suffix == "bed" and not x.stem.endswith("_abs")]
     files = map_files([x for x in data if x not in peaks + known])
@@ -81,8 +83,8 @@ def measure(name: str, design: Design, data: Sequence[Source], options: Calling)
             pairs = zip(map(boundaries, first), map(boundaries, second), strict=True)
             scores["replicate_agreement"].append([agreement.f1(*pair, size) for pair in pairs])
     if not scores:
-        mend = "add each map's true domains as NAME.truth.bed, a .narrowPeak file, or a replicate"
-        raise BadInput(f"there is nothing to compare domains with; {mend}")
+        hint = "add each map's true domains as NAME.truth.bed, a .narrowPeak file, or a replicate"
+        raise BadInput(f"there is nothing to compare domains with; {hint}")
     metrics, baseline = ({k: np.mean(x, 0)[side] for k, x in scores.items()} for side in (0, 1))
     return Report(
         model=name,

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 
-from hexad_hic import band as bands
 from hexad_hic.forecast import layers
 from hexad_hic.forecast.layers import LEARNED
+from hexad_hic.matrix import band as bands
 from hexad_training.hic.series import Named
 
 ROWS, DISTANCES = 128, 12  # of an example

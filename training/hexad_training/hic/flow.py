@@ -13,18 +13,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from hexad.errors import BadInput
-from hexad.pretrained import loading
-from hexad.recipe import Job, Trained
+from hexad.models.pretrained import loading
+from hexad.recipe import Trained, TrainingJob
 from hexad.runtime import torch_graph
-from hexad_hic import band as bands
-from hexad_hic.forecast.design import DESIGN, Flow
-from hexad_hic.forecast.forecasters import Warper, first_state, network, over_expected
-from hexad_training.export import export
-from hexad_training.fitting import Trainer
+from hexad_hic.forecast.config import DESIGN, Flow
+from hexad_hic.forecast.forecasters import DmvfnForecaster, first_state, network, over_expected
+from hexad_hic.matrix import band as bands
+from hexad_training.common.export import export
+from hexad_training.common.provenance import base_caveat
+from hexad_training.common.trainer import Trainer
 from hexad_training.hic import forecasts
 from hexad_training.hic.examples import moments
 from hexad_training.hic.series import folds, read_series, with_future
-from hexad_training.provenance import base_caveat
 
 DISCOUNT = 0.8
 VGG, VGG_REVISION = "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"
@@ -49,7 +49,7 @@ class FlowRecipe(forecasts.ForecastRecipe[FlowTraining]):
 
     options = FlowTraining
 
-    def train(self, job: Job, options: FlowTraining) -> Trained:
+    def train(self, job: TrainingJob, options: FlowTraining) -> Trained:
         divided, words = folds(with_future(read_series(job.data, options)))
         data, test = divided[-1]
         shape = options.model_dump(include={"patch", "size", "share"})
@@ -83,7 +83,7 @@ class FlowRecipe(forecasts.ForecastRecipe[FlowTraining]):
         trainer.fit("dmvfn", made, loss, options.steps, options.rate, 1e-3)
         graphs = {name: torch_graph(made[name]) for name in design.graphs}
         split = f"{test.name}, by a network trained on {words}{base_caveat(job)}"
-        report = forecasts.report(job.name, split, [(test, Warper(graphs, design, 1, 8))])
+        report = forecasts.report(job.name, split, [(test, DmvfnForecaster(graphs, design, 1, 8))])
         pairs = patches(np.random.default_rng(0), 3)[:, :2]
         inputs = {name: [pairs if name == "router" else first_state(pairs)] for name in graphs}
         return Trained(export(made, inputs), design.model_dump(), report)

@@ -7,14 +7,14 @@ import numpy as np
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.recipe import Job, Recipe, TrainOptions
+from hexad.models.store import Bundle, Report
+from hexad.recipe import Recipe, TrainingJob, TrainOptions
 from hexad.runtime import load_weights
-from hexad.store import Bundle, Report
 from hexad_hic.forecast.forecasters import Forecaster, Loaded
 from hexad_hic.forecast.schemas import BAND
 from hexad_hic.forecast.scores import MODEL, WIDTH, Scoreboard
+from hexad_training.common.provenance import seen_words
 from hexad_training.hic.series import Named, Timed, files_in, read_series, with_future
-from hexad_training.provenance import seen_words
 
 STEPS = 3
 
@@ -39,7 +39,7 @@ class ForecastRecipe(Recipe[Opt]):
         return report(bundle.manifest.name, seen_words(bundle, files_in(data)), tested)
 
 
-def start_from_base(job: Job, network: Any) -> Any:
+def start_from_base(job: TrainingJob, network: Any) -> Any:
     if job.base:
         load_weights(job.base, network)
     return network

@@ -11,13 +11,13 @@ from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.progress import say
 from hexad.schema import Text
-from hexad_hic import band as bands
-from hexad_hic.bias import unit
-from hexad_hic.bins import Span
 from hexad_hic.forecast.order import listed_times
 from hexad_hic.forecast.series import Series, open_series
 from hexad_hic.formats.files import map_files
-from hexad_hic.reading import ContactMap, Selecting
+from hexad_hic.inputs import ContactMap, Selecting
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bias import unit
+from hexad_hic.matrix.bins import Span
 
 HELD_OUT = 0.25  # of a lone series
 FEWEST_BINS = 16

@@ -7,10 +7,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.model import Model
-from hexad.store import Bundle, Report
-from hexad_splice import annotation
-from hexad_training.splice.dataset import INDEX_SUFFIXES
+from hexad.models.loaded import Model
+from hexad.models.store import Bundle, Report
+from hexad_splice.formats import gtf
+from hexad_training.splice.data import INDEX_SUFFIXES
 
 RESAMPLES = 1_000
 
@@ -42,8 +42,8 @@ def scored(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Each record's truth, largest delta and stretch of 10 kb, and how many were not scored."""
     variants = [x for x in data if x.suffix in ("vcf", "bcf")]
-    genes = [str(x.path) for x in data if x.suffix in annotation.SUFFIXES]
-    others = (*INDEX_SUFFIXES, *annotation.SUFFIXES, "vcf", "bcf")
+    genes = [str(x.path) for x in data if x.suffix in gtf.SUFFIXES]
+    others = (*INDEX_SUFFIXES, *gtf.SUFFIXES, "vcf", "bcf")
     genomes = [str(x.path) for x in data if x.suffix not in others]
     if len(genomes) != 1 or len(genes) > 1:
         raise BadInput("give the VCF with one FASTA file, and at most one annotation")

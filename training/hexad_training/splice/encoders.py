@@ -9,12 +9,13 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import BertConfig, BertModel
 
 from hexad.errors import BadInput
-from hexad.pretrained import Pretrained, first_position
+from hexad.models.pretrained import Pretrained, first_position
+from hexad.models.store import Bundle
 from hexad.runtime import load_weights
-from hexad.store import Bundle
-from hexad_splice.window.bert import TOKENIZER, Shape
+from hexad_splice.window.bert import TOKENIZER
+from hexad_splice.window.config import Shape
 from hexad_splice.window.networks import BertNetworks
-from hexad_training.bases import latest_revision
+from hexad_training.common.lora import latest_revision
 
 VOCABULARY = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"NACGT")
 

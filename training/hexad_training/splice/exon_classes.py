@@ -14,24 +14,25 @@ from sklearn.metrics import f1_score, roc_auc_score
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hexad import tables
 from hexad.errors import BadInput, unknown
 from hexad.files import Source
-from hexad.recipe import Job, Recipe, Trained
+from hexad.io import tables
+from hexad.models.store import Bundle, Report
+from hexad.recipe import Recipe, Trained, TrainingJob
 from hexad.runtime import in_batches, load_weights, torch_graph
-from hexad.store import Bundle, Report
 from hexad_splice import dna
 from hexad_splice.dna import Floats, N
 from hexad_splice.exon_class import flanked
-from hexad_splice.exon_class.methods import Branches, Design, Method, aspect_inputs, load_method
+from hexad_splice.exon_class.config import Branches, ExonClassConfig
+from hexad_splice.exon_class.features import describe
+from hexad_splice.exon_class.methods import Method, aspect_inputs, load_method
 from hexad_splice.exon_class.networks import networks_of
-from hexad_splice.exon_class.rivals import describe
-from hexad_splice.exons import outline, site_windows
-from hexad_splice.networks import Networks
-from hexad_splice.scanner import TABLES
-from hexad_splice.track import Track
-from hexad_training.export import export
-from hexad_training.fitting import Trainer
+from hexad_splice.scanner.exons import outline, site_windows
+from hexad_splice.scanner.networks import Networks
+from hexad_splice.scanner.scan import TABLES
+from hexad_splice.scanner.track import Track
+from hexad_training.common.export import export
+from hexad_training.common.trainer import Trainer
 from hexad_training.splice.labelled import (
     Example,
     Labelled,
@@ -43,7 +44,7 @@ from hexad_training.splice.labelled import (
     to_score,
 )
 from hexad_training.splice.scanners import OnScanner, named_scanner
-from hexad_training.splice.split import seen_by, seen_file
+from hexad_training.splice.splits import seen_by, seen_file
 
 BASELINE = "baseline.safetensors"
 ORDER = ("constitutive", "cassette", "alt3", "alt5")  # AUCs are of each against the first
@@ -90,7 +91,7 @@ class ExonRecipe(_OfExons):
 
     options = ExonTraining
 
-    def train(self, job: Job, options: ExonTraining) -> Trained:
+    def train(self, job: TrainingJob, options: ExonTraining) -> Trained:
         parts, design = _divided(job, options, None, 4)
         networks = _networks(job, design, options.seed)
         scanner = job.base or named_scanner(options.scanner or "splice-sites")
@@ -100,10 +101,10 @@ class ExonRecipe(_OfExons):
         found, reader = load(scanner.read(TABLES)), torch_graph(networks["reader"].half().float())
 
         def inputs(exons: Sequence[dna.Codes]) -> list[np.ndarray]:
-            lots = (
+            batches = (
                 describe(exons[at : at + 2048], found, reader) for at in range(0, len(exons), 2048)
             )
-            return [np.concatenate(column) for column in zip(*lots, strict=True)]
+            return [np.concatenate(column) for column in zip(*batches, strict=True)]
 
         train = inputs(parts.train.sequences)
         for number, member in enumerate(networks["classifier"].members, 1):
@@ -125,7 +126,7 @@ class AspectRecipe(_OfExons):
 
     options = AspectTraining
 
-    def train(self, job: Job, options: AspectTraining) -> Trained:
+    def train(self, job: TrainingJob, options: AspectTraining) -> Trained:
         parts, design = _divided(job, options, options.branches, options.word)
         networks, train = _networks(job, design, options.seed), aspect_inputs(parts.train.sequences)
         _fit(job, options, "aspect", networks["classifier"], train, parts, design, 12, 3e-3, 0.3)
@@ -144,8 +145,8 @@ def _example(row: tables.Row, text: str) -> Example:
 
 
 def _divided(
-    job: Job, options: Classes, branches: Branches | None, word: int
-) -> tuple[Parts, Design]:
+    job: TrainingJob, options: Classes, branches: Branches | None, word: int
+) -> tuple[Parts, ExonClassConfig]:
     exons = read_labelled(job.data, lambda _: _example, options.group, options.species)[0]
     found = set(exons.label.tolist())
     labels = [*(x for x in ORDER if x in found), *sorted(found - set(ORDER))]
@@ -159,14 +160,14 @@ def _divided(
     parts = divide(exons[np.isin(exons.label, labels)], options, seen_by(job.base))
     if missing := set(labels) - set(parts.train.label.tolist()):
         raise BadInput(f"no exon of the class {min(missing)!r} is left to train on; add some")
-    return parts, Design(labels=labels, branches=branches, word=word)
+    return parts, ExonClassConfig(labels=labels, branches=branches, word=word)
 
 
-def _networks(job: Job, design: Design, seed: int) -> Any:
+def _networks(job: TrainingJob, design: ExonClassConfig, seed: int) -> Any:
     torch.manual_seed(seed)
     networks = networks_of(design)
     if job.base:
-        if (theirs := Design.model_validate(job.base.manifest.config)) != design:
+        if (theirs := ExonClassConfig.model_validate(job.base.manifest.config)) != design:
             raise BadInput(
                 f"{job.base.manifest.name} has other classes or another shape ({theirs}); "
                 "match them, or train without a base"
@@ -180,13 +181,13 @@ def _classes(data: Labelled, labels: Sequence[str]) -> np.ndarray:
 
 
 def _fit(
-    job: Job,
+    job: TrainingJob,
     options: Classes,
     stage: str,
     module: nn.Module,
     inputs: Sequence[np.ndarray],
     parts: Parts,
-    design: Design,
+    design: ExonClassConfig,
     epochs: float,
     rate: float,
     decay: float,
@@ -217,7 +218,7 @@ def _words(data: Labelled) -> Floats:
 
 
 def _finished(
-    job: Job, parts: Parts, design: Design, files: dict[str, bytes], method: Method
+    job: TrainingJob, parts: Parts, design: ExonClassConfig, files: dict[str, bytes], method: Method
 ) -> Trained:
     simple = LogisticRegression(C=0.1, class_weight="balanced", max_iter=300)
     simple.fit(_words(parts.train), _classes(parts.train, design.labels))

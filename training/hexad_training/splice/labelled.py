@@ -9,21 +9,21 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from hexad import tables
 from hexad.errors import BadInput, unknown
 from hexad.files import Source
+from hexad.io import tables
+from hexad.models.store import Bundle
 from hexad.recipe import TrainOptions
 from hexad.records import JSON_SUFFIXES, json_records
 from hexad.schema import Options
-from hexad.store import Bundle
 from hexad_splice import dna
-from hexad_splice.annotation import plain
 from hexad_splice.dna import Codes
-from hexad_training.splice.dataset import GROUP_COLUMNS, cell, record_groups
-from hexad_training.splice.split import held_out, named_groups, seen_by
+from hexad_splice.formats.gtf import plain
+from hexad_training.splice.data import GROUP_COLUMNS, cell, record_groups
+from hexad_training.splice.splits import held_out, named_groups, seen_by
 
 SUFFIXES = (*tables.SUFFIXES, *JSON_SUFFIXES)
-LOTS = 50  # into which rows are dealt where nothing groups them
+BUCKETS = 50  # into which rows are dealt where nothing groups them
 SPARE = "spare"  # a row that is learnt from, but never scored
 FEWEST = 20  # rows to train on
 _PLACE = re.compile(r"(.+):[+-]:\d+")  # an id such as chr2:+:1500
@@ -182,7 +182,7 @@ def divide(data: Labelled, options: Learning, seen: Collection[int] = ()) -> Par
             if own.any()
             else "row, since no column names a chromosome or gene"
         )
-        group = np.where(own, "test", np.char.mod("lot %d", data.mark % LOTS))
+        group = np.where(own, "test", np.char.mod("lot %d", data.mark % BUCKETS))
         test = test or ("test" if own.any() else None)
     scored = data.part != SPARE
     sizes = Counter(group[scored & (group != "")].tolist())

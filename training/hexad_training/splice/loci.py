@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from hexad_splice import dna
-from hexad_splice.annotation import Span
 from hexad_splice.dna import Codes
+from hexad_splice.formats.gtf import Span
 
 NO_SITE = -1  # in place of the start of a first exon, or the end of a last one
 OPPOSITE = 15_000  # the most bases of a gene's other strand to learn from

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hexad_splice import screen
 from hexad_splice.dna import Codes, Floats, Ints, N
-from hexad_splice.frames import is_stop
-from hexad_splice.screen import Kind
-from hexad_splice.track import Track
-from hexad_training.fitting import Trainer
+from hexad_splice.scanner import screen
+from hexad_splice.scanner.frames import is_stop
+from hexad_splice.scanner.screen import Kind
+from hexad_splice.scanner.track import Track
+from hexad_training.common.trainer import Trainer
 from hexad_training.splice.loci import Locus
 
 PASSING = {"donor": 0.06, "acceptor": 0.12}  # the share of false candidates that the screen passes

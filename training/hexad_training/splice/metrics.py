@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hexad.models.store import Report
 from hexad.progress import Meter
-from hexad.store import Report
-from hexad_splice import dna, screen
-from hexad_splice.chain import Doubles
+from hexad_splice import dna
 from hexad_splice.dna import Floats
-from hexad_splice.scanner import Calls, Scanner
-from hexad_splice.schemas import DEFAULT_MIN_SCORE
-from hexad_splice.track import Track
+from hexad_splice.scanner import screen
+from hexad_splice.scanner.chain import Doubles
+from hexad_splice.scanner.scan import Calls, Scanner
+from hexad_splice.scanner.track import Track
+from hexad_splice.sites.schemas import DEFAULT_MIN_SCORE
 from hexad_training.splice.loci import Locus
 from hexad_training.splice.lookups import BASELINE_WINDOW
 

@@ -35,8 +35,8 @@ def probe(
     """
     was_training, device = classifier.training, classifier.head.weight.device
     with torch.no_grad():
-        lots = torch.split(torch.tensor(ids, device=device), 32)
-        found = [torch.stack(classifier.eval().layers(lot)[1:]).cpu() for lot in lots]
+        batches = torch.split(torch.tensor(ids, device=device), 32)
+        found = [torch.stack(classifier.eval().layers(batch)[1:]).cpu() for batch in batches]
     classifier.train(was_training)
     layers: Floats = torch.cat(found, 1).numpy()
     first = layers[-1, :, 0] / np.linalg.norm(layers[-1, :, 0], axis=1, keepdims=True)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from pydantic import Field
 
 from hexad.errors import BadInput
-from hexad.recipe import Job
+from hexad.models.store import Bundle, Dataset, Store
+from hexad.recipe import TrainingJob
 from hexad.schema import Options
-from hexad.store import Bundle, Dataset, Store
-from hexad_training.splice.split import SEEN, seen_by
+from hexad_training.splice.splits import SEEN, seen_by
 
 PART = "scanner"
 
@@ -38,7 +38,7 @@ def named_scanner(name: str) -> Bundle:
     return bundle
 
 
-def foundation(job: Job, name: str | None, usual: str) -> Foundation:
+def foundation(job: TrainingJob, name: str | None, usual: str) -> Foundation:
     """The named scanner, or else the base model's own, or else the usual one."""
     if job.base and PART not in job.base.manifest.config:
         base = job.base.manifest

@@ -12,19 +12,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hexad.files import staged
-from hexad.recipe import Job, Trained
+from hexad.recipe import Trained, TrainingJob
 from hexad.runtime import cores, onnx_graph
-from hexad_splice.annotation import plain
 from hexad_splice.dna import Codes
+from hexad_splice.formats.gtf import plain
 from hexad_splice.window.bert import TOKENIZER, Bert, token_ids
 from hexad_splice.window.candidate import are_donors
 from hexad_splice.window.task import DESIGN
-from hexad_training.export import export
-from hexad_training.fitting import Trainer
+from hexad_training.common.export import export
+from hexad_training.common.trainer import Trainer
 from hexad_training.splice import encoders, probes, window_data
 from hexad_training.splice.encoders import Encoder
 from hexad_training.splice.labelled import Labelled, Parts, Tuning, divide
-from hexad_training.splice.split import seen_by
+from hexad_training.splice.splits import seen_by
 from hexad_training.splice.window_data import BASELINE, SITE, Batches, Corpus, load_windows
 from hexad_training.splice.windows import OfWindows, learnt
 
@@ -51,7 +51,7 @@ class SimcspRecipe(OfWindows):
 
     options, outside_bases = SimcspTraining, True
 
-    def train(self, job: Job, options: SimcspTraining) -> Trained:
+    def train(self, job: TrainingJob, options: SimcspTraining) -> Trained:
         corpus = load_windows(job.data, options.group, options.species, options.seed)
         parts = divide(corpus.windows, options, seen_by(job.base))
         torch.manual_seed(options.seed)

@@ -11,20 +11,21 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hexad.files import Source
-from hexad.recipe import Job, Recipe, Trained, TrainOptions
+from hexad.models.store import Bundle, Report
+from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
 from hexad.runtime import load_weights, onnx_graph
 from hexad.schema import Options
-from hexad.store import Bundle, Report
-from hexad_splice import screen
 from hexad_splice.dna import Floats
-from hexad_splice.exons import neighbours
-from hexad_splice.networks import Networks
-from hexad_splice.scanner import CONFIG, GRAPHS, TABLES, Scanner, load_scanner, log_odds
-from hexad_training.export import export
-from hexad_training.fitting import Trainer
-from hexad_training.splice import dataset, lookups, metrics, stages
+from hexad_splice.scanner import screen
+from hexad_splice.scanner.exons import neighbours
+from hexad_splice.scanner.networks import Networks
+from hexad_splice.scanner.scan import CONFIG, GRAPHS, TABLES, Scanner, load_scanner, log_odds
+from hexad_training.common.export import export
+from hexad_training.common.trainer import Trainer
+from hexad_training.splice import data as dataset
+from hexad_training.splice import lookups, metrics, stages
 from hexad_training.splice.loci import Locus
-from hexad_training.splice.split import Split, named_groups, seen_by, seen_file, split, unseen
+from hexad_training.splice.splits import Split, named_groups, seen_by, seen_file, split, unseen
 
 _GROUP = "the column that groups records in a table; by default chrom"
 
@@ -55,7 +56,7 @@ class SitesRecipe(Recipe[SitesTraining]):
     def sources(self, data: Sequence[Source], options: SitesTraining) -> list[Source]:
         return gene_sources(data, options)
 
-    def train(self, job: Job, options: SitesTraining) -> Trained:
+    def train(self, job: TrainingJob, options: SitesTraining) -> Trained:
         parts = divided(job, options, seen_by(job.base))
         trainer = Trainer(job.checkpoints, job.device, options.seed)
         exons = sum(len(locus.exons) for locus in (*parts.train, *parts.exons))
@@ -73,11 +74,11 @@ class SitesRecipe(Recipe[SitesTraining]):
         judged = stages.fit_judge(careful, networks.judge, examples, parts.exons, options.effort)
         stages.fit_linker(careful, networks.linker, examples, judged, options.effort)
 
-        traits, frames = examples.exons.traits, examples.exons.frames
+        features, frames = examples.exons.features, examples.exons.frames
         inputs: dict[str, Sequence[np.ndarray]] = {
-            "proposer": (traits, frames),
-            "judge": (examples.bases, traits, examples.proposed),
-            "linker": (traits, frames, neighbours(examples.exons, judged)),
+            "proposer": (features, frames),
+            "judge": (examples.bases, features, examples.proposed),
+            "linker": (features, frames, neighbours(examples.exons, judged)),
         }
         inputs = {name: [x[:256] for x in batch] for name, batch in inputs.items()}
         files = export(networks, inputs, half=True)
@@ -99,7 +100,7 @@ def gene_sources(data: Sequence[Source], options: SitesTraining) -> list[Source]
     return [s for s in dict.fromkeys(named) if s.suffix not in dataset.INDEX_SUFFIXES]
 
 
-def divided(job: Job, options: SitesTraining, seen: set[int]) -> Split:
+def divided(job: TrainingJob, options: SitesTraining, seen: set[int]) -> Split:
     isoforms = Source.of(options.isoforms) if options.isoforms else None
     read = dataset.load_species if options.species else dataset.load
     data = read(job.data, isoforms, options.group)

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hexad.runtime import in_batches, torch_graph
-from hexad_splice.chain import Links, move_chances
 from hexad_splice.dna import Codes, Floats, Ints, N
-from hexad_splice.exons import (
+from hexad_splice.scanner.chain import Links, move_chances
+from hexad_splice.scanner.exons import (
     BODY,
     FIRST,
     FLANK,
@@ -24,11 +24,11 @@ from hexad_splice.exons import (
     outline,
     site_windows,
 )
-from hexad_splice.networks import Judge, Linker, Proposer, Reader
-from hexad_splice.scanner import JUDGED, propose
-from hexad_splice.track import Track
-from hexad_splice.variants.weigher import Candidates
-from hexad_training.fitting import Trainer
+from hexad_splice.scanner.networks import Judge, Linker, Proposer, Reader
+from hexad_splice.scanner.scan import JUDGED, propose
+from hexad_splice.scanner.track import Track
+from hexad_splice.variants.exon_scorer import Candidates
+from hexad_training.common.trainer import Trainer
 from hexad_training.splice.loci import NO_SITE, Locus
 from hexad_training.splice.lookups import tracks
 
@@ -98,7 +98,7 @@ def fit_proposer(
                 false[random.integers(len(false), size=448)],
             ]
         )
-        logits = proposer(trainer.tensor(batch.traits), trainer.tensor(batch.frames))
+        logits = proposer(trainer.tensor(batch.features), trainer.tensor(batch.frames))
         return F.binary_cross_entropy_with_logits(logits + enrichment, labels)
 
     trainer.fit("proposer", proposer, loss, steps_for(25, len(true), 64, effort), 1e-2, 0.02)
@@ -129,7 +129,7 @@ def fit_judge(
     trainer: Trainer, judge: Judge, examples: Examples, table_exons: Sequence[Locus], effort: float
 ) -> Floats:
     """Returns the examples' log odds."""
-    own = examples.bases, examples.exons.traits[:, :OUTLINE]
+    own = examples.bases, examples.exons.features[:, :OUTLINE]
     bases, outlines = map(np.concatenate, zip(own, *_table_examples(table_exons), strict=True))
     target = np.concatenate([examples.target, np.ones(len(table_exons), np.float32)])
     _fit_reader(trainer, judge.reader, bases, outlines, target, effort)
@@ -192,7 +192,7 @@ def fit_linker(
         batch, true = exons[rows], known[rows]
         blurred = context[rows]
         blurred[:, 0] += random.normal(0, DOUBT / 3, len(rows))
-        moves: Tensor = linker(*map(trainer.tensor, (batch.traits, batch.frames, blurred)))
+        moves: Tensor = linker(*map(trainer.tensor, (batch.features, batch.frames, blurred)))
         links = Links(batch.owner, batch.start, batch.end, moves.detach().cpu().numpy())
         # The gradient by a move's log weight: how often all chains use it, less the annotated ones.
         gradient = move_chances(links)

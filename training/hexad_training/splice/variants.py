@@ -11,24 +11,30 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hexad.files import Source
-from hexad.recipe import Job, Recipe, Trained
+from hexad.models.store import Bundle, Report
+from hexad.recipe import Recipe, Trained, TrainingJob
 from hexad.runtime import in_batches, load_weights, onnx_graph
-from hexad.store import Bundle, Report
 from hexad_splice import dna
-from hexad_splice.annotation import Span
 from hexad_splice.dna import Codes, Floats
-from hexad_splice.exons import LONGEST, outline, site_windows
-from hexad_splice.networks import LocalNetworks, Networks, Reader
-from hexad_splice.scanner import Calls, load_scanner
-from hexad_splice.track import Track
-from hexad_splice.variants.weigher import DESIGN, SOFTNESS, Weigher, find_candidates, load_weigher
-from hexad_training.export import export
-from hexad_training.fitting import Trainer
+from hexad_splice.formats.gtf import Span
+from hexad_splice.scanner.exons import LONGEST, outline, site_windows
+from hexad_splice.scanner.networks import LocalNetworks, Networks, Reader
+from hexad_splice.scanner.scan import Calls, load_scanner
+from hexad_splice.scanner.track import Track
+from hexad_splice.variants.exon_scorer import (
+    DESIGN,
+    SOFTNESS,
+    ExonScorer,
+    find_candidates,
+    load_exon_scorer,
+)
+from hexad_training.common.export import export
+from hexad_training.common.trainer import Trainer
 from hexad_training.splice import assays, metrics, sites, stages
 from hexad_training.splice.loci import NO_SITE, Locus
 from hexad_training.splice.lookups import tracks
 from hexad_training.splice.scanners import OnScanner, foundation
-from hexad_training.splice.split import seen_file
+from hexad_training.splice.splits import seen_file
 
 MOST_DECOYS = 1_500_000
 TRUE, FALSE = 64, 192  # in a batch
@@ -61,7 +67,7 @@ class VariantsRecipe(Recipe[VariantsTraining]):
     def sources(self, data: Sequence[Source], options: VariantsTraining) -> list[Source]:
         return sites.gene_sources(data, options)
 
-    def train(self, job: Job, options: VariantsTraining) -> Trained:
+    def train(self, job: TrainingJob, options: VariantsTraining) -> Trained:
         under = foundation(job, options.scanner, "splice-sites")
         scanner = load_scanner(under.bundle, "cpu")
         parts = sites.divided(job, options, under.seen)
@@ -96,7 +102,7 @@ class VariantsRecipe(Recipe[VariantsTraining]):
             * float(np.quantile(np.concatenate(real or [np.zeros(1, np.float32)]), WEAKEST)),
             0,
         )
-        report = _report(job.name, parts.words, Weigher(scanner, reader, boost), parts.test)
+        report = _report(job.name, parts.words, ExonScorer(scanner, reader, boost), parts.test)
         config = {"design": DESIGN, "boost": boost, **under.config}
         return Trained(files | under.files | seen_file(parts.seen), config, report, under.data)
 
@@ -106,7 +112,7 @@ class VariantsRecipe(Recipe[VariantsTraining]):
         if any(source.suffix in ("vcf", "bcf") for source in data):
             return assays.report(bundle, data, options.truth, options.distance)
         genes, words = sites.unseen_genes(bundle, data, options)
-        return _report(bundle.manifest.name, words, load_weigher(bundle, device), genes)
+        return _report(bundle.manifest.name, words, load_exon_scorer(bundle, device), genes)
 
 
 def _in_pieces(exons: frozenset[Span]) -> frozenset[Span]:
@@ -157,7 +163,7 @@ def _fit(trainer: Trainer, reader: Reader, examples: Examples, odds: float, effo
     trainer.fit("reader", reader, loss, stages.steps_for(25, len(true), TRUE, effort), 4e-3, 0.25)
 
 
-def _report(model: str, words: str, weigher: Weigher, loci: Sequence[Locus]) -> Report:
+def _report(model: str, words: str, weigher: ExonScorer, loci: Sequence[Locus]) -> Report:
     """How well the scores that it subtracts find the sites of genes that it has not seen."""
 
     def calls() -> Iterator[Calls]:

@@ -6,17 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
-from hexad import tables
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.store import Report
-from hexad_splice import annotation, dna, fasta, screen
-from hexad_splice.annotation import plain
+from hexad.io import tables
+from hexad.models.store import Report
+from hexad_splice import dna
 from hexad_splice.dna import A, Codes, Floats, G, N, T
+from hexad_splice.formats import fasta, gtf
+from hexad_splice.formats.gtf import plain
+from hexad_splice.scanner import screen
 from hexad_splice.window.candidate import KINDS, are_donors, centred, resized
-from hexad_splice.window.stack import SPAN
+from hexad_splice.window.config import SPAN
 from hexad_splice.window.task import Method
-from hexad_training.splice import dataset, labelled, lookups, metrics
+from hexad_training.splice import labelled, lookups, metrics
+from hexad_training.splice.data import INDEX_SUFFIXES, Dataset, load, load_species
 from hexad_training.splice.labelled import SPARE, Example, Labelled
 from hexad_training.splice.loci import Locus, fingerprint
 
@@ -33,14 +36,14 @@ class Corpus(NamedTuple):
 
 
 def load_windows(sources: Sequence[Source], group: str | None, species: bool, seed: int) -> Corpus:
-    sources = [source for source in sources if source.suffix not in dataset.INDEX_SUFFIXES]
+    sources = [source for source in sources if source.suffix not in INDEX_SUFFIXES]
     listed = [source for source in sources if source.suffix in labelled.SUFFIXES]
-    if not any(source.suffix in annotation.SUFFIXES for source in sources):
+    if not any(source.suffix in gtf.SUFFIXES for source in sources):
         windows, groups = labelled.read_labelled(listed, _parser, group, species)
         genomes = fasta.checked_sequences([x for x in sources if x not in listed])
         return Corpus(windows, [(groups.get(plain(x), x), dna.encode(y)) for x, _, y in genomes])
     listed = [source for source in listed if _holds_windows(source)]
-    read = dataset.load_species if species else dataset.load
+    read = load_species if species else load
     data = read([source for source in sources if source not in listed], None, group)
     parts = [Labelled.of(list(_cut(data, np.random.default_rng(seed))))]
     if listed:
@@ -90,7 +93,7 @@ def _example(window: Codes, is_site: bool) -> Example:
     return Example(window, SITE if is_site else NONE, fingerprint(window, site))
 
 
-def _cut(data: dataset.Dataset, random: np.random.Generator) -> Iterator[labelled.Entry]:
+def _cut(data: Dataset, random: np.random.Generator) -> Iterator[labelled.Entry]:
     """Each GT-AG site, a random other GT or AG of its gene, and spare ones for training."""
     sizes: dict[str, int] = {}
     for locus in data.genes:

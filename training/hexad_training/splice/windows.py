@@ -11,17 +11,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hexad.files import Source
-from hexad.recipe import Job, Recipe, Trained
+from hexad.models.store import Bundle, Report
+from hexad.recipe import Recipe, Trained, TrainingJob
 from hexad.runtime import cores, load_weights, onnx_graph
-from hexad.store import Bundle, Report
-from hexad_splice.scanner import load_scanner
+from hexad_splice.scanner.scan import load_scanner
 from hexad_splice.window.candidate import resized
+from hexad_splice.window.config import SPAN
 from hexad_splice.window.networks import StackNetworks
-from hexad_splice.window.stack import SPAN, Stack, network_inputs
+from hexad_splice.window.stack import Stack, network_inputs
 from hexad_splice.window.task import DESIGN, load_method
-from hexad_training.export import export
-from hexad_training.fitting import Trainer
-from hexad_training.splice import dataset, window_data
+from hexad_training.common.export import export
+from hexad_training.common.trainer import Trainer
+from hexad_training.splice import window_data
+from hexad_training.splice.data import INDEX_SUFFIXES
 from hexad_training.splice.labelled import (
     SPARE,
     Labelled,
@@ -32,7 +34,7 @@ from hexad_training.splice.labelled import (
     to_score,
 )
 from hexad_training.splice.scanners import OnScanner, foundation
-from hexad_training.splice.split import seen_by, seen_file
+from hexad_training.splice.splits import seen_by, seen_file
 from hexad_training.splice.window_data import BASELINE, SITE, Batches, load_windows
 
 BATCH = 128
@@ -54,7 +56,7 @@ class OfWindows(Recipe[Any]):
     evaluate_options = WindowScoring
 
     def sources(self, data: Sequence[Source], options: Any) -> list[Source]:
-        return [source for source in data if source.suffix not in dataset.INDEX_SUFFIXES]
+        return [source for source in data if source.suffix not in INDEX_SUFFIXES]
 
     def evaluate(
         self, bundle: Bundle, data: Sequence[Source], options: WindowScoring, device: str
@@ -76,7 +78,7 @@ class WindowRecipe(OfWindows):
 
     options = WindowTraining
 
-    def train(self, job: Job, options: WindowTraining) -> Trained:
+    def train(self, job: TrainingJob, options: WindowTraining) -> Trained:
         data = load_windows(job.data, options.group, options.species, options.seed).windows
         under = foundation(job, options.scanner, "splice-sites-mixed")
         scanner = load_scanner(under.bundle, "cpu")

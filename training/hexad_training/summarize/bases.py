@@ -1,6 +1,6 @@
 """The pretrained networks that a model starts from."""
 
-from hexad.pretrained import Pretrained
+from hexad.models.pretrained import Pretrained
 
 RANK = 4  # both adapters together stay under 5 MB
 ENCODER = Pretrained(

@@ -6,7 +6,7 @@ import numpy as np
 
 from hexad_summarize.networks import encode_with
 from hexad_training.summarize.bases import ENCODER
-from hexad_training.summarize.measuring import Similarity
+from hexad_training.summarize.metrics import Similarity
 
 LAYER = 10  # the one that its authors chose for roberta-base
 LONGEST = 512

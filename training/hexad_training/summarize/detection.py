@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hexad_summarize.detector import BEFORE, SCORED, Framer, Head
-from hexad_summarize.speech import Sentence
-from hexad_training.fitting import Trainer
+from hexad_summarize.detection.detector import BEFORE, SCORED, Framer, Head
+from hexad_summarize.text.sentences import Sentence
+from hexad_training.common.trainer import Trainer
 from hexad_training.summarize import disguise
-from hexad_training.summarize.corpus import Meeting
+from hexad_training.summarize.data import Meeting
 from hexad_training.summarize.labelling import labels
 
 WINDOWS, RATE = 4, 1e-3  # in a step

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from hexad_training.summarize.corpus import Meeting
+from hexad_training.summarize.data import Meeting
 
 Swap = Callable[[str], str]
 

@@ -8,25 +8,25 @@ import numpy as np
 from rouge_score.rouge_scorer import RougeScorer
 
 from hexad.errors import BadInput, HexadError
-from hexad.store import Bundle
+from hexad.models.store import Bundle
 from hexad_summarize import networks
-from hexad_summarize.design import Design
-from hexad_summarize.detector import Detector, Framer
-from hexad_summarize.passages import SECTION_TOKENS, Passages, labelled
-from hexad_summarize.scribes import LocalScribe, Request
-from hexad_summarize.task import MeetingMinutes
-from hexad_training.bases import draft_bundle
-from hexad_training.summarize.corpus import Meeting
+from hexad_summarize.config import MinutesConfig
+from hexad_summarize.detection.detector import Detector, Framer
+from hexad_summarize.minutes.task import MeetingMinutes
+from hexad_summarize.writing.backends import LocalSummarizer, Request
+from hexad_summarize.writing.passages import SECTION_TOKENS, Passages, labelled
+from hexad_training.common.lora import draft_bundle
+from hexad_training.summarize.data import Meeting
 
 
 @dataclass
 class Draft:
-    design: Design
+    design: MinutesConfig
     files: dict[str, bytes]
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
-        return cls(Design.of(bundle), {x: bundle.read(x) for x in bundle.manifest.checksums})
+        return cls(MinutesConfig.of(bundle), {x: bundle.read(x) for x in bundle.manifest.checksums})
 
     def drop(self, role: str) -> None:
         self.files = {x: data for x, data in self.files.items() if not x.startswith(f"{role}/")}
@@ -43,7 +43,7 @@ def loaded(bundle: Bundle, device: str) -> MeetingMinutes:
 
 def check_encoder(bundle: Bundle, meeting: Meeting) -> None:
     """8 bits must give nearly the scores that Torch does."""
-    network = Design.of(bundle).encoder
+    network = MinutesConfig.of(bundle).encoder
     both = (networks.fast_encoder(network, bundle), networks.torch_encoder(network, bundle, "cpu"))
     fast, exact = (
         Detector.of(bundle, Framer(tokenizer), encode).logits(meeting.sentences[:100])
@@ -55,10 +55,12 @@ def check_encoder(bundle: Bundle, meeting: Meeting) -> None:
 
 def converts(bundle: Bundle, meeting: Meeting) -> bool:
     """Whether CTranslate2 knows the summariser's architecture, and writes roughly as Torch does."""
-    summariser = Design.of(bundle).summariser
-    exact = LocalScribe(summariser, *networks.torch_generator(summariser.network, bundle, "cpu"))
+    summariser = MinutesConfig.of(bundle).summariser
+    exact = LocalSummarizer(
+        summariser, *networks.torch_generator(summariser.network, bundle, "cpu")
+    )
     try:
-        fast = LocalScribe(summariser, *networks.fast_generator(summariser.network, bundle))
+        fast = LocalSummarizer(summariser, *networks.fast_generator(summariser.network, bundle))
     except BadInput:
         return False
     passages = Passages(meeting.sentences, exact.sizes(labelled(meeting.sentences)))
@@ -66,7 +68,9 @@ def converts(bundle: Bundle, meeting: Meeting) -> bool:
     starts = sorted({count * quarter // 4 for quarter in range(4)})
     chosen = (passages.fitting(range(start, count), SECTION_TOKENS // 2) for start in starts)
     requests = [Request("section", passages.text(lines)) for lines in chosen]
-    texts = [" ".join(best for best, *_ in scribe.write(requests)) for scribe in (exact, fast)]
+    texts = [
+        " ".join(best for best, *_ in summarizer.write(requests)) for summarizer in (exact, fast)
+    ]
     # Beams that nearly tie part ways in 8 bits. A failed conversion shares next to no words.
     alike = RougeScorer(["rouge1"]).score(*texts)["rouge1"]
     return texts[0] == texts[1] or alike.fmeasure > 0.25

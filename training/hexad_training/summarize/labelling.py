@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hexad_summarize import words
-from hexad_summarize.detector import Head
-from hexad_summarize.due import due
-from hexad_summarize.items import MOST_EVIDENCE, NEAR
-from hexad_training.summarize.corpus import Meeting, Note
+from hexad_summarize.detection.detector import Head
+from hexad_summarize.detection.due import due
+from hexad_summarize.detection.items import MOST_EVIDENCE, NEAR
+from hexad_summarize.text import words
+from hexad_training.summarize.data import Meeting, Note
 
 _COMMITS = re.compile(
     r"'ll\b|\b(?:will|can|could|would you|should|please|let|me|mine|going to|gonna|needs?"

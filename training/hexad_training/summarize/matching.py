@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from hexad_summarize import words
-from hexad_summarize.owners import EVERYONE
-from hexad_summarize.speech import Sentence
-from hexad_training.summarize.corpus import Meeting, Note
+from hexad_summarize.detection.owners import EVERYONE
+from hexad_summarize.text import words
+from hexad_summarize.text.sentences import Sentence
+from hexad_training.summarize.data import Meeting, Note
 from hexad_training.summarize.disguise import speakers_of
 
 

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hexad_summarize import cues, speech, topics, words
-from hexad_summarize.design import Job
-from hexad_summarize.drafting import capital
-from hexad_summarize.items import MOST_EVIDENCE
-from hexad_summarize.passages import SECTION_TOKENS, Passages, labelled
-from hexad_summarize.scribes import TITLE_MARK, LocalScribe, Request
-from hexad_summarize.terms import RARE, Terms
-from hexad_training.summarize.corpus import Meeting, Note
+from hexad_summarize.config import Purpose
+from hexad_summarize.detection import cues
+from hexad_summarize.detection.items import MOST_EVIDENCE
+from hexad_summarize.text import words
+from hexad_summarize.text.sentences import full_stops
+from hexad_summarize.text.terms import RARE, Terms
+from hexad_summarize.topics import lexical
+from hexad_summarize.writing.backends import TITLE_MARK, LocalSummarizer, Request
+from hexad_summarize.writing.drafting import capital
+from hexad_summarize.writing.passages import SECTION_TOKENS, Passages, labelled
+from hexad_training.summarize.data import Meeting, Note
 from hexad_training.summarize.labelling import mentions, share
 
 DRAWS = 3  # passages for each section
@@ -36,11 +39,17 @@ class Pair:
 
 
 def pairs(
-    meeting: Meeting, scribe: LocalScribe, common: Mapping[str, float], random: np.random.Generator
+    meeting: Meeting,
+    summarizer: LocalSummarizer,
+    common: Mapping[str, float],
+    random: np.random.Generator,
 ) -> Iterator[Pair]:
-    passages = Passages(meeting.sentences, scribe.sizes(labelled(meeting.sentences)))
+    passages = Passages(meeting.sentences, summarizer.sizes(labelled(meeting.sentences)))
     yield from _sections(meeting, passages, common, random)
-    jobs: dict[Job, list[Note] | None] = {"action": meeting.actions, "decision": meeting.decisions}
+    jobs: dict[Purpose, list[Note] | None] = {
+        "action": meeting.actions,
+        "decision": meeting.decisions,
+    }
     for job, notes in jobs.items():
         for note in notes or []:
             text = note.text if job == "decision" else _DOER.sub("", note.text)
@@ -95,9 +104,9 @@ def _from_abstract(
     notes = [
         (text, _supporting(meeting, Note(text=text, evidence=note.evidence), homes))
         for note in meeting.abstract
-        for text in speech.full_stops(note.text)
+        for text in full_stops(note.text)
     ]
-    for section in topics.by_topic(meeting.sentences, random.normal(size=len(homes)), None):
+    for section in lexical.by_topic(meeting.sentences, random.normal(size=len(homes)), None):
         texts: list[str] = []
         for text, lines in notes:
             inside = sum(line in section for line in lines)

@@ -13,20 +13,20 @@ from pydantic import Field
 
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.models.store import Bundle, Report
 from hexad.progress import Meter, say
-from hexad.recipe import Job, Recipe, Trained, TrainOptions
-from hexad.store import Bundle, Report
-from hexad_summarize.cues import CUES_FILE
-from hexad_summarize.design import Design, Summariser, Thresholds
-from hexad_summarize.detector import HEADS_FILE, Framer
-from hexad_summarize.pipeline import Meeting as Composer
-from hexad_summarize.schemas import MinutesOptions
-from hexad_summarize.terms import COMMON_FILE
-from hexad_training.bases import adapter_file, named, trainable
-from hexad_training.fitting import Trainer
-from hexad_training.summarize import bases, detection, measuring, summarising, tuning
+from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
+from hexad_summarize.config import MinutesConfig, Summariser, Thresholds
+from hexad_summarize.detection.cues import CUES_FILE
+from hexad_summarize.detection.detector import HEADS_FILE, Framer
+from hexad_summarize.minutes.pipeline import Meeting as Composer
+from hexad_summarize.minutes.schemas import MinutesOptions
+from hexad_summarize.text.terms import COMMON_FILE
+from hexad_training.common.lora import adapter_file, named, trainable
+from hexad_training.common.trainer import Trainer
+from hexad_training.summarize import bases, detection, metrics, summarising, tuning
 from hexad_training.summarize.bertscore import bertscore
-from hexad_training.summarize.corpus import Meeting, Split, read_meetings
+from hexad_training.summarize.data import Meeting, Split, read_meetings
 from hexad_training.summarize.draft import Draft, check_encoder, converts, loaded
 from hexad_training.summarize.matching import flagged
 from hexad_training.summarize.pairs import common_words
@@ -81,7 +81,7 @@ class MinutesRecipe(_Recipe[MinutesTraining]):
 
     options = MinutesTraining
 
-    def train(self, job: Job, options: MinutesTraining) -> Trained:
+    def train(self, job: TrainingJob, options: MinutesTraining) -> Trained:
         return _train(job, options)
 
 
@@ -90,7 +90,7 @@ class DetectorRecipe(_Recipe[DetectorTraining]):
 
     options = DetectorTraining
 
-    def train(self, job: Job, options: DetectorTraining) -> Trained:
+    def train(self, job: TrainingJob, options: DetectorTraining) -> Trained:
         given = options.model_dump(exclude={"steps"})
         return _train(
             job, MinutesTraining(**given, detector_steps=options.steps, summariser_steps=0)
@@ -102,14 +102,14 @@ class SummariserRecipe(_Recipe[SummariserTraining]):
 
     options = SummariserTraining
 
-    def train(self, job: Job, options: SummariserTraining) -> Trained:
+    def train(self, job: TrainingJob, options: SummariserTraining) -> Trained:
         given = options.model_dump(exclude={"steps"})
         return _train(
             job, MinutesTraining(**given, detector_steps=0, summariser_steps=options.steps)
         )
 
 
-def _train(job: Job, options: MinutesTraining) -> Trained:
+def _train(job: TrainingJob, options: MinutesTraining) -> Trained:
     meetings = read_meetings(job.data)
     if not job.base and not options.detector_steps:
         raise BadInput("with no `base` there is no detector to keep; give it some steps")
@@ -146,7 +146,7 @@ def _untrained() -> Draft:
         network=bases.SUMMARISER, most_tokens=512, prompts={"section": "Summarize: "}
     )
     parts = {"encoder": bases.ENCODER, "embedder": bases.EMBEDDER, "whisper": bases.WHISPER}
-    design = Design(thresholds=Thresholds(), summariser=summariser, **parts)
+    design = MinutesConfig(thresholds=Thresholds(), summariser=summariser, **parts)
     return Draft(design, {COMMON_FILE: b"{}"})
 
 
@@ -233,8 +233,8 @@ def _measure(
             minutes = Composer(meeting.utterances, reading, models, options).minutes()
             found = flagged(meeting.sentences, reading.actions)
             attempts.append(
-                measuring.Attempt(minutes.summary, minutes.action_items, minutes.decisions, found)
+                metrics.Attempt(minutes.summary, minutes.action_items, minutes.decisions, found)
             )
             meter()
     similarity = bertscore(device) if options.bertscore else None
-    return measuring.report(name, split, meetings, attempts, similarity)
+    return metrics.report(name, split, meetings, attempts, similarity)

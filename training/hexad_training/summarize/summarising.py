@@ -9,21 +9,21 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from hexad.errors import BadInput
-from hexad_summarize.design import Job, Summariser
-from hexad_summarize.faithful import Said, is_reporting, unsupported
-from hexad_summarize.passages import labelled
-from hexad_summarize.scribes import TITLE_MARK, LocalScribe, Request, latin
-from hexad_training.fitting import Trainer
+from hexad_summarize.config import Purpose, Summariser
+from hexad_summarize.writing.backends import TITLE_MARK, LocalSummarizer, Request, latin
+from hexad_summarize.writing.grounding import Said, is_reporting, unsupported
+from hexad_summarize.writing.passages import labelled
+from hexad_training.common.trainer import Trainer
 from hexad_training.summarize import disguise
-from hexad_training.summarize.corpus import Meeting
+from hexad_training.summarize.data import Meeting
 from hexad_training.summarize.pairs import Pair, pairs, subjects
 
-PROMPTS: dict[Job, str] = {
+PROMPTS: dict[Purpose, str] = {
     "section": "Write the minutes of this part of a meeting, then its topic: ",
     "action": "State the task in the starred lines: ",
     "decision": "State the decision in the starred lines: ",
 }
-SHARES: dict[Job, float] = {"section": 0.58, "action": 0.28, "decision": 0.14}
+SHARES: dict[Purpose, float] = {"section": 0.58, "action": 0.28, "decision": 0.14}
 BATCH, RATE = 6, 1e-3
 RENAMED, OTHER_SUBJECT, UNNAMED = 0.35, 0.2, 0.1
 IGNORED = -100
@@ -40,11 +40,11 @@ class Examples:
         seed: int,
     ) -> None:
         self._tokenizer = tokenizer
-        self._scribe = LocalScribe(summariser, tokenizer, lambda *_: [])
+        self._summarizer = LocalSummarizer(summariser, tokenizer, lambda *_: [])
         random = np.random.default_rng(seed)
-        self.pairs: dict[Job, list[Pair]] = {}
+        self.pairs: dict[Purpose, list[Pair]] = {}
         for meeting in meetings:
-            for pair in pairs(meeting, self._scribe, common, random):
+            for pair in pairs(meeting, self._summarizer, common, random):
                 self.pairs.setdefault(pair.request.job, []).append(pair)
         if not self.pairs:
             raise BadInput(
@@ -88,7 +88,7 @@ class Examples:
         if target.endswith(TITLE_MARK):  # it has no title, which is not to say that none follows
             labels[-1] = IGNORED
         return (
-            self._scribe.source(
+            self._summarizer.source(
                 Request(pair.request.job, passage, [*map(swap, pair.request.mention)])
             ),
             encoded.ids,

@@ -9,18 +9,18 @@ from scipy.ndimage import gaussian_filter
 from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 
-from hexad_summarize import cues, items
-from hexad_summarize.design import Thresholds
-from hexad_summarize.detector import Head
-from hexad_summarize.reading import Reading
-from hexad_training.summarize.corpus import Meeting, Note
+from hexad_summarize.config import Thresholds
+from hexad_summarize.detection import cues, items
+from hexad_summarize.detection.detector import Head
+from hexad_summarize.detection.scoring import ScoredMeeting
+from hexad_training.summarize.data import Meeting, Note
 from hexad_training.summarize.labelling import labels
 from hexad_training.summarize.matching import Tally, flagged, linked, matches
 
 CAUTION = 0.5  # recall's weight against precision for decisions: a false one misleads
 ENOUGH = 25  # labelled items; with fewer, a fit or a threshold would be mostly noise
 GRID = np.arange(-3, 5.01, 0.25)
-Read = Sequence[tuple[Meeting, Reading]]
+Read = Sequence[tuple[Meeting, ScoredMeeting]]
 
 
 def _truth(meeting: Meeting) -> np.ndarray:
@@ -75,7 +75,7 @@ def _f1(
     dev: Read,
     limits: Thresholds,
     notes_of: Callable[[Meeting], list[Note] | None],
-    scores_of: Callable[[Reading], np.ndarray],
+    scores_of: Callable[[ScoredMeeting], np.ndarray],
     beta: float = 1,
 ) -> float:
     tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)

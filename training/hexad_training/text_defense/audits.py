@@ -11,15 +11,15 @@ from sklearn.metrics import roc_auc_score
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.pretrained import Pretrained
+from hexad.models.pretrained import Pretrained
+from hexad.models.store import Bundle, Report
 from hexad.progress import Meter
-from hexad.recipe import Job, Recipe, Trained, TrainOptions
-from hexad.store import Bundle, Report
+from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
 from hexad_text_defense.audit.auditor import Auditor, DataSet
-from hexad_text_defense.audit.schemas import Auditing, Design, Verdict
+from hexad_text_defense.audit.schemas import AuditConfig, Auditing, Verdict
 from hexad_text_defense.rows import Columns, Row, folded
-from hexad_training.bases import draft_bundle, named
-from hexad_training.text_defense import corpus
+from hexad_training.common.lora import draft_bundle, named
+from hexad_training.text_defense.data import checked
 
 ENCODER = Pretrained(
     role="encoder",
@@ -44,11 +44,11 @@ class AuditRecipe(Recipe[AuditTraining]):
     task = "text-audit"
     options, evaluate_options = AuditTraining, Auditing
 
-    def train(self, job: Job, options: AuditTraining) -> Trained:
+    def train(self, job: TrainingJob, options: AuditTraining) -> Trained:
         if job.base:
             raise BadInput("an audit has no weights to start from; use --set encoder=NAME")
         encoder, files = named(options.encoder or ENCODER.name, ENCODER)
-        config = Design(encoder=encoder).model_dump()
+        config = AuditConfig(encoder=encoder).model_dump()
         asked = Auditing(text_column=options.text_column, label_column=options.label_column)
         with TemporaryDirectory(prefix="hexad-") as folder:
             bundle = draft_bundle(Path(folder), self.task, config, files)
@@ -59,7 +59,7 @@ class AuditRecipe(Recipe[AuditTraining]):
         auditor, plain = Auditor(bundle, device), Auditing(method="labels")
         scores: tuple[dict[str, float], ...] = {}, {}
         for source in data:
-            marked = corpus.checked(source, options, lambda _: Marked)
+            marked = checked(source, options, lambda _: Marked)
             cases = {source.stem: marked}
             if not any(row.poisoned for row in marked):
                 cases[f"{source.stem} with a planted word"] = _planted(marked)

@@ -11,20 +11,21 @@ from pydantic import Field
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.pretrained import Pretrained, loading
-from hexad.recipe import Job, Recipe, Trained, TrainOptions
-from hexad.store import Bundle, Report
-from hexad_text_defense.design import LEXICON_FILE, VOTER_FILE, Design, Method
-from hexad_text_defense.filler import Filler
-from hexad_text_defense.lexicon import Lexicon
-from hexad_text_defense.networks import Network
-from hexad_text_defense.purifier import Purifier
+from hexad.models.pretrained import Pretrained, loading
+from hexad.models.store import Bundle, Report
+from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
+from hexad_text_defense.classify.config import LEXICON_FILE, VOTER_FILE, ClassifierConfig, Method
+from hexad_text_defense.classify.filler import Filler
+from hexad_text_defense.classify.lexicon import Lexicon
+from hexad_text_defense.classify.purifier import Purifier
 from hexad_text_defense.rows import Columns, folded
-from hexad_training.bases import adapter_file, draft_bundle, named
-from hexad_training.fitting import Trainer
-from hexad_training.text_defense import corpus, learning, measuring, voters
-from hexad_training.text_defense.learning import Labelled
+from hexad_text_defense.runtime.networks import Network
+from hexad_training.common.lora import adapter_file, draft_bundle, named
+from hexad_training.common.trainer import Trainer
+from hexad_training.text_defense import data as corpus
+from hexad_training.text_defense import metrics, voters
 from hexad_training.text_defense.perturbing import Perturber
+from hexad_training.text_defense.train import Labelled, purifying, train_classifier, tune_filler
 
 FILLER = Pretrained(
     role="filler",
@@ -57,11 +58,11 @@ class ClassifyRecipe(Recipe[ClassifierTraining]):
 
     task = "text-classify"
     options = ClassifierTraining
-    evaluate_options = measuring.Evaluation
+    evaluate_options = metrics.Evaluation
     method: ClassVar[Method] = Method()
     hardens: ClassVar[bool] = True
 
-    def train(self, job: Job, options: ClassifierTraining) -> Trained:
+    def train(self, job: TrainingJob, options: ClassifierTraining) -> Trained:
         examples = corpus.read(job.data, options)
         train, test, split = corpus.split(examples, options.test, options.seed)
         with TemporaryDirectory(prefix="hexad-") as folder:
@@ -76,14 +77,14 @@ class ClassifyRecipe(Recipe[ClassifierTraining]):
             draft.train_classifier(rows, steps, self.hardens)
             purifier = Purifier(draft.bundle(), job.device)
             draft.files[VOTER_FILE] = voters.fit(draft.trainer, purifier, rows)
-            scoring = measuring.Evaluation(seed=options.seed)
-            report = measuring.report(draft.bundle(), job.name, split, test, scoring, job.device)
+            scoring = metrics.Evaluation(seed=options.seed)
+            report = metrics.report(draft.bundle(), job.name, split, test, scoring, job.device)
         return Trained(draft.files, draft.design.model_dump(), report)
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         test = corpus.read(data, options)
         split = f"all {len(test):,} rows given; make sure that it was trained on none"
-        return measuring.report(bundle, bundle.manifest.name, split, test, options, device)
+        return metrics.report(bundle, bundle.manifest.name, split, test, options, device)
 
 
 class PaperRecipe(ClassifyRecipe):
@@ -114,8 +115,8 @@ def _config_of(name: str, network: Pretrained, heads: tuple[str, ...]) -> Any:
             place, revision=network.revision, trust_remote_code=False
         )
     if not any(architecture.endswith(heads) for architecture in config.architectures or ()):
-        mend = "; to train one from it, use --set encoder=" * (network.role == "classifier")
-        raise BadInput(f"{name} is not a trained {network.role} (a {heads[0]} model){mend}")
+        hint = "; to train one from it, use --set encoder=" * (network.role == "classifier")
+        raise BadInput(f"{name} is not a trained {network.role} (a {heads[0]} model){hint}")
     return config
 
 
@@ -131,8 +132,8 @@ def _wrapped_labels(
         if len(given) != len(labels):
             raise BadInput(f"option labels: {name} has {len(labels)} outputs; name each, in order")
         return given
-    mend = ", or name its outputs in order with --set labels=A,B"
-    for label, index in corpus.numbering(examples, labels, mend).items():
+    hint = ", or name its outputs in order with --set labels=A,B"
+    for label, index in corpus.numbering(examples, labels, hint).items():
         labels[index] = label
     return labels
 
@@ -140,7 +141,7 @@ def _wrapped_labels(
 class _Draft:
     """A model's design and files, as each stage changes them."""
 
-    def __init__(self, scratch: Path, job: Job, options: ClassifierTraining) -> None:
+    def __init__(self, scratch: Path, job: TrainingJob, options: ClassifierTraining) -> None:
         self.scratch, self.job, self.options = scratch, job, options
         self.trainer = Trainer(job.checkpoints, job.device, options.seed)
         self.files: dict[str, bytes] = {}
@@ -155,7 +156,9 @@ class _Draft:
         if base:
             if options.filler or options.labels:
                 raise BadInput("`base` brings its own filler and labels; leave those options out")
-            self.design: Design = Design.of(base).model_copy(update={"method": method.model_copy()})
+            self.design: ClassifierConfig = ClassifierConfig.of(base).model_copy(
+                update={"method": method.model_copy()}
+            )
             self.files = {name: base.read(name) for name in base.manifest.checksums}
             return
         if options.steps == 0 and not options.classifier:
@@ -176,7 +179,7 @@ class _Draft:
         else:
             head = {"num_labels": len(labels), "ignore_mismatched_sizes": True}
             classifier = classifier.model_copy(update={"changes": classifier.changes | head})
-        self.design = Design(
+        self.design = ClassifierConfig(
             labels=labels,
             filler=filler,
             classifier=classifier,
@@ -199,9 +202,7 @@ class _Draft:
         if steps:
             design = self.design
             loaded = self._load(design.filler)
-            design.filler, model = learning.tune_filler(
-                self.trainer, design.filler, *loaded, rows, steps
-            )
+            design.filler, model = tune_filler(self.trainer, design.filler, *loaded, rows, steps)
             self.files |= adapter_file(design.filler, model)
 
     def train_classifier(self, rows: Sequence[Labelled], steps: int, harden: bool) -> None:
@@ -212,11 +213,11 @@ class _Draft:
             bundle = self.bundle()
             filler = Filler(Network.load(design.filler, bundle, self.job.device))
             perturber = Perturber.of(design.filler, bundle, self.lexicon)
-            change = learning.purifying(filler, self.lexicon, perturber, design.method)
+            change = purifying(filler, self.lexicon, perturber, design.method)
         if design.lower:
             rows = [(text.lower(), label) for text, label in rows]
         loaded = self._load(design.classifier)
-        design.classifier, model = learning.train_classifier(
+        design.classifier, model = train_classifier(
             self.trainer, design.classifier, *loaded, rows, change, steps
         )
         self.files |= adapter_file(design.classifier, model)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hexad.endpoint import Endpoint
 from hexad.files import staged
-from hexad.model import Model
+from hexad.models.loaded import Model
+from hexad.models.store import Store
 from hexad.progress import Meter
 from hexad.records import as_record
-from hexad.store import Store
+from hexad.runtime.llm import Endpoint
 from hexad_text_defense.words import cleaned
 
 STYLES = {

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from hexad.pretrained import Pretrained
-from hexad.store import Bundle
-from hexad_text_defense.lexicon import Lexicon, leanings
-from hexad_text_defense.torch_networks import facts_of
+from hexad.models.pretrained import Pretrained
+from hexad.models.store import Bundle
+from hexad_text_defense.classify.lexicon import Lexicon, leanings
+from hexad_text_defense.runtime.torch_networks import info_of
 from hexad_text_defense.words import WORD
 
 NEIGHBOURS = 30
@@ -32,7 +32,7 @@ class Perturber:
     def of(cls, filler: Pretrained, bundle: Bundle, lexicon: Lexicon) -> Self:
         """With the words of a filler, and their vectors."""
         model, tokenizer = filler.load(bundle)
-        words = facts_of(filler, model, tokenizer).words
+        words = info_of(filler, model, tokenizer).words
         vectors = model.get_input_embeddings().weight.detach().numpy()[list(words)]
         return cls(lexicon, list(words.values()), vectors)
 

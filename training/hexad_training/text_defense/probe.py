@@ -9,20 +9,21 @@ import numpy as np
 from pydantic import Field
 from sklearn.metrics import davies_bouldin_score, roc_auc_score
 
-from hexad.endpoint import Endpoint
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.pretrained import Pretrained
-from hexad.recipe import Job, Recipe, Trained, TrainOptions
-from hexad.store import Bundle, Report, Store
+from hexad.models.pretrained import Pretrained
+from hexad.models.store import Bundle, Report, Store
+from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
+from hexad.runtime.llm import Endpoint
 from hexad_text_defense.audit import latent
 from hexad_text_defense.audit.auditor import Auditor, DataSet
 from hexad_text_defense.audit.schemas import Auditing
 from hexad_text_defense.rows import Row, folded
-from hexad_training.bases import draft_bundle, named
-from hexad_training.fitting import Trainer
-from hexad_training.text_defense import corpus, paraphrasing, probe_plot, stealth, victims
+from hexad_training.common.lora import draft_bundle, named
+from hexad_training.common.trainer import Trainer
+from hexad_training.text_defense import paraphrasing, probe_plot, stealth, victims
 from hexad_training.text_defense.classifiers import FILLER
+from hexad_training.text_defense.data import Example, labels_of, read, split
 
 VICTIM = FILLER.model_copy(update={"role": "encoder", "loader": "AutoModel"})
 Scores = dict[str, float]
@@ -45,7 +46,7 @@ class ProbeRecipe(Recipe[Probing]):
 
     task, options, stored = "text-audit", Probing, False
 
-    def train(self, job: Job, options: Probing) -> Trained:
+    def train(self, job: TrainingJob, options: Probing) -> Trained:
         if not (endpoint := Endpoint.configured()):
             raise BadInput(
                 "backdoor-probe sends rows to a language model to paraphrase; set HEXAD_LLM_URL "
@@ -90,18 +91,22 @@ class ProbeRecipe(Recipe[Probing]):
 
 class _Experiment:
     def __init__(
-        self, job: Job, options: Probing, endpoint: Endpoint, encoder: tuple[Pretrained, Path]
+        self,
+        job: TrainingJob,
+        options: Probing,
+        endpoint: Endpoint,
+        encoder: tuple[Pretrained, Path],
     ) -> None:
         self.options, self.encoder, self.device = options, encoder, job.device
         self.trainer = Trainer(job.checkpoints, job.device, options.seed)
         self.paraphrase = paraphrasing.Paraphraser(endpoint, job.checkpoints / "paraphrases")
-        examples = corpus.read(job.data, options)
-        self.names = corpus.labels_of(examples)
+        examples = read(job.data, options)
+        self.names = labels_of(examples)
         known = [*map(folded, self.names)]
         if (target := folded(options.target or self.names[-1])) not in known:
             raise BadInput(f"option target: the labels are {', '.join(self.names)}")
         self.target = known.index(target)
-        train, test, self.split = corpus.split(examples, options.test, options.seed)
+        train, test, self.split = split(examples, options.test, options.seed)
         DataSet([Row(text=x.text or "", label=x.label) for x in train])  # refuse before paying
         (self.texts, self.truth), (self.test_texts, self.test_truth) = map(
             self._table, (train, test)
@@ -123,7 +128,7 @@ class _Experiment:
         self.units = paraphrasing.units([self.texts[row] for row in self.chosen], random)
         self.panels: list[list[probe_plot.Panel]] = []
 
-    def _table(self, examples: Sequence[corpus.Example]) -> tuple[list[str], np.ndarray]:
+    def _table(self, examples: Sequence[Example]) -> tuple[list[str], np.ndarray]:
         known = [x for x in examples if x.text]
         return [x.text or "" for x in known], np.array([self.names.index(x.label) for x in known])
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hexad_text_defense.networks import Network
-from hexad_training.fluency import perplexity_on
+from hexad_text_defense.runtime.networks import Network
+from hexad_training.common.perplexity import perplexity_on
 from hexad_training.summarize.bases import EMBEDDER
 
 MOST_ROWS = 300

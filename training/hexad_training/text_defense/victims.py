@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from hexad.pretrained import Pretrained
-from hexad_text_defense.networks import Network
-from hexad_training.bases import trainable
-from hexad_training.fitting import Trainer
-from hexad_training.text_defense.learning import FROZEN, RANK, Batches, Labelled, cropped
+from hexad.models.pretrained import Pretrained
+from hexad_text_defense.runtime.networks import Network
+from hexad_training.common.lora import trainable
+from hexad_training.common.trainer import Trainer
+from hexad_training.text_defense.train import FROZEN, RANK, Batches, Labelled, cropped
 
 
 class Victim(nn.Module):

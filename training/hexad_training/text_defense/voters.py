@@ -7,11 +7,11 @@ import safetensors.numpy
 import torch
 from torch import Tensor, nn
 
-from hexad_text_defense.certificate import draw
-from hexad_text_defense.judges import features, word_traits
-from hexad_text_defense.purifier import Purifier
-from hexad_training.fitting import Trainer
-from hexad_training.text_defense.learning import Labelled
+from hexad_text_defense.classify.certificate import draw
+from hexad_text_defense.classify.judges import features, word_features
+from hexad_text_defense.classify.purifier import Purifier
+from hexad_training.common.trainer import Trainer
+from hexad_training.text_defense.train import Labelled
 
 MOST_ROWS, WORDS = 3000, 32  # words are drawn from each row, since each costs a classification
 HIDDEN, STEPS, ROWS, SAMPLES, KEPT = 16, 800, 64, 96, 2
@@ -40,7 +40,7 @@ def fit(trainer: Trainer, purifier: Purifier, rows: Sequence[Labelled]) -> bytes
     chosen = [rows[index] for index in random.permutation(len(rows))[:MOST_ROWS]]
     drawn = [np.resize(random.permutation(text.split()), WORDS) for text, _ in chosen]
     words, places = np.unique(drawn, return_inverse=True)
-    odds, counts = word_traits(purifier, words.tolist())
+    odds, counts = word_features(purifier, words.tolist())
     truth = np.eye(len(shares))[[label for _, label in chosen]]
     # A row is not counted for its own words, or every rare word would seem decisive.
     given = features(odds[places], (counts[places] - truth[:, None]).clip(0), shares)

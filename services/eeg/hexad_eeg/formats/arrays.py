@@ -10,8 +10,8 @@ from numpy.lib import format as npy
 from hexad import confined
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
-from hexad_eeg.channels import canonical
-from hexad_eeg.recording import EVENT_BYTES, Event, Recording, marks_of, of_array, of_epochs
+from hexad_eeg.signal.channels import canonical
+from hexad_eeg.signal.recording import EVENT_BYTES, Event, Recording, marks_of, of_array, of_epochs
 
 LARGEST = 2**32  # bytes of arrays, unpacked
 NO_NPZ = (

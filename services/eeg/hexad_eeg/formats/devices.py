@@ -13,9 +13,9 @@ import numpy as np
 from hexad import confined
 from hexad.errors import TooLarge
 from hexad.files import Source, unzipped
-from hexad_eeg.channels import canonical
 from hexad_eeg.formats.headers import damaged, open_device
-from hexad_eeg.recording import Event, Recording, marks_of, of_epochs
+from hexad_eeg.signal.channels import canonical
+from hexad_eeg.signal.recording import Event, Recording, marks_of, of_epochs
 
 SUFFIXES = ("edf", "bdf", "gdf", "fif", "vhdr", "set")
 COMPANIONS = ("vmrk", "eeg", "dat", "fdt")

@@ -4,9 +4,9 @@ import math
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.tables import read_table
-from hexad_eeg.channels import canonical
-from hexad_eeg.recording import Event
+from hexad.io.tables import read_table
+from hexad_eeg.signal.channels import canonical
+from hexad_eeg.signal.recording import Event
 
 ONSET = ("onset", "onset_s")
 MARK = ("trial_type", "label", "description", "event", "eventtype", "type", "marker", "value")

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hexad import tables
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.io import tables
 from hexad_eeg.formats import arrays, devices, events, seizures
 from hexad_eeg.formats.headset import read_headset
-from hexad_eeg.recording import Recording
+from hexad_eeg.signal.recording import Recording
 
 TABLES = ("csv", "tsv", "txt", "xlsx")
 SUFFIXES = (*devices.SUFFIXES, "npz", "mat", *TABLES)

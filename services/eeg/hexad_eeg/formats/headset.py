@@ -7,9 +7,9 @@ import numpy as np
 from hexad import grid
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.tables import column_name
-from hexad_eeg.channels import canonical, is_site, listed
-from hexad_eeg.recording import Event, Recording, of_array
+from hexad.io.tables import column_name
+from hexad_eeg.signal.channels import canonical, is_site, name_list
+from hexad_eeg.signal.recording import Event, Recording, of_array
 
 TIME = re.compile(r"(time|timestamps?|t)(_?\(?(s|sec|ms)\)?)?")
 MARKER = re.compile(r"markers?\d?|stim\w*|events?|labels?|triggers?|annotations?")
@@ -30,8 +30,8 @@ def read_headset(source: Source, rate: float | None) -> Recording:
         ]
         picks = [n for n, name in enumerate(names) if is_site(name)] or others
         if not picks or (clock is None and not rate):
-            mend = "add --set sfreq=HZ" if picks else "give a column for each channel"
-            raise BadInput(f"its columns are {listed(text.header)}, with no timestamps; {mend}")
+            hint = "add --set sfreq=HZ" if picks else "give a column for each channel"
+            raise BadInput(f"its columns are {name_list(text.header)}, with no timestamps; {hint}")
         data, stamps, marks = [], [], list[str]()
         for block in text.blocks():
             data.append(block.numbers(picks).astype(np.float32))

@@ -14,7 +14,7 @@ SKIP, NOTE, BEGIN, END = 59, 63, 32, 33  # WFDB's codes
 
 
 @dataclass
-class Listed:
+class SeizureListEntry:
     start: float | None = None  # seconds from midnight before the first recording, if known
     seizures: list[tuple[float, float]] = field(default_factory=list)
 
@@ -28,15 +28,18 @@ def _clock(text: str) -> int | None:
     return int(found[1]) * 3600 + int(found[2]) * 60 + int(found[3]) if found else None
 
 
-def read_list(source: Source) -> dict[str, Listed]:
+def read_list(source: Source) -> dict[str, SeizureListEntry]:
     """By each recording's name in lower case, without its suffix."""
-    found: dict[str, Listed] = {}
+    found: dict[str, SeizureListEntry] = {}
     entry, opened, onset, latest = None, None, None, 0.0
     with source.text() as stream:
         for number, line in enumerate(stream, 1):
             key, _, value = (part.strip() for part in line.lower().partition(":"))
             if re.fullmatch(r"file\s*name", key):
-                entry, opened = found.setdefault(value.removesuffix(".edf"), Listed()), None
+                entry, opened = (
+                    found.setdefault(value.removesuffix(".edf"), SeizureListEntry()),
+                    None,
+                )
             elif entry and re.fullmatch(r"(file|registration) start time", key):
                 opened = _clock(value)
                 # Only CHB-MIT's files follow each other. Its hours wrap, or run past 23.
@@ -48,10 +51,10 @@ def read_list(source: Source) -> dict[str, Listed]:
                 elif opened is not None and (clock := _clock(value)) is not None:
                     time = (clock - opened) % DAY
                 else:
-                    mend = (
+                    hint = (
                         "write it in seconds, or as a clock time after the recording's start time"
                     )
-                    raise BadInput(f"line {number}: this time cannot be read; {mend}")
+                    raise BadInput(f"line {number}: this time cannot be read; {hint}")
                 if entry is None or (edge[1] == "end") == (onset is None) or time < (onset or 0):
                     raise BadInput(
                         f"line {number}: a seizure needs a file, a start and then an end"

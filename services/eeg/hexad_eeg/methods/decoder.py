@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load
 
+from hexad.models.store import Bundle
 from hexad.runtime import WEIGHTS, Graph, cores, in_batches, load_graphs
-from hexad.store import Bundle
 from hexad_eeg.methods import spectra, tangent, wavelets
-from hexad_eeg.methods.design import NETWORKS, Design
+from hexad_eeg.methods.config import NETWORKS, EegConfig
 
 BATCH = 32  # windows that a network is given at once on a CPU
 SAMPLE_BYTES = 400  # of a GPU's memory, for each sample of each channel
 LONGEST_RUN = 256  # trials that are re-centred together; a longer run drifts
 
 
-def describe(windows: np.ndarray, design: Design, past: tangent.Centre | None = None) -> np.ndarray:
+def describe(
+    windows: np.ndarray, design: EegConfig, past: tangent.Centre | None = None
+) -> np.ndarray:
     """All that can be made of one run's windows without a label, so that folds can share it."""
     if design.method == "linear" or design.preparation.table:
         return tangent.features(windows, design, past)
@@ -29,7 +31,7 @@ def even_parts(count: int) -> list[np.ndarray]:
     return np.array_split(np.arange(count), max(-(-count // LONGEST_RUN), 1))
 
 
-def _network(design: Design) -> Any:
+def _network(design: EegConfig) -> Any:
     from hexad_eeg.methods import networks
 
     return networks.build(design)
@@ -39,13 +41,13 @@ class Decoder:
     """A network's `graph`, or else the `weights` of a linear model."""
 
     def __init__(
-        self, design: Design, weights: Mapping[str, np.ndarray], graph: Graph | None = None
+        self, design: EegConfig, weights: Mapping[str, np.ndarray], graph: Graph | None = None
     ):
         self.design, self.weights, self._graph = design, weights, graph
 
     @classmethod
     def load(cls, bundle: Bundle, device: str) -> "Decoder":
-        design = Design.of(bundle)
+        design = EegConfig.of(bundle)
         if design.method not in NETWORKS:
             return cls(design, load(bundle.read(WEIGHTS)))
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hexad_eeg.methods.design import Design
+from hexad_eeg.methods.config import EegConfig
 
 SIDE = 17  # of the scalp raster
 PIECE = 0.5  # seconds of a sub-epoch
@@ -16,7 +16,7 @@ class Network(nn.Module):
     cleaning: Tensor
     head: nn.Module
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: EegConfig) -> None:
         super().__init__()
         self.register_buffer("cleaning", torch.eye(len(design.preparation.channels)))
 
@@ -30,7 +30,7 @@ class Cnn3dGru(Network):
 
     raster: Tensor
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: EegConfig) -> None:
         super().__init__(design)
         how = design.preparation
         self.piece = min(round(PIECE * how.rate), how.length)
@@ -86,7 +86,7 @@ class Attention(nn.Module):
 class ConvTransformer(Network):
     """Chen and Atyabi: a second at 200 Hz becomes 173 tokens of 64, read by 16 heads."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: EegConfig) -> None:
         super().__init__(design)
         how = design.preparation
         kernel = min(round(0.14 * how.rate), how.length)
@@ -114,7 +114,7 @@ class ConvTransformer(Network):
 class CnnLstm(Network):
     """Ford and Atyabi: each channel is convolved alone, and the LSTM is the first to mix them."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: EegConfig) -> None:
         super().__init__(design)
         self.width = len(design.preparation.channels)
         self.convolve = nn.Sequential(
@@ -134,6 +134,6 @@ class CnnLstm(Network):
         return self.head(states.mean(1))
 
 
-def build(design: Design) -> nn.ModuleDict:
+def build(design: EegConfig) -> nn.ModuleDict:
     kinds = {"cnn3d-gru": Cnn3dGru, "conv-transformer": ConvTransformer, "cnn-lstm": CnnLstm}
     return nn.ModuleDict({"network": kinds[design.method](design)})

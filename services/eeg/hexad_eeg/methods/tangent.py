@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from hexad_eeg.methods.design import Design
+from hexad_eeg.methods.config import EegConfig
 
 BANDS = ((7, 11), (10, 14), (14, 22), (20, 32), (8, 30))  # Hz; the eyes move more slowly than any
 FEW_CHANNELS, NARROW = 8, ((9, 12), (11, 13.5))  # so few features leave room for these bands too
@@ -93,7 +93,7 @@ class Centre:
         )  # an artefact then counts for little more than a clear trial
 
 
-def features(windows: np.ndarray, design: Design, past: Centre | None = None) -> np.ndarray:
+def features(windows: np.ndarray, design: EegConfig, past: Centre | None = None) -> np.ndarray:
     """Of the trials of one run. With a `past`, each is re-centred on those up to it alone."""
     if design.preparation.table:
         return windows.reshape(len(windows), -1)

@@ -4,10 +4,10 @@ from pydantic import Field
 
 from hexad.schema import Schema
 from hexad.task import Output
-from hexad_eeg.reading import Reading
+from hexad_eeg.inputs import ReadOptions
 
 
-class Watching(Reading):
+class Watching(ReadOptions):
     threshold: float = Field(0.7, gt=0, lt=1, description="the risk at which an alarm sounds")
     refractory: float | None = Field(
         None, ge=0, description="minutes after an alarm in which none sounds; the model's horizon"

@@ -5,26 +5,28 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from hexad import media
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.model import no_progress
-from hexad.store import Bundle
+from hexad.io import media_types
+from hexad.models.loaded import no_progress
+from hexad.models.store import Bundle
 from hexad.task import Progress, Record, SessionTask, Writer
-from hexad_eeg import labels
 from hexad_eeg.formats.files import SUFFIXES
-from hexad_eeg.live import Live, sliding
+from hexad_eeg.inputs import Signal, opened, records
+from hexad_eeg.methods.config import EegConfig
 from hexad_eeg.methods.decoder import Decoder, describe
-from hexad_eeg.methods.design import Design
-from hexad_eeg.reading import Signal, opened, records
-from hexad_eeg.recording import Recording
 from hexad_eeg.seizure.plot import write_png
 from hexad_eeg.seizure.risk import Watch
 from hexad_eeg.seizure.schemas import Alarm, Risks, Watching, Window
-from hexad_eeg.windows import Cutter
+from hexad_eeg.signal import events
+from hexad_eeg.signal.live import Live, sliding
+from hexad_eeg.signal.recording import Recording
+from hexad_eeg.signal.windows import Cutter
 
 
-def cues_of(recording: Recording, design: Design, done: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def cues_of(
+    recording: Recording, design: EegConfig, done: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """Where each window is cut, and the time at which it ends."""
     how = design.preparation
     if not recording.room:
@@ -38,7 +40,7 @@ def cues_of(recording: Recording, design: Design, done: int = 0) -> tuple[np.nda
     return cues, ends
 
 
-def watch_for(design: Design, options: Watching) -> Watch:
+def watch_for(design: EegConfig, options: Watching) -> Watch:
     refractory = design.horizon if options.refractory is None else options.refractory
     return Watch(options.threshold, 60 * refractory, design.step)
 
@@ -50,7 +52,7 @@ class EegSeizure(SessionTask[Signal, Watching, Risks]):
     batch_cost, unit, rows, rows_alone = 1, "%", "windows", True
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))
     reads_folders = True
-    writers = {"png": Writer(media.PNG, write_png)}
+    writers = {"png": Writer(media_types.PNG, write_png)}
 
     @classmethod
     def read(cls, sources: Sequence[Source], options: Watching) -> Iterator[Record]:
@@ -84,11 +86,11 @@ class EegSeizure(SessionTask[Signal, Watching, Risks]):
         self, cutter: Cutter, cues: np.ndarray, ends: np.ndarray, watch: Watch, progress: Progress
     ) -> Risks:
         design, problems, logits = self._decoder.design, list[str | None](), [np.zeros(0)]
-        for lot in cutter.lots(cues):
-            problems += lot.problems
-            if len(lot.data):
-                logits.append(np.diff(self._decoder.logits(describe(lot.data, design)))[:, 0])
-            progress(100 * len(lot.problems) / len(cues))
+        for batch in cutter.batches(cues):
+            problems += batch.problems
+            if len(batch.data):
+                logits.append(np.diff(self._decoder.logits(describe(batch.data, design)))[:, 0])
+            progress(100 * len(batch.problems) / len(cues))
         scored = np.flatnonzero([not problem for problem in problems])
         risk, sounded = watch.feed(ends[scored], np.concatenate(logits))
         length = design.step if design.preparation.table else design.preparation.end
@@ -108,7 +110,7 @@ class EegSeizure(SessionTask[Signal, Watching, Risks]):
             Alarm(time=x.end, until=x.end + lasting, risk=x.risk or 0) for x in windows if x.alarm
         ]
         faults = [problem for problem in problems if problem]
-        notes = [f"not scored: {labels.counted(faults)}"] if faults else []
+        notes = [f"not scored: {events.counted(faults)}"] if faults else []
         return Risks(windows=windows, alarms=alarms, notes=notes)
 
     def open(self, first: Signal, options: Watching) -> Callable[[Signal], Risks]:

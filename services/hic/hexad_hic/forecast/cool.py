@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hexad_hic.bins import Span
-from hexad_hic.maps import Map, Pixels, chunks, joined
+from hexad_hic.matrix.bins import Span
+from hexad_hic.matrix.maps import Map, Pixels, chunks, joined
 
 
 def write_cool(

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hexad_hic.forecast.design import BLOCKS, Flow
+from hexad_hic.forecast.config import BLOCKS, Flow
 
 SCALES = (4, 4, 4, 2, 2, 2, 1, 1, 1)
 FEATURES = {4: 160, 2: 80, 1: 44}

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hexad.accelerator import accelerated
+from hexad.models.store import Bundle
 from hexad.runtime import Graph, cores, in_batches, load_graphs
-from hexad.store import Bundle
-from hexad_hic import band as bands
-from hexad_hic.bias import unit
+from hexad.runtime.device import accelerated
 from hexad_hic.forecast import layers
-from hexad_hic.forecast.design import BLOCKS, DESIGN, Blend, Flow
-from hexad_hic.maps import chunks
+from hexad_hic.forecast.config import BLOCKS, DESIGN, Blend, Flow
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bias import unit
+from hexad_hic.matrix.maps import chunks
 
 Bands = Sequence[np.ndarray]
 FEWEST_BINS = 5  # a contig with fewer in use is copied
@@ -52,7 +52,7 @@ class Forecaster(ABC):
         """The contacts at each target time, but for a factor at each distance."""
 
 
-class Blender(Forecaster):
+class BlendForecaster(Forecaster):
     inputs = 3
 
     def __init__(self, gates: Graph, reach: int, workers: int) -> None:
@@ -60,7 +60,7 @@ class Blender(Forecaster):
         self.width = self.reach = reach
 
     def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
-        from hexad.parallel import spread
+        from hexad.runtime.parallel import parallel_map
 
         history = layers.History([band / np.float32(unit(band)) for band in given])
         made = [np.zeros_like(given[-1]) for _ in targets]
@@ -74,11 +74,11 @@ class Blender(Forecaster):
                 logs = logs.reshape(pixels.shape[:3]).transpose(0, 2, 1).reshape(-1, self.width)
                 band[slice(*rows)] = np.exp(logs[: rows[1] - rows[0]].clip(-12, 12))
 
-        list(spread(fill, chunks(0, len(made[0]), 768), self._workers))
+        list(parallel_map(fill, chunks(0, len(made[0]), 768), self._workers))
         return made
 
 
-class Warper(Forecaster):
+class DmvfnForecaster(Forecaster):
     """DMVFN on overlapping patches. Its steps are as long as the last, whatever the times."""
 
     inputs = 2
@@ -89,7 +89,7 @@ class Warper(Forecaster):
         self.width, self.reach = design.patch, design.patch // 2
 
     def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
-        from hexad.parallel import spread
+        from hexad.runtime.parallel import parallel_map
 
         patch, stride, size = self.width, self.width // 3, len(given[0])
         frames = [np.pad(over_expected(band), ((stride, 0), (0, 0))) for band in given]
@@ -106,9 +106,9 @@ class Warper(Forecaster):
             return made
 
         starts = range(0, size + 1, stride)
-        lots = [starts[slice(*lot)] for lot in chunks(0, len(starts), self._batch)]
-        for lot, steps in zip(lots, spread(run, lots, self._workers), strict=True):
-            for index, start in enumerate(lot):
+        batches = [starts[slice(*span)] for span in chunks(0, len(starts), self._batch)]
+        for batch, steps in zip(batches, parallel_map(run, batches, self._workers), strict=True):
+            for index, start in enumerate(batch):
                 made = [bands.of_square(step[index], self.reach) * say for step in steps]
                 sums[:, start : start + patch] += [*made, say]
         *totals, weight = sums[:, stride : stride + size]
@@ -154,8 +154,10 @@ class Loaded:
 
     def forecaster(self, reach: int) -> Forecaster:
         if isinstance(self.design, Blend):
-            return Blender(self.graphs["gates"], reach, cores())
-        return Warper(self.graphs, self.design, *((1, 256) if self._on_gpu else (cores(), 4)))
+            return BlendForecaster(self.graphs["gates"], reach, cores())
+        return DmvfnForecaster(
+            self.graphs, self.design, *((1, 256) if self._on_gpu else (cores(), 4))
+        )
 
 
 def network(design: Blend | Flow) -> Any:

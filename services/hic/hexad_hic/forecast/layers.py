@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hexad_hic import band as bands
-from hexad_hic.bias import fit_bias
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bias import fit_bias
 
 BLURS = (0, 0.7, 1.4, 3, 8)  # bins; each layer is what one blur has and the next has lost
 SUMMED = 7  # five of those, and the bins' sharp and smooth terms, add up to the map

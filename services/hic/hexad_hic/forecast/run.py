@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from hexad_hic import band as bands
 from hexad_hic import plot
-from hexad_hic.bias import mappable
-from hexad_hic.bins import Span
 from hexad_hic.forecast.cool import write_cool
 from hexad_hic.forecast.forecasters import FEWEST_BINS, Loaded
 from hexad_hic.forecast.layers import LEARNED
 from hexad_hic.forecast.schemas import Backtest, Forecasting
 from hexad_hic.forecast.scores import MODEL, Scoreboard
 from hexad_hic.forecast.series import Series
-from hexad_hic.reading import NO, chosen_bias
+from hexad_hic.inputs import NO, chosen_bias
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bias import mappable
+from hexad_hic.matrix.bins import Span
 
 NEEDED = 4  # maps: three to forecast from, and one before them for the backtest
 

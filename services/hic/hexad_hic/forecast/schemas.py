@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field
 from hexad.schema import Schema, Text
 from hexad_hic.forecast.layers import LEARNED
 from hexad_hic.forecast.order import listed_times
+from hexad_hic.inputs import ContactMap, Selecting
 from hexad_hic.plot import Drawn
-from hexad_hic.reading import ContactMap, Selecting
 
 BAND, MOST_MAPS = 128, 100
 

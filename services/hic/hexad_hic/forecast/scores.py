@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hexad_hic import band as bands
+from hexad_hic.matrix import band as bands
 
 FARTHEST = 35  # bins, for Pearson's correlation
 HICREP_FARTHEST, HICREP_BLUR = 40, 5  # bins; at 40 kb these are the paper's

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hexad.errors import BadInput
-from hexad_hic import depth
-from hexad_hic.bins import Bins, Span
 from hexad_hic.forecast.order import in_order
-from hexad_hic.formats.offer import Offer
-from hexad_hic.maps import Map
-from hexad_hic.reading import ContactMap, Selecting
+from hexad_hic.formats.multires import Resolutions
+from hexad_hic.inputs import ContactMap, Selecting
+from hexad_hic.matrix import resolution
+from hexad_hic.matrix.bins import Bins, Span
+from hexad_hic.matrix.maps import Map
 
 SPARSEST = 0.15  # of the pixels near the diagonal must hold a contact
 
@@ -31,14 +31,14 @@ def open_series(
 ) -> Series:
     names = _names(given)
     order = in_order(names, times)
-    offers: list[Offer] = [given[index].offer(names[index], options) for index in order]
-    maps = depth.open_maps(offers, options)
+    offers: list[Resolutions] = [given[index].offer(names[index], options) for index in order]
+    maps = resolution.open_maps(offers, options)
     for offer, found in zip(offers, maps, strict=True):
         if not _alike(found.bins, maps[-1].bins, options.chroms):
-            mend = "bin them all on one assembly, or choose a chromosome that they share"
-            raise depth.different(found, maps[-1], mend)
-        if (share := depth.probe(found, options)) < SPARSEST:
-            raise depth.too_sparse(offer, found, options, share, SPARSEST)
+            hint = "bin them all on one assembly, or choose a chromosome that they share"
+            raise resolution.different(found, maps[-1], hint)
+        if (share := resolution.probe(found, options)) < SPARSEST:
+            raise resolution.too_sparse(offer, found, options, share, SPARSEST)
     if odd := [x for x in maps[-1].bins.lengths if not (x.isascii() and x.isprintable())]:
         problem = f"a .cool file cannot hold the chromosome name {odd[0][:40]!r}"
         raise BadInput(f"{maps[-1].name}: {problem}; rename it in plain ASCII")

@@ -9,8 +9,8 @@ import numpy as np
 
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.models.store import Bundle
 from hexad.records import json_records, read_records
-from hexad.store import Bundle
 from hexad.task import Progress, Record, Result, Task, Writer
 from hexad_hic import plot
 from hexad_hic.forecast.forecasters import Loaded
@@ -18,7 +18,7 @@ from hexad_hic.forecast.run import Run
 from hexad_hic.forecast.schemas import Forecast, Forecasting, Maps, Step
 from hexad_hic.forecast.series import need_maps, open_series
 from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
-from hexad_hic.reading import example_map
+from hexad_hic.inputs import example_map
 
 
 def _one_map(source: Source) -> Iterator[Record]:

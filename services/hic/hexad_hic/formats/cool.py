@@ -9,10 +9,10 @@ from hexad import confined
 from hexad.confined import DAMAGED
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_hic.bins import Bins, Span
 from hexad_hic.formats.column import is_usual, read_column
-from hexad_hic.formats.offer import Offer
-from hexad_hic.maps import Map, Pixels
+from hexad_hic.formats.multires import Resolutions
+from hexad_hic.matrix.bins import Bins, Span
+from hexad_hic.matrix.maps import Map, Pixels
 
 MARK = b"\x89HDF"
 DIVISIVE = ("KR", "VC", "VC_SQRT", "SCALE")  # as cooler takes the columns that came from a .hic
@@ -60,7 +60,7 @@ class Cool(Map):
         return confined.call(_bias, self._source, self._group, name, first, span.size)
 
 
-def offer_cool(source: Source) -> Offer:
+def open_cool(source: Source) -> Resolutions:
     sizes = confined.call(_bin_sizes, source)
     if source.part:
         if (part := "/" + source.part.strip("/")) not in sizes:
@@ -74,7 +74,7 @@ def offer_cool(source: Source) -> Offer:
         raise BadInput(f"{source.name} holds {len(sizes)} maps; name one, such as {example}")
     # Cool refuses uneven bins, but only if they are the ones chosen.
     maps = {size or 1: partial(Cool, source, group) for group, size in sizes.items()}
-    return Offer(source.label, maps, source)
+    return Resolutions(source.label, maps, source)
 
 
 def _opened(source: Source, group: str = "/") -> Any:

@@ -8,9 +8,9 @@ import numpy as np
 
 from hexad import grid
 from hexad.errors import BadInput
-from hexad_hic.bins import SMALLEST_BIN
-from hexad_hic.formats.tally import Table, Tally, table
-from hexad_hic.maps import Held, Pixels, joined
+from hexad_hic.formats.accumulator import Accumulator, Table, table
+from hexad_hic.matrix.bins import SMALLEST_BIN
+from hexad_hic.matrix.maps import Held, Pixels, joined
 
 MOST_LABELS = 4  # columns before the numbers
 CHROM = r"(?P<chrom>[^\t|:]+?)"
@@ -82,10 +82,12 @@ def even(size: int, start: int, resolution: int | None) -> Table:
 
 def held(name: str, pixels: Pixels, bins: Table, chrom: str) -> Held:
     """`chrom` is the name for bins that have none."""
-    tally = Tally(bins.resolution, {x or chrom: length for x, length in bins.lengths.items()})
-    places = tally.place([x or chrom for x in bins.chroms], bins.starts)
-    tally.add(places[pixels.rows], places[pixels.columns], pixels.counts)
-    return tally.finish(name, "matrix")
+    accumulator = Accumulator(
+        bins.resolution, {x or chrom: length for x, length in bins.lengths.items()}
+    )
+    places = accumulator.place([x or chrom for x in bins.chroms], bins.starts)
+    accumulator.add(places[pixels.rows], places[pixels.columns], pixels.counts)
+    return accumulator.finish(name, "matrix")
 
 
 def _whole(cell: str) -> str:

@@ -9,11 +9,11 @@ from hexad import grid
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.records import JSON_SUFFIXES
-from hexad_hic.bins import UNNAMED
-from hexad_hic.formats import cool, hic, lists
+from hexad_hic.formats import cool, hic, pairs
 from hexad_hic.formats.dense import read_dense
-from hexad_hic.formats.offer import Offer
-from hexad_hic.maps import Coarser, Map
+from hexad_hic.formats.multires import Resolutions
+from hexad_hic.matrix.bins import UNNAMED
+from hexad_hic.matrix.maps import Coarser, Map
 
 SUFFIXES = ("cool", "mcool", "hic", "matrix", "bed", "pairs", "allvalidpairs", "bedpe", "txt")
 LADDER = (10_000, 20_000, 40_000, 50_000, 100_000, 200_000, 250_000)  # for reads; finest first
@@ -24,43 +24,43 @@ class MapFile:
     source: Source
     bins: Source | None = None  # a HiC-Pro matrix's
 
-    def offer(self, chrom: str | None, resolution: int | None, reach: int | None) -> Offer:
+    def offer(self, chrom: str | None, resolution: int | None, reach: int | None) -> Resolutions:
         """`chrom` and `resolution` stand in for what the file lacks. Of a text file, contacts
         over `reach` bins apart need not be kept."""
         source = self.source
         mark = _mark(source)
         if mark == cool.MARK:
-            return cool.offer_cool(source)
+            return cool.open_cool(source)
         if mark == hic.MARK:
-            return hic.offer_hic(source)
+            return hic.open_hic(source)
         if source.starts_with(cool.MARK) or source.starts_with(hic.MARK):
             raise BadInput(f"{source.name}: this format cannot be read gzipped; gunzip it")
         in_name = re.search(r"(?<![a-z])chr(\d+[LR]?|[XY])(?![a-z\d])", source.name, re.I)
         chrom = chrom or (in_name[0] if in_name else UNNAMED)
-        table = lists.read_bins(self.bins) if self.bins else None
+        table = pairs.read_bins(self.bins) if self.bins else None
 
         def in_bins(size: int) -> int | None:
             return reach and (reach + 1) * -(-(resolution or LADDER[-1]) // size)
 
         with grid.open_grid(source) as text:
-            if columns := lists.columns_of(text, source.suffix):
-                own = lists.own_resolution(text, columns)
+            if columns := pairs.columns_of(text, source.suffix):
+                own = pairs.own_resolution(text, columns)
                 size = own or resolution or LADDER[0]
-                found = lists.read_list(text, source.name, columns, size, in_bins(size))
+                found = pairs.read_list(text, source.name, columns, size, in_bins(size))
                 if not (own or resolution):
                     ladder = {x: partial(Coarser, found.bounded(source), x) for x in LADDER}
-                    return Offer(source.name, ladder, source)
-            elif not lists.has_three_columns(text):
+                    return Resolutions(source.name, ladder, source)
+            elif not pairs.has_three_columns(text):
                 found = read_dense(text, source.name, chrom, resolution)
             elif table:
-                found = lists.read_hicpro(text, source.name, *table, in_bins(table[0].resolution))
+                found = pairs.read_hicpro(text, source.name, *table, in_bins(table[0].resolution))
             else:
-                found = lists.read_dump(text, source.name, chrom)
+                found = pairs.read_dump(text, source.name, chrom)
         return only(found, source)
 
 
-def only(found: Map, source: Source | None = None) -> Offer:
-    return Offer(found.name, {found.bins.resolution: lambda: found}, source)
+def only(found: Map, source: Source | None = None) -> Resolutions:
+    return Resolutions(found.name, {found.bins.resolution: lambda: found}, source)
 
 
 def _mark(source: Source) -> bytes:

@@ -11,9 +11,9 @@ from hexad import confined
 from hexad.confined import DAMAGED
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_hic.bins import Bins, Span
-from hexad_hic.formats.offer import Offer
-from hexad_hic.maps import Map, Pixels, joined
+from hexad_hic.formats.multires import Resolutions
+from hexad_hic.matrix.bins import Bins, Span
+from hexad_hic.matrix.maps import Map, Pixels, joined
 
 MARK = b"HIC\0"
 Answer = TypeVar("Answer")
@@ -54,11 +54,11 @@ class Hic(Map):
         return self._ask(_weights, name, self.bins.offsets[span.chrom] + span.start, span.size)
 
 
-def offer_hic(source: Source) -> Offer:
+def open_hic(source: Source) -> Resolutions:
     if source.part:
         raise BadInput(f"{source.label}: a .hic file has no parts; use --set resolution=N")
     sizes = confined.call(_resolutions, source)
-    return Offer(source.name, {size: partial(Hic, source, size) for size in sizes}, source)
+    return Resolutions(source.name, {size: partial(Hic, source, size) for size in sizes}, source)
 
 
 def _library() -> Any:

@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from hexad.design import BaseDesign
-from hexad_hic import band as bands
-from hexad_hic.bins import SMALLEST_BIN
+from hexad.models.config import ModelConfig
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bins import SMALLEST_BIN
 
 DESIGN = 1
 FEWEST_BINS = 3  # of a domain
@@ -18,7 +18,7 @@ GAP = 5  # bins without contacts, that no domain may span
 FADED = 7  # windows; contacts further apart have no weight left
 
 
-class Design(BaseDesign):
+class BoundaryConfig(ModelConfig):
     design: int = DESIGN
     window: int = 60_000  # bases over which a contact's weight falls by e; kept to 3 to 12 bins
     noisiest: float = 0.12  # the window is widened until a score's noise is below this
@@ -87,7 +87,9 @@ def prominent(values: list[float], least: float) -> list[int]:
     return peaks
 
 
-def call(counts: np.ndarray, bias: np.ndarray, resolution: int, design: Design) -> list[range]:
+def call(
+    counts: np.ndarray, bias: np.ndarray, resolution: int, design: BoundaryConfig
+) -> list[range]:
     """Domains as ranges of bins. They tile each stretch between long gaps."""
     window = float(np.clip(design.window / resolution if resolution >= SMALLEST_BIN else 0, 3, 12))
     widest = 2 * window

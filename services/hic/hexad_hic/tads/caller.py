@@ -4,15 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hexad.parallel import spread
 from hexad.runtime import cores
+from hexad.runtime.parallel import parallel_map
 from hexad.task import Progress
-from hexad_hic import band as bands
-from hexad_hic import depth, plot
-from hexad_hic.bias import are_counts, mappable
-from hexad_hic.bins import Span, spoken
-from hexad_hic.maps import Map
-from hexad_hic.reading import ContactMap, chosen_bias
+from hexad_hic import plot
+from hexad_hic.inputs import ContactMap, chosen_bias
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix import resolution
+from hexad_hic.matrix.bias import are_counts, mappable
+from hexad_hic.matrix.bins import Span, spoken
+from hexad_hic.matrix.maps import Map
 from hexad_hic.tads import boundaries, quality
 from hexad_hic.tads.schemas import Calling, Domain, Domains
 
@@ -34,18 +35,18 @@ class Called:
 
 
 def call_map(
-    given: ContactMap, options: Calling, design: boundaries.Design, progress: Progress
+    given: ContactMap, options: Calling, design: boundaries.BoundaryConfig, progress: Progress
 ) -> Domains:
     offer = given.offer("the matrix", options, WIDTH)
-    (found,) = depth.open_maps([offer], options)
+    (found,) = resolution.open_maps([offer], options)
     spans, parts = options.spans(found), []
     whole = sum(span.size for span in spans)
     workers = min(cores(), WORKERS)
-    for part in spread(lambda span: _call(found, span, options, design), spans, workers):
+    for part in parallel_map(lambda span: _call(found, span, options, design), spans, workers):
         parts.append(part)
         progress(100 * part.span.size / whole)
-    if (share := depth.share_filled(part.filled for part in parts)) < SPARSEST:
-        raise depth.too_sparse(offer, found, options, share, SPARSEST)
+    if (share := resolution.share_filled(part.filled for part in parts)) < SPARSEST:
+        raise resolution.too_sparse(offer, found, options, share, SPARSEST)
     notes, size = list(found.notes), found.bins.resolution
     if left := [part.span.chrom for part in parts if part.bias is None and not part.empty]:
         notes.append(f"too short or too sparse for domains: {', '.join(left)}")
@@ -61,7 +62,7 @@ def call_map(
     )
 
 
-def _call(found: Map, span: Span, options: Calling, design: boundaries.Design) -> Called:
+def _call(found: Map, span: Span, options: Calling, design: boundaries.BoundaryConfig) -> Called:
     counts = found.band(span, WIDTH)
     called = Called(span, bands.filled(counts), empty=not counts.any())
     usable = mappable(counts)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hexad_hic import band as bands
+from hexad_hic.matrix import band as bands
 
 
 def _sums(contacts: np.ndarray, inside: np.ndarray, domains: Sequence[range]) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.cluster import DBSCAN, HDBSCAN, KMeans
 from sklearn.metrics import pairwise_distances, silhouette_score
 
-from hexad_hic import band as bands
-from hexad_hic.bins import SMALLEST_BIN
+from hexad_hic.matrix import band as bands
+from hexad_hic.matrix.bins import SMALLEST_BIN
 from hexad_hic.tads.schemas import Calling
 
 TILE = 100  # bins that are clustered at once

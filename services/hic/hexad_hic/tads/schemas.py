@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from hexad.schema import Schema, Text
+from hexad_hic.inputs import Bases, Selecting
 from hexad_hic.plot import Drawn
-from hexad_hic.reading import Bases, Selecting
 
 PAPER = ("features", "clustering", "window", "min_size")
 Folded = BeforeValidator(

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
-from hexad import media
 from hexad.files import Source
+from hexad.io import media_types
+from hexad.models.store import Bundle
 from hexad.progress import printable
 from hexad.records import json_records, read_records
-from hexad.store import Bundle
 from hexad.task import Progress, Record, Result, Task, Writer
 from hexad_hic import plot
 from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
-from hexad_hic.reading import ContactMap, example_map
-from hexad_hic.tads.boundaries import Design
+from hexad_hic.inputs import ContactMap, example_map
+from hexad_hic.tads.boundaries import BoundaryConfig
 from hexad_hic.tads.caller import call_map
 from hexad_hic.tads.schemas import Calling, Domains
 
@@ -41,7 +41,7 @@ def write_bed(results: Results, out: IO[bytes]) -> None:
 def write_folder(results: Results, out: IO[bytes]) -> None:
     from io import BytesIO
 
-    from hexad.writers import write_zip
+    from hexad.io.writers import write_zip
 
     def with_files() -> Iterator[Result[ContactMap, Domains]]:
         for result in results:
@@ -62,9 +62,9 @@ class HicTads(Task[ContactMap, Calling, Domains]):
     batch_cost, unit, rows = 1, "%", "domains"
     readers = dict.fromkeys(SUFFIXES, _one_map)
     writers = {
-        "bed": Writer(media.TEXT, write_bed),
+        "bed": Writer(media_types.TEXT, write_bed),
         "png": plot.PNG,
-        "zip": Writer(media.ZIP, write_folder),
+        "zip": Writer(media_types.ZIP, write_folder),
     }
 
     @classmethod
@@ -78,7 +78,7 @@ class HicTads(Task[ContactMap, Calling, Domains]):
                 )
 
     def load(self, bundle: Bundle, device: str) -> None:
-        self._design = Design.of(bundle)
+        self._design = BoundaryConfig.of(bundle)
 
     def cost(self, item: ContactMap) -> float:
         return 100

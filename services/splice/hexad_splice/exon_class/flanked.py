@@ -7,14 +7,15 @@ from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.progress import say
 from hexad.task import Record
-from hexad_splice import annotation, dna
+from hexad_splice import dna
+from hexad_splice.formats import gtf
 
 if TYPE_CHECKING:
     from hexad_splice.variants.genome import Genome
 
 INTRON = 75  # bases on each side
 LONGEST = 100_000
-SUFFIXES = ("bed", *annotation.SUFFIXES)
+SUFFIXES = ("bed", *gtf.SUFFIXES)
 _COMPLEMENT = str.maketrans("ACGTRYKMBDHV", "TGCAYRMKVHDB")
 
 Placed = tuple[str | None, str, str, int, int, str]  # name, place, contig, start, end, strand
@@ -92,7 +93,7 @@ def _bed(source: Source) -> Iterator[Placed]:
 
 def _gtf(source: Source) -> Iterator[Placed]:
     """The distinct internal exons; or all, in a list of exons that are not joined."""
-    transcripts = annotation.read_transcripts(source, fewest=1)
+    transcripts = gtf.read_transcripts(source, fewest=1)
     inner = slice(1, -1) if any(len(x.exons) > 1 for x in transcripts) else slice(None)
     every, kept = (
         dict.fromkeys((x.record, *exon, x.strand) for x in transcripts for exon in x.exons[part])

@@ -1,33 +1,23 @@
 """The two methods, each from sequences to the log odds of the classes."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load
 
-from hexad.design import BaseDesign
+from hexad.models.store import Bundle
 from hexad.runtime import cores, in_batches, load_graphs
-from hexad.store import Bundle
 from hexad_splice.dna import Codes, Floats
+from hexad_splice.exon_class.config import END, ExonClassConfig
+from hexad_splice.exon_class.features import describe
 from hexad_splice.exon_class.flanked import INTRON
-from hexad_splice.exon_class.rivals import describe
-from hexad_splice.exons import outline
-from hexad_splice.scanner import EXON_BYTES, TABLES
-from hexad_splice.track import Track
+from hexad_splice.scanner.exons import outline
+from hexad_splice.scanner.scan import EXON_BYTES, TABLES
+from hexad_splice.scanner.track import Track
 
-DESIGN = 1
-END = 144  # the bases that ASPECT reads at each end, the flank included
 ASPECT_BYTES = 300e3  # of a GPU's memory, for an exon
 Method = Callable[[Sequence[Codes]], Floats]
-Branches = Literal["both", "transformer", "cnn"]
-
-
-class Design(BaseDesign):
-    design: int = DESIGN
-    labels: list[str]
-    branches: Branches | None = None  # of ASPECT; the default method has none
-    word: int = 4
 
 
 def aspect_inputs(sequences: Sequence[Codes]) -> tuple[Codes, Floats]:
@@ -39,7 +29,7 @@ def aspect_inputs(sequences: Sequence[Codes]) -> tuple[Codes, Floats]:
 
 
 def load_method(bundle: Bundle, device: str) -> tuple[Method, list[str]]:
-    design = Design.of(bundle)
+    design = ExonClassConfig.of(bundle)
 
     def build() -> Any:
         from hexad_splice.exon_class.networks import networks_of

@@ -4,17 +4,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hexad_splice.exon_class.methods import END, Branches, Design
-from hexad_splice.exon_class.rivals import OWN_TRAITS, RIVAL_TRAITS
-from hexad_splice.exons import FRAME_TRAITS
-from hexad_splice.networks import Reader
+from hexad_splice.exon_class.config import END, Branches, ExonClassConfig
+from hexad_splice.exon_class.features import COMPETITOR_FEATURES, OWN_FEATURES
+from hexad_splice.scanner.exons import FRAME_FEATURES
+from hexad_splice.scanner.networks import Reader
 
 
 class OpenReader(Reader):
     """The scanner's reader, with its features after its log odds."""
 
-    def forward(self, bases: Tensor, traits: Tensor) -> Tensor:
-        features = self.features(bases, traits)
+    def forward(self, bases: Tensor, exon_features: Tensor) -> Tensor:
+        features = self.features(bases, exon_features)
         return torch.cat([self.out(features), features], 1)
 
 
@@ -22,23 +22,24 @@ class Member(nn.Module):
     def __init__(self, classes: int, width: int = 48) -> None:
         super().__init__()
         self.rivals = nn.ModuleList(
-            nn.Sequential(nn.Linear(RIVAL_TRAITS, 32), nn.SiLU(), nn.Linear(32, 16)) for _ in "ad"
+            nn.Sequential(nn.Linear(COMPETITOR_FEATURES, 32), nn.SiLU(), nn.Linear(32, 16))
+            for _ in "ad"
         )
-        self.frames = nn.Linear(FRAME_TRAITS, 16)
-        self.traits = nn.Linear(OWN_TRAITS + 3 * 16, width)
+        self.frames = nn.Linear(FRAME_FEATURES, 16)
+        self.traits = nn.Linear(OWN_FEATURES + 3 * 16, width)
         self.features = nn.Sequential(nn.Dropout(0.3), nn.Linear(Reader.FEATURES, width))
         self.out = nn.Sequential(
             nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, classes)
         )
 
     def forward(self, features: Tensor, own: Tensor, rivals: Tensor, frames: Tensor) -> Tensor:
-        # The first trait is 0 where a site has fewer rivals than there is room for.
+        # The first feature is 0 where a site has fewer rivals than there is room for.
         threats = (
             F.softplus((weigh(side) - 20 * (1 - side[..., :1])).logsumexp(1))
             for weigh, side in zip(self.rivals, rivals.unbind(1), strict=True)
         )
-        traits = torch.cat([own, *threats, F.silu(self.frames(frames)).amax(1)], 1)
-        return self.out(self.traits(traits) + 0.3 * self.features(features))
+        exon_features = torch.cat([own, *threats, F.silu(self.frames(frames)).amax(1)], 1)
+        return self.out(self.traits(exon_features) + 0.3 * self.features(features))
 
 
 class Committee(nn.Module):
@@ -125,7 +126,7 @@ class Aspect(nn.Module):
         return self.out(torch.cat([*found, lengths], 1)).float()
 
 
-def networks_of(design: Design) -> nn.ModuleDict:
+def networks_of(design: ExonClassConfig) -> nn.ModuleDict:
     classes = len(design.labels)
     if design.branches:
         return nn.ModuleDict({"classifier": Aspect(classes, design.branches, design.word)})

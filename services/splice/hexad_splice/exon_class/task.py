@@ -7,20 +7,21 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from hexad.accelerator import accelerated
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.models.store import Bundle
 from hexad.references import Reference
 from hexad.runtime import cores
+from hexad.runtime.device import accelerated
 from hexad.schema import Options, Schema
-from hexad.store import Bundle
 from hexad.task import Output, Progress, Reader, Record, Task
-from hexad_splice import dna, fasta
+from hexad_splice import dna
 from hexad_splice.exon_class import flanked
 from hexad_splice.exon_class.methods import load_method
-from hexad_splice.sites import EXAMPLE
+from hexad_splice.formats import fasta
+from hexad_splice.sites.task import EXAMPLE
 
-LOT, GPU_LOT = 256, 1024  # exons that a thread takes at once
+CHUNK, GPU_CHUNK = 256, 1024  # exons that a thread takes at once
 
 
 class Exon(Schema):
@@ -57,9 +58,9 @@ class ExonClass(Task[Exon, ExonOptions, ExonCall]):
 
     def load(self, bundle: Bundle, device: str) -> None:
         self.method, self.labels = load_method(bundle, device)
-        self._lot = LOT
+        self._chunk = CHUNK
         if accelerated(device):
-            self._lot, self.batch_cost = GPU_LOT, 2_400_000
+            self._chunk, self.batch_cost = GPU_CHUNK, 2_400_000
 
     def cost(self, item: Exon) -> float:
         return len(item.sequence)
@@ -78,9 +79,11 @@ class ExonClass(Task[Exon, ExonOptions, ExonCall]):
         self, batch: Sequence[Exon], options: ExonOptions, progress: Progress
     ) -> list[ExonCall]:
         exons = [dna.encode(item.sequence) for item in batch]
-        lots = [exons[at : at + self._lot] for at in range(0, len(exons), self._lot)]
+        chunks = [exons[at : at + self._chunk] for at in range(0, len(exons), self._chunk)]
         with ThreadPoolExecutor(cores()) as pool:
-            logits = np.concatenate(list((pool.map if len(lots) > 1 else map)(self.method, lots)))
+            logits = np.concatenate(
+                list((pool.map if len(chunks) > 1 else map)(self.method, chunks))
+            )
         odds = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
         return [
             ExonCall(

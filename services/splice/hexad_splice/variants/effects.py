@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hexad_splice import dna
-from hexad_splice.chain import Doubles
 from hexad_splice.dna import Codes, Ints
-from hexad_splice.exons import FLANK
-from hexad_splice.scanner import Calls
-from hexad_splice.track import Track
+from hexad_splice.scanner.chain import Doubles
+from hexad_splice.scanner.exons import FLANK
+from hexad_splice.scanner.scan import Calls
+from hexad_splice.scanner.track import Track
 from hexad_splice.variants.edits import Edit
+from hexad_splice.variants.exon_scorer import ExonScorer, find_candidates
 from hexad_splice.variants.schemas import REACH
-from hexad_splice.variants.weigher import Weigher, find_candidates
 
 if TYPE_CHECKING:  # it brings pysam
     from hexad_splice.variants.genome import Genome
@@ -25,7 +25,7 @@ FAINT = 5e-5  # it would be rounded to 0
 Site = tuple[int, bool, float, float]  # position from 1, whether a donor, reference, alternate
 
 
-class Job(NamedTuple):
+class StrandedEdit(NamedTuple):
     edit: Edit
     strands: str  # "+", "-", or both where no gene says which
 
@@ -34,8 +34,8 @@ Scores = dict[str, list[Site]]  # by strand, each in order of position
 
 
 def site_scores(
-    weigher: Weigher, genome: "Genome", jobs: Sequence[Job], distance: int
-) -> dict[Job, Scores]:
+    weigher: ExonScorer, genome: "Genome", jobs: Sequence[StrandedEdit], distance: int
+) -> dict[StrandedEdit, Scores]:
     """A job's result does not depend on the others."""
     texts = {
         job: genome.bases(job.edit.contig, job.edit.start - PAD, job.edit.end + PAD) for job in jobs
@@ -54,7 +54,7 @@ def site_scores(
     first, last = track.starts[exons.owner] + PAD, track.ends[exons.owner] - PAD
     exons = exons.where((exons.end + FLANK > first) & (exons.start - FLANK < last))
     sites = weigher.sites(track, exons, *_in_use(track, calls, is_minus))
-    found: dict[Job, Scores] = {job: {} for job in jobs}
+    found: dict[StrandedEdit, Scores] = {job: {} for job in jobs}
     compared = _compared(track, [job.edit for job, _ in work], is_minus, sites, distance)
     for (job, strand), some in zip(work, compared, strict=True):
         found[job][strand] = some

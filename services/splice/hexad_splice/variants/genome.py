@@ -12,12 +12,14 @@ import numpy as np
 import orjson
 import pysam
 
-from hexad import cache, references
+from hexad import references
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.models import cache
 from hexad.progress import Meter
-from hexad_splice import annotation, dna, fasta
-from hexad_splice.annotation import Span, plain
+from hexad_splice import dna
+from hexad_splice.formats import fasta, gtf
+from hexad_splice.formats.gtf import Span, plain
 
 FASTA, GENES = "genome.fa", "genes.json"
 pysam.set_verbosity(0)  # its faults come as exceptions, and are put into words here
@@ -168,11 +170,11 @@ def _blocks(text: str) -> Iterator[bytes]:
 def _write_genes(folder: Path, source: Source) -> dict[str, list[Gene]]:
     """A gene reaches as far as its overlapping transcripts do."""
     spans: dict[tuple[str, str, str], list[Span]] = defaultdict(list)
-    for record, strand, exons, symbol in annotation.read_transcripts(source):
+    for record, strand, exons, symbol in gtf.read_transcripts(source):
         spans[record, strand, symbol].append((exons[0][0], exons[-1][1]))
     genes: dict[str, list[Gene]] = defaultdict(list)
     for (record, strand, symbol), some in spans.items():
-        genes[record] += (Gene(*span, strand, symbol) for span in annotation.joined(some))
+        genes[record] += (Gene(*span, strand, symbol) for span in gtf.joined(some))
     (folder / GENES).write_bytes(
         orjson.dumps({record: sorted(map(tuple, some)) for record, some in genes.items()})
     )

@@ -6,9 +6,9 @@ from typing import IO, TYPE_CHECKING
 
 from hexad import pictures
 from hexad.task import Result
-from hexad_splice.plot import draw_stems, finish
+from hexad_splice.formats.vcf import Results
+from hexad_splice.sites.plot import draw_stems, finish
 from hexad_splice.variants.schemas import Alleles, Variant
-from hexad_splice.variants.vcf import Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,7 +7,7 @@ from pydantic import Field
 from hexad.references import Reference
 from hexad.schema import Options, Schema, Text
 from hexad.task import Output
-from hexad_splice.exons import FLANK, LONGEST
+from hexad_splice.scanner.exons import FLANK, LONGEST
 
 Strand = Literal["+", "-"]
 REACH = LONGEST + FLANK  # no site farther from a variant can change

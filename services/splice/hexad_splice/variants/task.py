@@ -8,23 +8,24 @@ from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
-from hexad import media, references
-from hexad.accelerator import accelerated
+from hexad import references
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.io import media_types
+from hexad.models.store import Bundle
 from hexad.runtime import cores
-from hexad.store import Bundle
+from hexad.runtime.device import accelerated
 from hexad.task import Progress, Reader, Record, Task, Writer
-from hexad_splice.variants import vcf
+from hexad_splice.formats import vcf
 from hexad_splice.variants.edits import allele_fault, edit_of, record_fault
-from hexad_splice.variants.effects import Job, Scores, Site, site_scores
+from hexad_splice.variants.effects import Scores, Site, StrandedEdit, site_scores
+from hexad_splice.variants.exon_scorer import load_exon_scorer
 from hexad_splice.variants.genome import Genome, open_genome
 from hexad_splice.variants.plot import write_png
 from hexad_splice.variants.schemas import CHANGES, Alleles, Variant, VariantOptions
 from hexad_splice.variants.view import write_text
-from hexad_splice.variants.weigher import load_weigher
 
-LOT, GPU_LOT = 128, 512  # jobs that a thread takes at once
+CHUNK, GPU_CHUNK = 128, 512  # jobs that a thread takes at once
 SHOWN = 0.02
 ENOUGH = 5  # faults; fewer say nothing of a file as a whole
 FIRST_LOOK = 500  # records
@@ -38,16 +39,16 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
     example_files = ("splice/fos.vcf",)
     readers: ClassVar[dict[str, Reader]] = dict.fromkeys(("vcf", "bcf"), vcf.read_vcf)
     writers: ClassVar = {
-        "vcf": Writer(media.TEXT, vcf.write_vcf),
-        "txt": Writer(media.TEXT, write_text),
-        "png": Writer(media.PNG, write_png),
+        "vcf": Writer(media_types.TEXT, vcf.write_vcf),
+        "txt": Writer(media_types.TEXT, write_text),
+        "png": Writer(media_types.PNG, write_png),
     }
 
     def load(self, bundle: Bundle, device: str) -> None:
-        self.weigher = load_weigher(bundle, device)
-        self._lot = LOT
+        self.weigher = load_exon_scorer(bundle, device)
+        self._chunk = CHUNK
         if accelerated(device):
-            self._lot, self.batch_cost = GPU_LOT, 8_192
+            self._chunk, self.batch_cost = GPU_CHUNK, 8_192
 
     def cost(self, item: Variant) -> float:
         alleles = item.alt.count(",") + 1
@@ -64,14 +65,14 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
     ) -> list[Alleles]:
         genome = _genome(options)
         plans = [[*_plans(genome, variant)] for variant in batch]
-        # In order of position, so that a lot's variants share their reference's exons.
+        # In order of position, so that a chunk's variants share their reference's exons.
         jobs = sorted({job for plan in plans for _, _, some in plan for job, _ in some})
-        lots = [jobs[at : at + self._lot] for at in range(0, len(jobs), self._lot)]
+        chunks = [jobs[at : at + self._chunk] for at in range(0, len(jobs), self._chunk)]
 
         work = partial(site_scores, self.weigher, genome, distance=options.distance)
-        sites: dict[Job, Scores] = {}
+        sites: dict[StrandedEdit, Scores] = {}
         with ThreadPoolExecutor(cores()) as pool:
-            for scored in (pool.map if len(lots) > 1 else map)(work, lots):
+            for scored in (pool.map if len(chunks) > 1 else map)(work, chunks):
                 sites |= scored
         outputs = []
         for variant, plan in zip(batch, plans, strict=True):
@@ -126,7 +127,7 @@ def _of_this_build(genome: Genome, source: Source, records: Iterator[Record]) ->
         )
 
 
-Planned = list[tuple[Job, str | None]]  # with the gene that each is for
+Planned = list[tuple[StrandedEdit, str | None]]  # with the gene that each is for
 
 
 def _plans(genome: Genome, variant: Variant) -> Iterator[tuple[str, str | None, Planned]]:
@@ -138,11 +139,11 @@ def _plans(genome: Genome, variant: Variant) -> Iterator[tuple[str, str | None, 
             continue
         edit = edit_of(genome, variant, alt)
         genes = genome.genes(edit.contig, variant.pos - 1, variant.pos - 1 + len(variant.ref))
-        named: Planned = [(Job(edit, gene.strand), gene.symbol) for gene in genes]
-        yield alt, None, named or [(Job(edit, "+-"), None)]
+        named: Planned = [(StrandedEdit(edit, gene.strand), gene.symbol) for gene in genes]
+        yield alt, None, named or [(StrandedEdit(edit, "+-"), None)]
 
 
-def _scored(planned: Planned, scores: dict[Job, Scores]) -> dict[str, Any]:
+def _scored(planned: Planned, scores: dict[StrandedEdit, Scores]) -> dict[str, Any]:
     effects = [
         (_effect(gene, strand, sites), sites)
         for job, gene in planned

@@ -3,8 +3,8 @@
 from typing import IO
 
 from hexad.progress import printable
+from hexad_splice.formats.vcf import Results
 from hexad_splice.variants.schemas import CHANGES, Allele
-from hexad_splice.variants.vcf import Results
 
 LINE = "{:<22} {:<20} {:<14} {:<12} {:<6} {}\n"
 

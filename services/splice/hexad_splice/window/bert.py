@@ -7,23 +7,15 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from hexad.errors import needs
+from hexad.models.store import Bundle
 from hexad.runtime import Graph, cores, in_batches, load_graphs
-from hexad.schema import Schema
-from hexad.store import Bundle
 from hexad_splice import dna
 from hexad_splice.dna import Codes, Floats, Ints
 from hexad_splice.window.candidate import resized
+from hexad_splice.window.config import Shape
 
 TOKENIZER = "tokenizer.json"
 TOKEN_BYTES = 40e3  # of a GPU's memory, in a network of SpliceBERT's size
-
-
-class Shape(Schema):
-    length: int  # the bases that it reads
-    word: int  # bases in a token, each a base after the last; 0 leaves the cutting to the tokenizer
-    pad: int
-    mask: int
-    encoder: dict[str, Any]  # its configuration in transformers
 
 
 def token_ids(tokenizer: Tokenizer, shape: Shape, windows: Sequence[Codes]) -> Ints:

@@ -8,10 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hexad_splice.dna import G
-from hexad_splice.exons import FRAME_TRAITS
-from hexad_splice.networks import Motifs
-from hexad_splice.window.bert import Shape
-from hexad_splice.window.stack import BANDS, SPAN
+from hexad_splice.scanner.exons import FRAME_FEATURES
+from hexad_splice.scanner.networks import Motifs
+from hexad_splice.window.config import BANDS, SPAN, Shape
 
 
 class SiteReader(Motifs):
@@ -27,7 +26,7 @@ class SiteReader(Motifs):
         self.pool = nn.Buffer(pool, persistent=False)
         self.context = nn.Linear(len(pool) * self.WIDTH, 2 * 64)
         self.signal = nn.Linear(40 * 4, 2 * 64)
-        self.frames = nn.Linear(FRAME_TRAITS, 32)
+        self.frames = nn.Linear(FRAME_FEATURES, 32)
         self.traits = nn.Linear(2 * len(BANDS) + 32, 2 * 48)
         # The window's composition hints at the species, and so at how much each cue counts.
         self.style = nn.Sequential(nn.Linear(self.WIDTH, 16), nn.Tanh(), nn.Linear(16, 176))
@@ -46,8 +45,8 @@ class SiteReader(Motifs):
         pooled = F.dropout((self.pool.to(x.dtype) @ x).flatten(1), 0.1, self.training)
         letters = torch.eye(5, 4, device=bases.device)
         signal = F.embedding(bases[:, SPAN // 2 - 28 : SPAN // 2 + 12], letters).flatten(1)
-        traits = torch.cat([near, F.silu(self.frames(frames)).amax(1)], 1)
-        parts = self.context(pooled), self.signal(signal), self.traits(traits)
+        features = torch.cat([near, F.silu(self.frames(frames)).amax(1)], 1)
+        parts = self.context(pooled), self.signal(signal), self.traits(features)
         cues = F.dropout(F.silu(torch.cat([own(part) for part in parts], 1)), 0.2, self.training)
         cues = cues * (1 + self.style(x.mean(1)))
         hidden = F.silu(self.hidden(cues))

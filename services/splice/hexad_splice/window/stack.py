@@ -6,19 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from hexad.models.store import Bundle
 from hexad.runtime import Graph, cores, in_batches, load_graphs
-from hexad.store import Bundle
-from hexad_splice import dna, screen
+from hexad_splice import dna
 from hexad_splice.dna import Codes, Floats, G, N
-from hexad_splice.exons import BODY, FIRST, LAST, frame_traits
-from hexad_splice.frames import Frames
-from hexad_splice.scanner import EXON_BYTES, Scanner, load_scanner, log_odds
-from hexad_splice.track import Track
+from hexad_splice.scanner import screen
+from hexad_splice.scanner.exons import BODY, FIRST, LAST, frame_features
+from hexad_splice.scanner.frames import Frames
+from hexad_splice.scanner.scan import EXON_BYTES, Scanner, load_scanner, log_odds
+from hexad_splice.scanner.track import Track
 from hexad_splice.window.candidate import are_donors, resized
+from hexad_splice.window.config import BANDS, SPAN
 
-SPAN = 400  # the bases that the network reads; the scanner reads them all
-# Distances into the intron. The best site of each kind between two of them is one trait.
-BANDS = np.array([-200, -150, -110, -75, -45, -20, -7, 0, 1, 8, 21, 40, 56, 76, 111, 151])
 ABSENT, SUREST = -10, 6  # the scanner's log odds for a site that it does not call, and their cap
 
 
@@ -34,7 +33,7 @@ def network_inputs(bases: Codes, tables: Mapping[str, Floats]) -> tuple[Codes, F
         band = np.searchsorted(BANDS[1:], depth, "right")
         np.maximum.at(near, (row, 1 * (is_donor[row] != (kind is screen.DONOR)), band), margin)
     start, shape = np.where(is_donor, site + 1 - BODY, site), np.where(is_donor, FIRST, LAST)
-    frames = frame_traits(track, Frames(track, tables["coding"]), start, start + BODY, shape)
+    frames = frame_features(track, Frames(track, tables["coding"]), start, start + BODY, shape)
     return bases, (np.logaddexp(near, 0) / 4).reshape(len(bases), -1).astype(np.float32), frames
 
 
@@ -66,10 +65,10 @@ class Stack:
         return logits.astype(np.float32), read[:, 1:]
 
     def read(self, windows: Sequence[Codes]) -> Floats:
-        lots = (resized(windows[at : at + 1024], SPAN) for at in range(0, len(windows), 1024))
+        batches = (resized(windows[at : at + 1024], SPAN) for at in range(0, len(windows), 1024))
         tables = self.scanner.tables
         return np.concatenate(
-            [in_batches(self.graph, 64, *network_inputs(x, tables)) for x in lots]
+            [in_batches(self.graph, 64, *network_inputs(x, tables)) for x in batches]
         )
 
     def scanned(self, windows: Sequence[Codes]) -> Floats:

@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from hexad.errors import BadInput
+from hexad.models.store import Bundle
+from hexad.runtime.numerics import sigmoid
 from hexad.schema import Options
-from hexad.store import Bundle
 from hexad.task import Output, Progress, Reader, Task
-from hexad_splice import fasta
 from hexad_splice.dna import Codes, Floats
-from hexad_splice.scanner import chance
-from hexad_splice.schemas import Bases
-from hexad_splice.sites import EXAMPLE
+from hexad_splice.formats import fasta
+from hexad_splice.sites.schemas import Bases
+from hexad_splice.sites.task import EXAMPLE
 from hexad_splice.window.candidate import are_donors, centred
 from hexad_splice.window.stack import Stack
 
@@ -63,7 +63,7 @@ class SpliceWindow(Task[Bases, WindowOptions, Call]):
         rows = [row for row, found in enumerate(outputs) if not isinstance(found, BadInput)]
         if windows := [outputs[row] for row in rows]:
             logits, vectors = self.method(windows)
-            chances = chance(logits).round(5).tolist()
+            chances = sigmoid(logits).round(5).tolist()
             for row, is_donor, score, vector in zip(
                 rows, are_donors(windows), chances, vectors, strict=True
             ):

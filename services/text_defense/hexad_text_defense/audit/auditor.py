@@ -6,17 +6,17 @@ from unicodedata import normalize
 import numpy as np
 
 from hexad.errors import BadInput, TooLarge
-from hexad.model import no_progress
-from hexad.store import Bundle
+from hexad.models.loaded import no_progress
+from hexad.models.store import Bundle
 from hexad.task import Progress
 from hexad_text_defense.audit import latent
 from hexad_text_defense.audit.content import Content
 from hexad_text_defense.audit.groups import Group
 from hexad_text_defense.audit.ridge import standardised
-from hexad_text_defense.audit.schemas import Auditing, Design, Verdict
+from hexad_text_defense.audit.schemas import AuditConfig, Auditing, Verdict
 from hexad_text_defense.audit.search import SMALLEST_LABEL, Search
-from hexad_text_defense.networks import Network
 from hexad_text_defense.rows import Row, spellings
+from hexad_text_defense.runtime.networks import Network
 from hexad_text_defense.words import cleaned
 
 FEWEST_ROWS, MOST_ROWS, MOST_LABELS = 50, 250_000, 200
@@ -68,7 +68,7 @@ class DataSet:
 
 class Auditor:
     def __init__(self, bundle: Bundle, device: str) -> None:
-        encoder = Design.of(bundle).encoder
+        encoder = AuditConfig.of(bundle).encoder
         self.encoder = Network.load(encoder, bundle, device)
 
     def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> np.ndarray:

@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from hexad.design import BaseDesign
-from hexad.pretrained import Pretrained
+from hexad.models.config import ModelConfig
+from hexad.models.pretrained import Pretrained
 from hexad.task import Output
 from hexad_text_defense.rows import Columns
 
 
-class Design(BaseDesign):
+class AuditConfig(ModelConfig):
     design: Literal[1] = 1
     encoder: Pretrained
 

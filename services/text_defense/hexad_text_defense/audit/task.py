@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
 from typing import IO
 
-from hexad import media
 from hexad.files import Source
+from hexad.io import media_types
+from hexad.io.writers import write_zip
+from hexad.models.store import Bundle
 from hexad.records import column_records
-from hexad.store import Bundle
 from hexad.task import Kind, Progress, Record, Result, Task, Writer
-from hexad.writers import write_zip
 from hexad_text_defense.audit import pages
 from hexad_text_defense.audit.auditor import Auditor, DataSet
 from hexad_text_defense.audit.copies import cleaned_copy
@@ -30,9 +30,9 @@ class TextAudit(Task[Row, Auditing, Verdict]):
     kind, unit = Kind.WHOLE_SET, "rows"
     example_files = ("text/diners.csv",)
     writers = {
-        "html": Writer(media.HTML, pages.write_html),
-        "txt": Writer(media.TEXT, pages.write_plain),
-        "zip": Writer(media.ZIP, write_folder),
+        "html": Writer(media_types.HTML, pages.write_html),
+        "txt": Writer(media_types.TEXT, pages.write_plain),
+        "zip": Writer(media_types.ZIP, write_folder),
     }
 
     @classmethod

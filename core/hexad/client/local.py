@@ -1,0 +1,81 @@
+"""`hexad.load`: a model in this process."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Any
+
+import orjson
+
+from hexad.client.inputs import Given, Inputs, as_json, prepared
+from hexad.client.results import Fields, Results
+from hexad.errors import BadInput
+from hexad.io import outputs
+from hexad.io.writers import Failures
+from hexad.models.cards import card
+from hexad.models.loaded import Model
+from hexad.models.store import Store
+from hexad.records import listed_records
+from hexad.scoring import local
+from hexad.task import Result, Stream, StreamTask
+
+
+class LocalModel:
+    def __init__(self, name: str) -> None:
+        self._model = Model(Store().open(name))
+        self.card = Fields(card(self._model.bundle))
+
+    def __repr__(self) -> str:
+        return f"<{self._model.name}@{self._model.version}: {self.card.description}>"
+
+    @contextmanager
+    def _scored(self, given: Given, options: Any) -> Iterator[Iterator[Result[Any, Any]]]:
+        model, options = self._model, orjson.loads(as_json(options))
+        if given.sources:
+            with local.scored(model, local.files_for(model, given.sources), options) as results:
+                yield results
+            return
+        parsed = model.task.options.parse(options, local=True)
+
+        def each() -> Iterator[Result[Any, Any]]:
+            for batch, _ in model.batches(listed_records(orjson.loads(as_json(given.records)))):
+                model.predict(batch, parsed)
+                yield from batch
+
+        yield each()
+
+    def predict(self, inputs: Inputs, /, **options: Any) -> Results:
+        with prepared(inputs) as given, self._scored(given, options) as results:
+            return Results((result.to_json() for result in results), self.card)
+
+    def score(self, inputs: Inputs, output: str | os.PathLike[str], /, **options: Any) -> Failures:
+        """Write a file whose suffix picks the format, or FOLDER/, as `hexad score -o` does."""
+        with (
+            prepared(inputs) as given,
+            self._scored(given, options) as results,
+            outputs.opened(os.fspath(output), None, given.sources) as (form, out),
+        ):
+            return local.write(self._model, results, form, out)
+
+    def stream(self, record: dict[str, Any], /, **options: Any) -> Iterator[str]:
+        """The pieces of one record's text, as they are written."""
+        if not isinstance(task := self._model.task, StreamTask):
+            raise BadInput(f"{self._model.name} does not stream")
+        (((result,), _),) = self._model.batches(listed_records([record]))
+        if result.error:
+            raise result.error
+        pieces = SimpleQueue[str | None]()
+        stream = Stream[Any](pieces.put)
+        stream.add_done_callback(lambda _: pieces.put(None))
+        try:
+            task.start(result.input, task.options.parse(options, local=True), stream)
+            yield from iter(pieces.get, None)
+            stream.result()
+        finally:
+            stream.cancel()
+
+
+def load(model: str) -> LocalModel:
+    """A model by its name in `hexad models`, or as NAME@VERSION."""
+    return LocalModel(model)

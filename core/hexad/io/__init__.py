@@ -1,0 +1,1 @@
+"""Inputs, outputs and the file formats that every task shares."""

@@ -1,0 +1,177 @@
+"""Write results: the formats that every task has, beside its own."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import IO, Any
+
+import orjson
+
+from hexad.errors import BadInput, needs, unknown
+from hexad.io import media_types
+from hexad.progress import printable
+from hexad.schema import plain_type
+from hexad.task import Result, Task, Writer
+
+Results = Iterable[Result[Any, Any]]
+AnyTask = type[Task[Any, Any, Any]]
+SHOWN = 10
+
+
+@dataclass
+class Failures:
+    """How many records failed, and why the first few did: not every format has a place for it."""
+
+    count: int = 0
+    messages: list[str] = field(default_factory=list)
+
+    def watch(self, results: Results) -> Iterator[Result[Any, Any]]:
+        for result in results:
+            if result.error:
+                self.count += 1
+                if self.count <= SHOWN:
+                    self.messages.append(str(result.error)[:400])
+            yield result
+
+
+def writers(task: AnyTask, model: str, version: str) -> dict[str, Writer]:
+    return {
+        "json": Writer("application/json", partial(_json, model, version)),
+        "jsonl": Writer("application/jsonl", _jsonl),
+        "csv": Writer("text/csv; charset=utf-8", partial(_delimited, task, ",")),
+        "tsv": Writer("text/tab-separated-values; charset=utf-8", partial(_delimited, task, "\t")),
+        "parquet": Writer("application/vnd.apache.parquet", partial(_parquet, task)),
+        "txt": Writer(media_types.TEXT, partial(_readable, task)),
+        "zip": Writer(media_types.ZIP, write_zip),
+        **task.writers,
+    }
+
+
+def find_writer(task: AnyTask, model: str, version: str, name: str) -> Writer:
+    known = writers(task, model, version)
+    if name.lower() not in known:
+        raise BadInput(unknown("format", name, known))
+    return known[name.lower()]
+
+
+def answer(model: str, version: str, results: Results) -> bytes:
+    return orjson.dumps(
+        {"model": model, "version": version, "results": [r.to_json() for r in results]}
+    )
+
+
+def _json(model: str, version: str, results: Results, out: IO[bytes]) -> None:
+    out.write(answer(model, version, results))
+
+
+def _jsonl(results: Results, out: IO[bytes]) -> None:
+    for result in results:
+        out.write(orjson.dumps(result.to_json(), option=orjson.OPT_APPEND_NEWLINE))
+
+
+def write_zip(results: Results, out: IO[bytes], **common: bytes) -> None:
+    """results.jsonl and each record's files: the first record's on top, the others' in 2/, 3/...
+
+    The `common` files are about the records as a whole.
+    """
+    import zipfile
+
+    lines = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        for number, result in enumerate(results, 1):
+            _jsonl([result], lines)
+            for name, content in (result.output.files if result.output else {}).items():
+                archive.writestr(
+                    zipfile.ZipInfo(f"{number}/{name}" if number > 1 else name), content
+                )
+        for name, content in (common | {"results.jsonl": lines.getvalue()}).items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+
+
+def _columns(task: AnyTask) -> dict[str, str | None]:
+    """A table's columns with their types; None for those that hold JSON."""
+    schema = task.output.model_json_schema()
+    fields = dict(schema["properties"])
+    if task.rows:
+        item = schema["$defs"][fields.pop(task.rows)["items"]["$ref"].split("/")[-1]]
+        fields = ({} if task.rows_alone else fields) | item["properties"]
+    return {
+        "id": "string",
+        **{name: plain_type(f) for name, f in fields.items()},
+        "error": "string",
+    }
+
+
+def table_rows(
+    results: Iterable[dict[str, Any]], rows: str | None, rows_alone: bool
+) -> Iterator[dict[str, Any]]:
+    """A record with nothing to list still gets a row, so that none goes missing."""
+    for result in results:
+        record = result | {"error": result.get("error", {}).get("message")}
+        items: Any = record.pop(rows or "", None)
+        if rows_alone:
+            record = {name: record[name] for name in ("id", "error")}
+        yield from (record | item for item in items or [{}])
+
+
+def _rows(task: AnyTask, results: Results) -> Iterator[dict[str, Any]]:
+    named = (result.to_json() | {"id": str(result.id)} for result in results)
+    for row in table_rows(named, task.rows, task.rows_alone):
+        yield {name: _flat(value) for name, value in row.items()}
+
+
+def _flat(value: Any) -> Any:
+    return orjson.dumps(value).decode() if isinstance(value, list | dict) else value
+
+
+def _delimited(task: AnyTask, separator: str, results: Results, out: IO[bytes]) -> None:
+    text = io.TextIOWrapper(out, encoding="utf-8", newline="")
+    try:
+        table = csv.DictWriter(text, list(_columns(task)), delimiter=separator)
+        table.writeheader()
+        table.writerows({k: _inert(v) for k, v in row.items()} for row in _rows(task, results))
+    finally:
+        text.detach()
+
+
+def _inert(cell: Any) -> Any:
+    """Keep a spreadsheet from running text as a formula. A lone sign is a strand, and harmless."""
+    return f"'{cell}" if isinstance(cell, str) and len(cell) > 1 and cell[0] in "=+-@\t\r" else cell
+
+
+def _parquet(task: AnyTask, results: Results, out: IO[bytes]) -> None:
+    with needs("tables"):
+        import pyarrow
+        import pyarrow.parquet
+    types = {"number": "double", "integer": "int64", "boolean": "bool"}
+    schema = pyarrow.schema(
+        [(name, types.get(kind or "", "string")) for name, kind in _columns(task).items()]
+    )
+    rows = _rows(task, results)
+    with pyarrow.parquet.ParquetWriter(out, schema) as table:
+        while group := list(islice(rows, 65536)):
+            table.write_table(pyarrow.Table.from_pylist(group, schema))
+
+
+def aligned(rows: Iterable[Iterable[object]]) -> list[str]:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _readable(task: AnyTask, results: Results, out: IO[bytes]) -> None:
+    for result in results:
+        record = result.to_json()
+        title = printable(str(record.pop("id")))
+        if result.error:
+            lines = [f"{title}: failed"]
+        elif task.rows:
+            items = record.pop(task.rows)
+            lines = [f"{title}: {len(items):,} {task.rows}", *aligned(record.items())]
+            lines += aligned([*items[:1], *(map(_flat, item.values()) for item in items)])
+        else:
+            lines = [title, *aligned((name, _flat(value)) for name, value in record.items())]
+        out.write("\n".join([*lines, ""]).encode())

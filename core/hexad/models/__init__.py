@@ -1,0 +1,1 @@
+"""Model bundles: their store, their pretrained bases and conversions, and a loaded model."""

@@ -1,0 +1,135 @@
+"""Pretrained networks in a bundle: a base from the hub or a folder, and perhaps an adapter."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hexad.errors import Unavailable
+from hexad.models import cache
+from hexad.models.store import Bundle
+from hexad.schema import Schema
+
+# The bases whose results were measured to hold in half precision. Any other might overflow.
+HOLD_IN_HALF = {
+    "FacebookAI/roberta-base",
+    "FacebookAI/xlm-roberta-base",
+    "HuggingFaceTB/SmolLM2-360M",
+    "distilbert/distilbert-base-uncased",
+    "intfloat/e5-small-v2",
+    "sentence-transformers/all-MiniLM-L6-v2",
+}
+
+
+class Adapter(Schema):
+    """A LoRA adapter's shape."""
+
+    rank: int
+    alpha: float
+    modules: list[str]
+    whole: list[str] = []  # modules that are trained and kept in full, such as a new head
+
+    def attach(self, model: Any) -> Any:
+        from peft import LoraConfig, get_peft_model
+
+        shape = LoraConfig(
+            r=self.rank,
+            lora_alpha=self.alpha,  # type: ignore[arg-type]
+            target_modules=self.modules,
+            modules_to_save=self.whole or None,
+        )
+        return get_peft_model(model, shape)
+
+    def merge(self, model: Any, weights: Mapping[str, Any]) -> Any:
+        """Add an adapter, as peft saved it, to the model's linear layers. It needs no peft."""
+        model.requires_grad_(False)
+        for key, weight in weights.items():
+            name = key.removeprefix("base_model.model.")
+            if ".lora_A." in name:
+                change = weights[key.replace(".lora_A.", ".lora_B.")].float() @ weight.float()
+                own = model.get_parameter(name.replace(".lora_A.", "."))
+                own += change * (self.alpha / self.rank)
+            elif ".lora_B." not in name:
+                model.get_parameter(name).copy_(weight)
+        return model
+
+
+class Pretrained(Schema):
+    """Its files in a bundle are ROLE/adapter.safetensors and, if it has no revision, ROLE/base/."""
+
+    role: str
+    name: str
+    revision: str | None = None  # a commit on the hub; a folder's model is copied into the bundle
+    loader: str  # the class in transformers
+    changes: dict[str, Any] = {}  # to the base's configuration
+    adapter: Adapter | None = None
+
+    @property
+    def adapter_file(self) -> str:
+        return f"{self.role}/adapter.safetensors"
+
+    @property
+    def holds_in_half(self) -> bool:
+        return self.name in HOLD_IN_HALF
+
+    def files(self, bundle: Bundle) -> dict[str, str]:
+        """Its files' checksums."""
+        checksums = bundle.manifest.checksums
+        return {name: checksums[name] for name in checksums if name.startswith(f"{self.role}/")}
+
+    def load(self, bundle: Bundle, *, merged: bool = True) -> tuple[Any, Any]:
+        """The Torch model and its tokenizer."""
+        if self.revision is None:
+            for name in self.files(bundle):
+                bundle.read(name)  # checks it
+        model, tokenizer = self.load_base(bundle.folder / self.role / "base")
+        if not self.adapter:
+            return model, tokenizer
+        from safetensors.torch import load
+
+        weights = load(bundle.read(self.adapter_file))
+        if merged:
+            return self.adapter.merge(model, weights), tokenizer
+        from peft import set_peft_model_state_dict
+
+        model = self.adapter.attach(model)
+        set_peft_model_state_dict(model, weights)
+        return model.eval(), tokenizer
+
+    def load_base(self, folder: Path) -> tuple[Any, Any]:
+        """`folder` is used only if there is no revision."""
+        with loading(self.name) as transformers:
+            place = self.name if self.revision else folder
+            given: dict[str, Any] = {"revision": self.revision, "trust_remote_code": False}
+            loader = getattr(transformers, self.loader)
+            model = loader.from_pretrained(place, dtype="float32", **given, **self.changes)
+            return model.eval(), transformers.AutoTokenizer.from_pretrained(place, **given)
+
+    def converted(self, bundle: Bundle, maker: str) -> Path:
+        """What `maker(folder, bundle's folder, this as JSON)` made of it, from the cache."""
+        identity = [self.model_dump(), self.files(bundle)]
+        return cache.built(self.name, identity, maker, str(bundle.folder), self.model_dump_json())
+
+
+def first_position(model: Any) -> int:
+    """RoBERTa's family counts positions from after its padding token."""
+    return getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
+
+
+@contextmanager
+def loading(name: str) -> Iterator[Any]:
+    """transformers, with progress bars on a terminal only, and its failures put into words."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        yield transformers
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0][:300]
+        raise Unavailable(
+            f"{name} could not be loaded ({cause}); check its name, and that this machine "
+            "reaches the Hugging Face hub or has the model in HF_HOME"
+        ) from None

@@ -1,0 +1,133 @@
+"""Run a bundle's networks: its ONNX export on a CPU, its Torch weights on a GPU."""
+
+import os
+import sys
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hexad.errors import Unavailable, needs
+from hexad.models.store import Bundle
+from hexad.runtime.batch_sizing import BatchSizer
+from hexad.runtime.device import Placement, accelerated
+from hexad.settings import Device, settings
+
+if TYPE_CHECKING:
+    import torch
+
+Graph = Callable[..., np.ndarray]  # arrays in, in the order of `forward`, and one array out
+WEIGHTS = "weights.safetensors"
+
+
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return settings().threads or usable or 1
+
+
+def choose_device(device: Device) -> str:
+    """ "cpu" or "cuda". Importing Torch takes a second, so `auto` first looks for a driver."""
+    drivers = ("/dev/nvidiactl", "/dev/dxg")
+    if device == "cpu" or (
+        device == "auto" and not (any(map(os.path.exists, drivers)) and find_spec("torch"))
+    ):
+        return "cpu"
+    with needs("gpu"):
+        import torch
+    if torch.cuda.is_available():
+        return "cuda"
+    if device == "cuda":
+        raise Unavailable("Torch finds no CUDA device here; use --device cpu")
+    return "cpu"
+
+
+def onnx_session(model: bytes | str, threads: int, *, busy: bool = False) -> Any:
+    """Idle threads sleep, or they would take the cores from the other services and the gateway.
+
+    A graph of many tiny steps wants them `busy`: awake until the end of each run.
+    """
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    entry = ("force_spinning_stop", "1") if busy else ("intra_op.allow_spinning", "0")
+    options.add_session_config_entry(f"session.{entry[0]}", entry[1])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_graph(model: bytes | str, threads: int) -> Graph:
+    """The exporter leaves out inputs that are not used; only the last ones may be such."""
+    session = onnx_session(model, threads)
+    names = [given.name for given in session.get_inputs()]
+
+    def run(*inputs: np.ndarray) -> Any:
+        return session.run(None, dict(zip(names, inputs, strict=False)))[0]
+
+    return run
+
+
+def torch_graph(module: "torch.nn.Module", placement: Placement | None = None) -> Graph:
+    """Without a `placement`, the module runs where it is and as it is."""
+    where = placement or Placement(str(next(module.parameters()).device))
+
+    def run(*inputs: np.ndarray) -> np.ndarray:
+        with where.computing():
+            return where.array(module.eval()(*map(where.tensor, inputs)))
+
+    return run
+
+
+@dataclass(frozen=True)
+class DeviceGraph:
+    """A graph on a GPU. It takes any number of rows, and runs them in batches that fit."""
+
+    graph: Graph
+    sizer: BatchSizer
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        return self.sizer.of_rows(self.graph, *inputs)
+
+
+def in_batches(graph: Graph, size: int, *inputs: np.ndarray) -> np.ndarray:
+    """`size` is for a CPU, where batches that fit the cache run much faster than one large one."""
+    if isinstance(graph, DeviceGraph):
+        return graph(*inputs)
+    starts = range(0, len(inputs[0]), size)
+    return np.concatenate([graph(*(x[at : at + size] for x in inputs)) for at in starts])
+
+
+def load_weights(bundle: Bundle, module: "torch.nn.Module") -> None:
+    from safetensors.torch import load
+
+    module.load_state_dict(load(bundle.read(WEIGHTS)))
+
+
+def load_graphs(
+    bundle: Bundle,
+    names: Iterable[str],
+    build: Callable[[], "torch.nn.Module"],
+    device: str,
+    threads: int,
+    *,
+    row_bytes: float,
+    half: Collection[str] = (),
+) -> dict[str, Graph]:
+    """Each name is a file NAME.onnx, and a child of the module that `build` makes.
+
+    A bundle with no export runs on Torch on the CPU too. For a GPU, `row_bytes` is about the most
+    memory that one row of input takes, and `half` names the graphs that hold in half precision.
+    """
+    if device == "cpu" and all(f"{name}.onnx" in bundle.manifest.checksums for name in names):
+        return {name: onnx_graph(bundle.read(f"{name}.onnx"), threads) for name in names}
+    with needs("gpu"):
+        module = build()
+    load_weights(bundle, module)
+    graphs: dict[str, Graph] = {}
+    for name in names:
+        where = Placement(device, half=name in half)
+        graphs[name] = torch_graph(where.place(module.get_submodule(name)), where)
+        if accelerated(device):
+            graphs[name] = DeviceGraph(graphs[name], BatchSizer(device, 1, row_bytes))
+    return graphs

@@ -1,0 +1,1 @@
+"""Whole runs: scoring files with a journal to resume from, and running a recipe."""

@@ -1,0 +1,129 @@
+"""The batches that a run has scored, in SQLite, so that it can go on after any interruption."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+from pydantic import TypeAdapter
+
+from hexad.errors import HexadError, Unavailable
+from hexad.files import Source
+from hexad.io import wire
+from hexad.models.loaded import Batch
+from hexad.task import Output
+
+if TYPE_CHECKING:
+    import sqlite3
+
+FORMAT = 1
+SCHEMA = "CREATE TABLE IF NOT EXISTS parts (key BLOB, part INTEGER, data BLOB, UNIQUE (key, part))"
+PART = 2**28  # bytes; SQLite holds less than a gigabyte in a cell
+SAVE_SECONDS = 0.5  # the most work that is lost, beside the batch under way
+
+
+@contextmanager
+def database(path: Path, schema: str, version: int) -> Iterator["sqlite3.Connection"]:
+    """One transaction. The rollback journal is kept, since WAL fails on network disks."""
+    import sqlite3
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with closing(sqlite3.connect(path, timeout=30)) as connection, connection:
+            (found,) = connection.execute("PRAGMA user_version").fetchone()
+            if found > version:
+                raise Unavailable(f"{path.name} was made by a newer Hexad; upgrade")
+            if not found:
+                connection.executescript(f"{schema}; PRAGMA user_version = {version}")
+            yield connection
+    except (sqlite3.DatabaseError, OSError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise Unavailable(f"{path.name} in HEXAD_HOME cannot be used: {cause}") from None
+
+
+class Journal:
+    """Entries by key. A run that is over in a moment writes nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._on_disk = path, path.exists()
+        self._unsaved: dict[bytes, bytes] = {}
+        self._saved_at = time.monotonic()
+
+    def get(self, key: bytes) -> bytes | None:
+        if key in self._unsaved or not self._on_disk:
+            return self._unsaved.get(key)
+        with database(self.path, SCHEMA, FORMAT) as db:
+            rows = db.execute("SELECT data FROM parts WHERE key = ? ORDER BY part", [key])
+            return b"".join(data for (data,) in rows) or None
+
+    def put(self, key: bytes, entry: bytes) -> None:
+        self._unsaved[key] = entry
+        if time.monotonic() > self._saved_at + SAVE_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        with database(self.path, SCHEMA, FORMAT) as db:
+            for key, entry in self._unsaved.items():
+                starts = range(0, len(entry), PART)
+                rows = ((key, at, memoryview(entry)[at : at + PART]) for at in starts)
+                db.execute("DELETE FROM parts WHERE key = ?", [key])
+                db.executemany("INSERT INTO parts VALUES (?, ?, ?)", rows)
+        self._unsaved, self._saved_at, self._on_disk = {}, time.monotonic(), True
+
+
+def key_of(batch: Batch) -> bytes:
+    """An entry is found by what went in, so it can never answer for other records."""
+
+    def plain(value: Any) -> Any:
+        return [ascii(value.label), value.stamp()] if isinstance(value, Source) else vars(value)
+
+    # A file's name need not be UTF-8.
+    records = [(ascii(result.id), ascii(result.place), result.input) for result in batch]
+    return hashlib.sha256(orjson.dumps(records, plain, orjson.OPT_PASSTHROUGH_DATACLASS)).digest()
+
+
+@cache
+def _unlisted(kind: Any) -> dict[str, TypeAdapter[Any]]:
+    """The fields that only writers see, such as what a picture shows."""
+    fields = kind.model_fields.items()
+    return {name: TypeAdapter(x.annotation) for name, x in fields if x.exclude and name != "files"}
+
+
+def entry_of(batch: Batch) -> bytes:
+    records: list[Any] = []
+    files: list[bytes] = []
+    for result in batch:
+        if output := result.output:
+            fields = output.model_dump()
+            for name, adapter in _unlisted(output.__class__).items():
+                fields[name] = adapter.dump_python(getattr(output, name), mode="json")
+            records.append({"output": fields, "files": list(output.files)})
+            files += output.files.values()
+        else:
+            assert result.error
+            records.append({"error": result.error.to_json()})
+    return wire.pack([orjson.dumps(records), *files])
+
+
+def _is_passing(record: dict[str, Any]) -> bool:
+    """A fault that is not the record's own, such as a time-out, is worth another try."""
+    return "error" in record and HexadError.from_json(record["error"]).status not in (400, 413)
+
+
+def is_final(entry: bytes | None) -> bool:
+    return bool(entry and not any(map(_is_passing, orjson.loads(wire.unpack(entry)[0]))))
+
+
+def restore(batch: Batch, entry: bytes, kind: type[Output], *, retry: bool) -> None:
+    records, *contents = wire.unpack(entry)
+    files = iter(contents)
+    for result, record in zip(batch, orjson.loads(records), strict=True):
+        if "output" in record:
+            named = {name: next(files) for name in record["files"]}
+            result.output = kind.model_validate(record["output"] | {"files": named})
+        elif not (retry and _is_passing(record)):
+            result.error = HexadError.from_json(record["error"])

@@ -1,0 +1,195 @@
+"""OpenAI's completions and chat completions, for any model that streams from a `prompt`."""
+
+import os
+import time
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import orjson
+from pydantic import Field, ValidationError
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from hexad.errors import BadInput, HexadError
+from hexad.io import wire
+from hexad.schema import Schema, explain
+from hexad.serving import web
+from hexad_gateway.dataplane import Card, DataPlane
+
+Json = dict[str, Any]
+MOST_PROMPTS = 2048  # in a request
+# Clients often spell out these defaults, which ask for nothing.
+NEUTRAL: Json = {
+    "n": 1,
+    "best_of": 1,
+    "echo": False,
+    "suffix": "",
+    "logprobs": False,
+    "logit_bias": {},
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "store": False,
+    "tools": [],
+    "tool_choice": "none",
+    "response_format": {"type": "text"},
+}
+
+
+class StreamOptions(Schema):
+    include_usage: bool = False
+
+
+class _Call(Schema):
+    """Whatever else a request holds is one of the model's input fields or options."""
+
+    model: str
+    stream: bool = False
+    stream_options: StreamOptions = Field(default_factory=StreamOptions)
+    user: str = ""  # names the caller's own user, and changes nothing
+    prefix: ClassVar[str]
+    objects: ClassVar[tuple[str, str]]  # what an answer and a chunk are called
+
+    def prompts(self) -> list[str]:
+        raise NotImplementedError
+
+    def content(self, text: str, *, first: bool) -> Json:
+        raise NotImplementedError
+
+
+class Completion(_Call):
+    """Continue a prompt, or each of several."""
+
+    prompt: str | list[str]
+    prefix, objects = "cmpl", ("text_completion", "text_completion")
+
+    def prompts(self) -> list[str]:
+        if isinstance(self.prompt, list) and len(self.prompt) > MOST_PROMPTS:
+            raise BadInput(f"prompt: give at most {MOST_PROMPTS:,} at a time")
+        return [self.prompt] if isinstance(self.prompt, str) else self.prompt or [""]
+
+    def content(self, text: str, *, first: bool) -> Json:
+        return {"text": text}
+
+
+class Part(Schema):
+    type: Literal["text"]
+    text: str
+
+
+class Message(Schema):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[Part]
+
+
+class Chat(_Call):
+    """Continue the text of the messages, a line each."""
+
+    messages: list[Message] = Field(min_length=1)
+    prefix, objects = "chatcmpl", ("chat.completion", "chat.completion.chunk")
+
+    def prompts(self) -> list[str]:
+        texts = [x.content for x in self.messages]
+        lines = [x if isinstance(x, str) else "".join(part.text for part in x) for x in texts]
+        return ["\n".join(lines) if lines[-1].strip() else ""]
+
+    def content(self, text: str, *, first: bool) -> Json:
+        role = {"role": "assistant"} if first else {}
+        return {"delta" if self.stream else "message": role | {"content": text}}
+
+
+PATHS: dict[str, type[_Call]] = {"/v1/completions": Completion, "/v1/chat/completions": Chat}
+
+
+def error_body(error: HexadError, param: str | None = None, code: str | None = None) -> Json:
+    kind = "server_error" if error.status >= 500 else "invalid_request_error"
+    fields = {"message": str(error), "type": kind, "param": param, "code": code or error.code}
+    return {"error": fields}
+
+
+async def _complete(plane: DataPlane, kind: type[_Call], request: Request) -> Response:
+    body = web.parse_object(await web.limited(request, wire.LARGEST_STREAMED).body(), "the body")
+    given = {name: value for name, value in body.items() if value is not None}
+    if "max_completion_tokens" in given:
+        given["max_tokens"] = given.pop("max_completion_tokens")
+    try:
+        call = kind.model_validate(given)
+    except ValidationError as error:
+        param = str(error.errors()[0]["loc"][0])
+        return web.json_response(error_body(BadInput(explain(error)), param), 400)
+    card = await plane.card(call.model)
+    fields, options = (card[part]["properties"].keys() for part in ("input", "options"))
+    if not card["streamed"] or "prompt" not in fields:
+        raise BadInput(f"{card['model']} writes no text; use /v1/models/{card['model']}/predict")
+    rest = {name: value for name, value in given.items() if name not in kind.model_fields}
+    for name, value in rest.items():
+        neutral = (
+            name in NEUTRAL and value == NEUTRAL[name] and (name != "logprobs" or value is False)
+        )
+        if name not in (fields - {"prompt"}) | options and not neutral:
+            refusal = BadInput(f"the parameter {name!r} is not supported; leave it out")
+            return web.json_response(error_body(refusal, name, "unsupported_parameter"), 400)
+    shared = {name: rest.pop(name) for name in fields & rest.keys()}
+    inputs = [shared | {"prompt": prompt} for prompt in call.prompts()]
+    chosen = {name: rest[name] for name in options & rest.keys()}
+    sent = orjson.dumps({"inputs": inputs, "options": chosen})
+    top = {"id": f"{call.prefix}-{os.urandom(12).hex()}", "created": int(time.time())}
+    top |= {"model": call.model, "object": call.objects[call.stream]}
+    if call.stream:
+        chunks = _chunks(call, top, await plane.stream(call.model, sent))
+        events = web.framed(chunks, b"data: %b\n\n", error_body, b"data: [DONE]\n\n")
+        return web.Streamed(events, "text/event-stream")
+    answer = await web.while_connected(request, plane.predict(call.model, sent))
+    return web.json_response(top | _whole(call, card, _results(orjson.loads(answer))))
+
+
+def _results(answer: Mapping[str, Any]) -> list[Json]:
+    for result in answer["results"]:
+        if "error" in result:
+            raise HexadError.from_json(result["error"])
+    return answer["results"]
+
+
+def _choice(call: _Call, index: int, text: str, reason: str | None, *, first: bool) -> Json:
+    ending = {"index": index, "logprobs": None, "finish_reason": reason}
+    return call.content(text, first=first) | ending
+
+
+def _usage(results: list[Json]) -> Json:
+    counts = {
+        x: sum(result[x] for result in results) for x in ("prompt_tokens", "completion_tokens")
+    }
+    return counts | {"total_tokens": sum(counts.values())}
+
+
+def _whole(call: _Call, card: Card, results: list[Json]) -> Json:
+    choices = [
+        _choice(call, index, result[card["streamed"]], result["finish_reason"], first=True)
+        for index, result in enumerate(results)
+    ]
+    return {"choices": choices, "usage": _usage(results)}
+
+
+async def _chunks(call: _Call, top: Json, events: AsyncGenerator[Json]) -> AsyncGenerator[Json]:
+    first = True
+    async with aclosing(events):
+        async for event in events:
+            if "text" in event:
+                yield top | {
+                    "choices": [_choice(call, event["index"], event["text"], None, first=first)]
+                }
+                first = False
+    results = _results(event)
+    for index, result in enumerate(results):
+        yield top | {"choices": [_choice(call, index, "", result["finish_reason"], first=first)]}
+    if call.stream_options.include_usage:
+        yield top | {"choices": [], "usage": _usage(results)}
+
+
+def routes(plane: DataPlane) -> list[Route]:
+    return [
+        Route(path, partial(_complete, plane, kind), methods=["POST"])
+        for path, kind in PATHS.items()
+    ]

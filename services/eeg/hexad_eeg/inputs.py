@@ -1,0 +1,146 @@
+"""What all three tasks take: a recording as a file or as JSON, and the options for reading it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, InstanceOf, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from hexad.errors import BadInput, HexadError
+from hexad.files import Source
+from hexad.records import JSON_SUFFIXES, json_records
+from hexad.schema import Options, Schema, Text
+from hexad.task import Record
+from hexad_eeg.formats.files import RecordingFile, recording_files
+from hexad_eeg.signal.channels import canonical
+from hexad_eeg.signal.events import parse_rules
+from hexad_eeg.signal.recording import Event, Recording, of_array, of_epochs
+
+UNITS = {"v": "V", "volts": "V", "mv": "mV", "uv": "uV", "µv": "uV", "μv": "uV", "microvolts": "uV"}
+
+
+def _as_unit(value: Any) -> Any:
+    return UNITS.get(value.strip().lower(), value) if isinstance(value, str) else value
+
+
+def names_in(text: str | None) -> list[str]:
+    return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
+class ReadOptions(Options):
+    sfreq: float | None = Field(None, gt=0, description="Hz, for a table or arrays that lack it")
+    unit: Annotated[Literal["V", "mV", "uV"] | None, BeforeValidator(_as_unit)] = Field(
+        None, description="of the samples, if their size does not tell"
+    )
+    exclude: Text | None = Field(None, description="bad channels, with commas between")
+
+
+class Labelling(ReadOptions):
+    labels: Text | None = Field(
+        None, description="the events that are trials, as T1:left,T2:right or FILES=...;FILES=..."
+    )
+    runs: Text | None = Field(None, description="of a file of epochs, only these runs, as 4,5")
+
+    @field_validator("labels")
+    @classmethod
+    def _are_rules(cls, text: str | None) -> str | None:
+        parse_rules(text or "")
+        return text
+
+
+class Cue(Schema):
+    onset: float = Field(ge=0, lt=1e9, description="seconds from the first sample")
+    label: Text | None = None
+
+
+class Signal(Schema):
+    """In a session, only the first message needs `ch_names` and `sfreq`."""
+
+    data: list[list[float | None]] = Field([], description="each channel's samples")
+    epochs: list[list[list[float | None]]] = Field([], description="or trials, each like that")
+    ch_names: list[Text] = []
+    sfreq: float | None = Field(None, gt=0)
+    tmin: float = Field(0, gt=-1e3, lt=1e3, description="an epoch's first sample, from its cue")
+    events: list[Cue] | None = Field(None, description="without any, a window slides")
+    # Only a reader can make one, so no request can name a file.
+    file: SkipJsonSchema[InstanceOf[RecordingFile] | None] = None
+
+    @model_validator(mode="after")
+    def _is_regular(self) -> Self:
+        if self.data and self.epochs:
+            raise ValueError("give `data` or `epochs`, not both")
+        trials = self.epochs or [self.data]
+        if len({len(x) for x in trials}) > 1 or len({len(row) for x in trials for row in x}) > 1:
+            raise ValueError("every channel needs the same number of samples")
+        if self.ch_names and trials[0] and len(trials[0]) != len(self.ch_names):
+            count = f"{len(self.ch_names)} ch_names but {len(trials[0])} rows"
+            raise ValueError(f"there are {count}; give a row of samples for each channel")
+        return self
+
+    def cues(self) -> list[Event]:
+        found = (Event(cue.onset, cue.label, label=cue.label or "cue") for cue in self.events or ())
+        return sorted(found, key=lambda event: event.onset)
+
+    def recording(self, options: ReadOptions) -> Recording:
+        names, rate = list(map(canonical, self.ch_names)), self.sfreq or options.sfreq
+        if not (names and rate):
+            raise BadInput("give `ch_names` and `sfreq` with `data` or `epochs`, or upload a file")
+        if self.epochs:
+            epochs = np.array(self.epochs, float)
+            if not (length := epochs.shape[-1]):
+                raise BadInput("the epochs have no samples")
+            events = [Event(n * length / rate) for n in range(len(epochs))]
+            return of_epochs("the epochs", names, rate, epochs, self.tmin, events)
+        found = of_array(
+            "the data", names, rate, np.array(self.data, float).reshape(len(names), -1)
+        )
+        found.events = self.cues()
+        return found
+
+
+def adjusted(recording: Recording, options: ReadOptions) -> Recording:
+    recording.unit = options.unit or recording.unit
+    recording.bad_channels |= frozenset(map(canonical, names_in(options.exclude)))
+    if runs := names_in(getattr(options, "runs", None)):
+        known = list(dict.fromkeys(event.run for event in recording.events))
+        recording.events = [event for event in recording.events if event.run in runs]
+        if not recording.events:
+            raise BadInput(
+                f"it has none of those runs; it has {', '.join(known) or 'no numbered runs'}"
+            )
+    return recording
+
+
+@contextmanager
+def named_errors(name: str | None) -> Iterator[None]:
+    try:
+        yield
+    except HexadError as error:
+        if not name or str(error).startswith(name):
+            raise
+        raise type(error)(f"{name}: {error}") from None
+
+
+def opened(signal: Signal, options: ReadOptions, stack: ExitStack) -> Recording:
+    """It can be read for as long as `stack` lasts."""
+    file = signal.file
+    with named_errors(file.source.name if file else None):
+        return adjusted(
+            file.open(options.sfreq, stack) if file else signal.recording(options), options
+        )
+
+
+def records(sources: Sequence[Source]) -> Iterator[Record]:
+    def is_json(source: Source) -> bool:
+        return not source.path.is_dir() and (source.suffix in JSON_SUFFIXES or not source.suffix)
+
+    others = [source for source in sources if not is_json(source)]
+    files = recording_files(others) if others else []
+    for source in sources:
+        if is_json(source):
+            yield from json_records(source)
+        while files and (files[0].source == source or source.path in files[0].source.path.parents):
+            file = files.pop(0)
+            yield Record(file.source.stem, file.source.name, {"file": file})

@@ -1,0 +1,1 @@
+"""The tasks `eeg-motor` and `eeg-finger`."""

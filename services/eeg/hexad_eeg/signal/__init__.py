@@ -1,0 +1,1 @@
+"""Recordings: their channels and events, and the windows that are cut from them."""

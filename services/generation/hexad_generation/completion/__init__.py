@@ -1,0 +1,1 @@
+"""The `rst-complete` task: decoding that is steered by the parser."""

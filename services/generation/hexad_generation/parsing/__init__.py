@@ -1,0 +1,1 @@
+"""The discourse parser, and the `rst-parse` task."""

@@ -1,0 +1,1 @@
+"""The `rst-relation` task."""

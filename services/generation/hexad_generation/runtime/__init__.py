@@ -1,0 +1,1 @@
+"""Convert and run the parser's encoder and the language model."""

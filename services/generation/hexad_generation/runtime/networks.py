@@ -1,0 +1,85 @@
+"""Run the encoder and the language model: in 8 bits on ONNX Runtime, or on Torch on a GPU.
+
+The first gives a row the very same outputs whatever other rows it is run with.
+"""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hexad.models.conversion import GRAPH
+from hexad.runtime import onnx_session
+from hexad.schema import Schema
+
+EMBEDDINGS = "embeddings.npy"
+INPUTS = ("vectors", "positions", "mask", "wanted")
+HIDDEN = np.float32(-1e9)  # in an attention mask
+Cache = Any  # an array of the runtime's own: [keys and values by layer, rows, heads, slots, width]
+
+
+class Shape(Schema):
+    parts: int
+    heads: int
+    width: int
+
+
+class NetworkInfo(Schema):
+    """What conversion found out about a network."""
+
+    shape: Shape | None  # None if it cannot use our attention
+    context: int
+    ends: list[int] = []  # a language model's end-of-text tokens
+    pieces: list[str] = []  # and each token's text; empty for a special token
+
+
+class Network(ABC):
+    merges = False  # whether the passes that threads ask for at one time run as one
+
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+
+    def cache(self, rows: int, slots: int) -> Cache:
+        shape = self._shape
+        return self._zeros((shape.parts, rows, shape.heads, slots, shape.width))
+
+    def __call__(
+        self,
+        ids: np.ndarray,
+        positions: np.ndarray,
+        sees: np.ndarray,
+        wanted: np.ndarray,
+        past: Cache,
+    ) -> tuple[np.ndarray, Cache]:
+        """`sees` is [rows, tokens, slots of the past and then the tokens]. It gives the outputs
+        at the `wanted` tokens, and the tokens' own keys and values."""
+        mask = np.where(sees, np.float32(0), HIDDEN)[:, None]
+        return self._run(ids, [positions.astype(np.int64), mask, wanted.astype(np.int64)], past)
+
+    @abstractmethod
+    def _zeros(self, shape: tuple[int, ...]) -> Cache: ...
+
+    @abstractmethod
+    def _run(
+        self, ids: np.ndarray, given: list[np.ndarray], past: Cache
+    ) -> tuple[np.ndarray, Cache]: ...
+
+
+class OnnxNetwork(Network):
+    def __init__(self, shape: Shape, folder: Path, threads: int) -> None:
+        super().__init__(shape)
+        self._session = onnx_session(str(folder / GRAPH), threads, busy=True)
+        self._names = [given.name for given in self._session.get_inputs()]
+        # Mapped, not read: most of a multilingual vocabulary is never met.
+        self._embeddings = np.load(folder / EMBEDDINGS, mmap_mode="r")
+
+    def _zeros(self, shape: tuple[int, ...]) -> Cache:
+        return np.zeros(shape, np.float32)
+
+    def _run(
+        self, ids: np.ndarray, given: list[np.ndarray], past: Cache
+    ) -> tuple[np.ndarray, Cache]:
+        inputs = [np.asarray(self._embeddings[ids], np.float32), *given, *past]
+        outputs, fresh = self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+        return outputs, fresh

@@ -1,0 +1,126 @@
+"""What both tasks take: maps as files or as JSON, and the options that say how to read them."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, InstanceOf, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from hexad.errors import BadInput, TooLarge
+from hexad.schema import Options, Schema, Text
+from hexad_hic.formats import dense
+from hexad_hic.formats.files import MapFile, only
+from hexad_hic.formats.multires import Resolutions
+from hexad_hic.matrix import bias
+from hexad_hic.matrix.bins import UNNAMED, Span, bases, parse_region
+from hexad_hic.matrix.maps import Map, Pixels
+
+YES, NO, HICHIP = ("true", "yes", "on", "1"), ("false", "no", "off", "none", "0"), "hichip"
+WORKED = 64  # bytes that each bin of the chosen chromosomes counts for
+FARTHEST = 300_000  # bins before a matrix, which are all held; human chr1 at 1 kb has 249,000
+
+
+def _as_bases(value: Any) -> Any:
+    return bases(value.strip()) if isinstance(value, str) else value
+
+
+Bases = Annotated[int, Field(ge=1, le=2**32), BeforeValidator(_as_bases)]
+
+
+class Selecting(Options):
+    chrom: Text | None = Field(
+        None, description="chromosomes, with commas between; also names a bare matrix's"
+    )
+    region: Text | None = Field(None, description="part of one chromosome, such as chr2:8M-48M")
+    resolution: Bases | None = Field(
+        None, description="bases in a bin, such as 40kb; chosen by depth where a file has several"
+    )
+
+    @field_validator("region")
+    @classmethod
+    def _is_region(cls, region: str | None) -> str | None:
+        if region:
+            parse_region(region)
+        return region
+
+    @property
+    def chroms(self) -> list[str]:
+        if self.region:
+            return [parse_region(self.region)[0]]
+        return [name.strip() for name in (self.chrom or "").split(",") if name.strip()]
+
+    def spans(self, found: Map) -> list[Span]:
+        """The parts of a map that were asked for, in its own order."""
+        bins = found.bins
+        try:
+            if not self.region:
+                wanted = {bins.span(chrom) for chrom in self.chroms or bins.lengths}
+                found.check_room(WORKED * sum(span.size for span in wanted))
+                return sorted(wanted, key=lambda span: bins.offsets[span.chrom])
+            span = bins.span(*parse_region(self.region))
+            if self.chrom and bins.find(self.chrom) != span.chrom:
+                raise BadInput("the options chrom and region disagree; give only one")
+            return [span]
+        except BadInput as error:
+            raise BadInput(f"{found.name}: {error}") from None
+
+
+def chosen_bias(
+    balance: str, found: Map, span: Span, counts: np.ndarray, usable: np.ndarray
+) -> np.ndarray:
+    """The option `balance`, as each bin's bias; 0 for a bin that has none."""
+    choice = balance.strip().lower()
+    if choice in NO or not usable.any():
+        return usable.astype(np.float32)
+    if choice in YES:
+        return bias.balanced_bias(counts, usable)
+    if choice == HICHIP:
+        return bias.hichip_bias(counts, usable)
+    stored = {name.lower(): name for name in found.stored_weights()}
+    if choice not in stored:
+        known = ", ".join(["true (Hexad's own)", "false", HICHIP, *stored.values()])
+        raise BadInput(f"{found.name} stores no weights {balance[:30]!r}; balance may be: {known}")
+    values = found.stored_bias(stored[choice], span)
+    return np.where(usable & np.isfinite(values) & (values > 0), values, 0).astype(np.float32)
+
+
+class ContactMap(Schema):
+    matrix: list[list[float | None]] = Field(
+        [], description="a square of contacts, or one triangle of it; null where there is no value"
+    )
+    chrom: Text | None = None
+    start: int = Field(0, ge=0, le=2**40, description="the first bin's first base, from 0")
+    resolution: Bases | None = Field(None, description="bases in a bin")
+    # Only a reader can make one, so no request can name a file.
+    file: SkipJsonSchema[InstanceOf[MapFile] | None] = None
+
+    @model_validator(mode="after")
+    def _is_square(self) -> Self:
+        if not self.file and not self.matrix:
+            raise ValueError("give the contacts as `matrix`, or upload a file")
+        if any(len(row) != len(self.matrix) for row in self.matrix):
+            raise ValueError(f"`matrix` has {len(self.matrix)} rows, so each needs as many values")
+        return self
+
+    def offer(self, name: str, options: Selecting, reach: int | None = None) -> Resolutions:
+        chrom = options.chroms[0] if options.chroms else None
+        if self.file:
+            return self.file.offer(chrom, options.resolution, reach)
+        matrix = np.nan_to_num(np.array(self.matrix, float))
+        rows, columns = matrix.nonzero()
+        bins = dense.even(len(matrix), self.start, self.resolution or options.resolution)
+        if self.start > FARTHEST * bins.resolution:
+            raise TooLarge(
+                f"{name} starts over {FARTHEST:,} bins into its chromosome; lower `start`"
+            )
+        pixels = Pixels(rows, columns, matrix[rows, columns])
+        return only(dense.held(name, pixels, bins, self.chrom or chrom or UNNAMED))
+
+
+def example_map(contrast: float) -> dict[str, Any]:
+    """Two domains of six bins."""
+    rows = [
+        [round(60 * (contrast if i // 6 == j // 6 else 1) / (1 + abs(i - j))) for j in range(12)]
+        for i in range(12)
+    ]
+    return {"matrix": rows, "chrom": "chr1", "resolution": 40_000}

@@ -1,0 +1,1 @@
+"""Contact matrices: their bins, diagonal bands, balancing and resolution."""

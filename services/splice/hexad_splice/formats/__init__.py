@@ -1,0 +1,1 @@
+"""Read and write FASTA, GTF, VCF and genome browser tracks."""

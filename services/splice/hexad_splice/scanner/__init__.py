@@ -1,0 +1,1 @@
+"""The splice-site scanner, on which all four tasks are built."""

@@ -1,0 +1,1 @@
+"""The `splice-sites` task: every donor and acceptor in a sequence."""

@@ -1,0 +1,1 @@
+"""Detect action items and decisions, with their owners and due dates."""

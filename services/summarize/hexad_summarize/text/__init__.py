@@ -1,0 +1,1 @@
+"""A transcript's utterances, sentences, words and speakers."""

@@ -1,0 +1,1 @@
+"""Generate summaries and items, and check them against the transcript."""

@@ -1,0 +1,61 @@
+"""Check that generated text names nothing that the transcript does not."""
+
+import re
+from collections.abc import Iterable
+
+from hexad_summarize.text.words import GRAMMAR, NUMBERS, WORD, bare, stem, word_set
+
+# What minutes add to any talk: words for reporting it, and for asking that something be done.
+_REPORTING_WORDS = word_set(
+    """add address agenda agree approach approve argue arrange ask aspect assign attend became begin
+    began book brief bring brought build built call came change check choice choose chose chosen
+    close come complete concern confirm consider contact continue create deal decide decision
+    describe detail discuss draft due end ensure example explain fell felt final find finish first
+    fix focus follow found gave get give given go goal gone got group held help idea include
+    information inform introduce investigate issue item keep kept know known lead led left look made
+    main make matter meant meet member mention met move need new note offer open option outline
+    overview paid part participant people plan point possible prepare present previous problem
+    progress propose provide put question raise ran reach recap regard remain remind reply report
+    request result review run said saw say schedule see seen send sent set share show shown speak
+    speaker spoke start state status stay step suggest summary take taken talk task team tell
+    thought told took topic try update upcoming use want went work write written wrote"""
+)
+_REPORTING = frozenset(map(stem, _REPORTING_WORDS))
+# An unsaid word with such an ending rewords something; it does not name a thing.
+_REWORDING = re.compile(r"(?:ed|ing|ly|[st]ion|ment|ity|ness|ive|ous|[ae]nce|[ai]ble|i[sz]e)s?$")
+_DAYS = re.compile(r"[a-z]{3,6}days?|tomorrow|tonight")
+
+
+class Said:
+    """The words of some text."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self.words = {bare(word) for text in texts for word in WORD.findall(text)}
+        self.stems = set(map(stem, self.words))
+
+
+def is_reporting(word: str) -> bool:
+    return stem(word) in _REPORTING
+
+
+def unsupported(text: str, passage: Said, meeting: Said) -> list[re.Match[str]]:
+    """Names and numbers must be in the passage that was summarised, other things in the meeting."""
+    return [word for word in WORD.finditer(text) if not _supported(word, passage, meeting)]
+
+
+def _supported(found: re.Match[str], passage: Said, meeting: Said) -> bool:
+    word, key = found[0], bare(found[0])
+    if key in passage.words:
+        return True
+    if (key in NUMBERS and key != "one") or any(map(str.isdigit, key)) or _DAYS.fullmatch(key):
+        return False
+    opens = found.string[: found.start()].rstrip()[-1:] in ("", ".", "?", "!", ":")
+    if not word[1:].islower() and len(word) > 1:
+        return stem(key) in passage.stems
+    if word[0].isupper() and not opens:
+        return False
+    if key in GRAMMAR or is_reporting(key):
+        return True
+    if word[0].isupper():
+        return stem(key) in passage.stems
+    return stem(key) in meeting.stems or bool(_REWORDING.search(key))

@@ -1,0 +1,1 @@
+"""Convert and run the classifier, the masked language model and the sentence encoder."""

@@ -1,3 +1,0 @@
-from hexad.serving.backend import domain_service
-
-service = domain_service("toy")
