@@ -25,7 +25,7 @@ from hexad_splice.sites.task import SpliceSites
 
 MODEL = "splice-sites"
 UNSHARE = ("unshare", "--user", "--map-root-user", "--mount")
-VICTIMS = {"service": "hexad_splice.", "gateway": "hexad_gateway.", "worker": "serving.worker"}
+VICTIMS = {"service": "hexad_splice.", "gateway": "hexad_gateway.", "worker": "job_worker"}
 
 
 def score(genes: Path, out: Path, *flags: str) -> subprocess.Popen[bytes]:
