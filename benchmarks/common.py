@@ -17,8 +17,22 @@ from hexad.serving.supervisor import free_ports
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parent / "examples"
+DATA = Path(os.environ.get("HEXAD_DATA") or HERE.parents[1] / "shared" / "data").absolute()
 HEXAD = str(Path(sys.executable).with_name("hexad"))
 PEERS = Path(os.environ.get("HEXAD_PEERS", HERE.parent / ".venv" / "peers"))
+
+
+def arguments() -> list[str]:
+    """The command's words. One with a slash that names nothing here is a glob under HEXAD_DATA."""
+
+    def found(word: str) -> list[str]:
+        if "/" not in word or os.path.isabs(word) or os.path.exists(word):
+            return [word]
+        if not (paths := sorted(DATA.glob(word))):
+            raise SystemExit(f"{word} is neither here nor in HEXAD_DATA, {DATA}; see docs/data.md")
+        return list(map(str, paths))
+
+    return [path for word in sys.argv[1:] for path in found(word)]
 
 
 def peer(name: str, *requirements: str) -> Path:

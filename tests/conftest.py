@@ -5,10 +5,11 @@ import pytest
 from hypothesis import settings
 
 import hexad  # noqa: F401 (switches the libraries' telemetry off)
+from benchmarks.common import DATA
 from hexad.files import Source
 from hexad.models.loaded import Model
 from hexad.models.store import Store
-from support import PLUGIN, ROOT, add_toy, serving
+from support import PLUGIN, add_toy, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -39,12 +40,9 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def shared():
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip(
-            "needs the public data sets in ../shared/data, which the repository does not hold"
-        )
-    return folder
+    if not DATA.is_dir():
+        pytest.skip(f"needs the public data sets (docs/data.md); set HEXAD_DATA, now {DATA}")
+    return DATA
 
 
 @pytest.fixture

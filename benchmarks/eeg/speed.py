@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.common import HERE, HEXAD, serving, timed
+from benchmarks.common import HERE, HEXAD, arguments, serving, timed
 from hexad.files import Source
 from hexad.models.store import Store
 from hexad.recipe import Job
@@ -100,7 +100,7 @@ def day(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
+    match arguments():
         case ["trials", *paths] if paths:
             trials(paths)
         case ["swarm", *paths] if paths:

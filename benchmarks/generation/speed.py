@@ -7,7 +7,6 @@ process with the same two networks. It keeps its key-value cache and scores a st
 one batch. It has no way to share work between clients, so its rate is the same for eight.
 """
 
-import sys
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import HEXAD, serving, timed
+from benchmarks.common import HEXAD, arguments, serving, timed
 from hexad.files import Source
 from hexad.io.tables import read_table
 from hexad.records import json_records
@@ -114,8 +113,8 @@ def the_paper(jobs: list[Job]) -> tuple[float, int]:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        parsing(sys.argv[2], Path(scratch))
-    prompts = [row.cells["prompt"] for row in read_table(Source.of(sys.argv[1]), ["prompt"])]
+        parsing(arguments()[1], Path(scratch))
+    prompts = [row.cells["prompt"] for row in read_table(Source.of(arguments()[0]), ["prompt"])]
     work = list(zip(prompts[:PROMPTS], cycle(RELATIONS.split())))
     times = ours(work) | {"the paper on transformers": (peer := the_paper(work))}
     for name, (seconds, tokens) in times.items():

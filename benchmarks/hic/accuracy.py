@@ -1,6 +1,6 @@
 """hic-tads against cooltools' insulation, and our HiCRep against the hicrep package.
 
-python -m benchmarks.hic.accuracy DATA      the folder with simulated/, tads/ and hichip/
+python -m benchmarks.hic.accuracy
 
 On real maps cooltools keeps its strongest boundaries, as many as Hexad called. Its boundaries are
 bins, so they stand at the bin's middle beside peaks, and at its start beside other boundaries.
@@ -8,13 +8,12 @@ bins, so they stand at the bin's middle beside peaks, and at its start beside ot
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.common import HERE, peer
+from benchmarks.common import DATA, HERE, peer
 from benchmarks.hic.speed import COOLTOOLS
 from hexad.files import Source
 from hexad.models.loaded import Model, no_progress
@@ -112,7 +111,7 @@ def hichip(folder: Path, peaks: Path) -> None:
 
 
 if __name__ == "__main__":
-    data = Path(sys.argv[1])
+    data = DATA / "hic"
     maps, ctcf = data / "tads", data / "tads" / "gm12878_ctcf.bed"
     print(f"{'':58}   Hexad" + "".join(f"{f'{x} bins':>8}" for x in WINDOWS))
     simulated(data / "simulated")

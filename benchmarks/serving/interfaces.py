@@ -1,6 +1,6 @@
 """Every task through every interface, on a small input and a large one.
 
-python -m benchmarks.serving.interfaces DATA [TASK...] [--peers]
+python -m benchmarks.serving.interfaces [TASK...] [--peers]
 
 DATA holds the public data sets, as docs/figures.md lays them out. That page explains the columns.
 --peers then runs each task's comparison with an outside tool.
@@ -27,7 +27,7 @@ import numpy as np
 import tritonclient.grpc as triton
 
 import hexad
-from benchmarks.common import HEXAD, Server, timed
+from benchmarks.common import DATA, HEXAD, Server, timed
 from benchmarks.serving import workloads
 from hexad.models import registry
 from hexad.runtime.device import FAKE_GPU
@@ -134,5 +134,5 @@ def main(data: Path, tasks: list[str], peers: bool) -> None:
 
 
 if __name__ == "__main__":
-    folder, *named = (word for word in sys.argv[1:] if word != "--peers")
-    main(Path(folder).absolute(), named or registry.names("tasks"), "--peers" in sys.argv)
+    named = [word for word in sys.argv[1:] if word != "--peers"]
+    main(DATA, named or registry.names("tasks"), "--peers" in sys.argv)

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.common import HERE, peer
+from benchmarks.common import HERE, arguments, peer
 from hexad.files import Source
 from hexad.models.store import Store
 from hexad_splice.scanner.scan import Calls, load_scanner
@@ -31,7 +31,7 @@ def spliceai(loci: list[Locus], folder: Path) -> Iterator[Calls]:
 
 
 if __name__ == "__main__":
-    genes = data.load([Source.of(name) for name in sys.argv[2:]], None, None).genes
+    genes = data.load([Source.of(name) for name in arguments()[1:]], None, None).genes
     groups = named_groups(sys.argv[1], (locus.group for locus in genes))
     loci = [locus for locus in genes if locus.group in groups]
     ours = metrics.scan(load_scanner(Store().open("splice-sites"), "cpu"), loci)

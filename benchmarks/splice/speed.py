@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import HERE, HEXAD, peer, timed
+from benchmarks.common import HERE, HEXAD, arguments, peer, timed
 from hexad.files import Source
 from hexad_splice.formats.fasta import read_sequences
 
@@ -64,4 +64,4 @@ def main(genes: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(sys.argv[1], Path(scratch))
+        main(arguments()[0], Path(scratch))

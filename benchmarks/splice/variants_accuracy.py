@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.common import HERE, peer
+from benchmarks.common import HERE, arguments, peer
 from hexad.files import Source
 from hexad.models.store import Store
 from hexad_splice import dna
@@ -86,4 +86,4 @@ def main(vcf: Source, fasta: Source, gtf: Source, kept: Path) -> None:
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         kept = Path(sys.argv[4] if len(sys.argv) > 4 else f"{folder}/scores.npz")
-        main(*map(Source.of, sys.argv[1:4]), kept)
+        main(*map(Source.of, arguments()[:3]), kept)

@@ -6,13 +6,12 @@ The variants are simulated: within 50 bases of an exon, as an exome's are, and a
 """
 
 import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.common import HERE, HEXAD, peer, timed
+from benchmarks.common import HERE, HEXAD, arguments, peer, timed
 from hexad.files import Source
 from hexad_splice.formats.fasta import checked_sequences
 from hexad_splice.formats.gtf import Transcript, read_transcripts
@@ -80,4 +79,4 @@ def main(fasta: str, gtf: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(sys.argv[1], sys.argv[2], Path(scratch))
+        main(*arguments(), Path(scratch))

@@ -8,12 +8,11 @@ fewer sentences.
 """
 
 import json
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import HEXAD, timed
+from benchmarks.common import HEXAD, arguments, timed
 from hexad.files import Source
 from hexad.records import json_records
 
@@ -75,7 +74,7 @@ def against_the_paper(meetings: list[dict]) -> None:
 
 
 if __name__ == "__main__":
-    given = [dict(record.fields) for record in json_records(Source.of(sys.argv[1]))]
+    given = [dict(record.fields) for record in json_records(Source.of(arguments()[0]))]
     with TemporaryDirectory() as scratch:
         scaling(given, Path(scratch))
     against_the_paper(given[:MEETINGS])

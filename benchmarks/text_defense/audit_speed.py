@@ -7,13 +7,12 @@ regression, and confident learning's label quality.
 """
 
 import json
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import HEXAD, peer, timed
+from benchmarks.common import HEXAD, arguments, peer, timed
 from hexad.files import Source
 from hexad.records import json_records
 
@@ -56,4 +55,4 @@ def main(path: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(sys.argv[1], Path(scratch))
+        main(arguments()[0], Path(scratch))

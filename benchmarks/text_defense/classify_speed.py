@@ -12,6 +12,7 @@ import common  # noqa: F401
 import numpy as np
 import torch
 
+from benchmarks.common import arguments
 from hexad.files import Source
 from hexad.models.loaded import Model
 from hexad.models.store import Store
@@ -71,4 +72,4 @@ def main(name: str, path: str, count: int = 100) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:3], *map(int, sys.argv[3:]))
+    main(*arguments()[:2], *map(int, sys.argv[3:]))

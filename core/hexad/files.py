@@ -37,6 +37,7 @@ class Source:
 
     @classmethod
     def of(cls, argument: str | Path) -> "Source":
+        """The file or folder at a path, which may end in ::PART. Raises `BadInput` if absent."""
         path, part = Path(argument), ""
         if not path.exists():
             file, _, part = str(argument).partition(PART)
@@ -47,20 +48,23 @@ class Source:
 
     @classmethod
     def uploaded(cls, label: str, path: Path) -> "Source":
-        """The client's `label` only names the file: it never becomes a path here."""
+        """An upload, stored at `path`. The client's `label` names it, and is never a path."""
         name, _, part = label.partition(f"{PART}/")
         return cls(PureWindowsPath(name).name or "upload", path, part, upload=True)
 
     @property
     def label(self) -> str:
+        """Its name, with its part if it has one."""
         return f"{self.name}{PART}/{self.part.lstrip('/')}" if self.part else self.name
 
     @property
     def suffix(self) -> str:
+        """In lower case, without the dot and any .gz."""
         return unzipped(self.name).suffix.lower().removeprefix(".")
 
     @property
     def stem(self) -> str:
+        """Its name without the suffix and any .gz."""
         return unzipped(self.name).stem
 
     def stamp(self) -> object:
@@ -87,6 +91,7 @@ class Source:
             )
 
     def starts_with(self, mark: bytes) -> bool:
+        """Whether its unzipped text starts with `mark`, after any white space."""
         with self.binary() as raw:
             return raw.read(256).removeprefix(codecs.BOM_UTF8).lstrip().startswith(mark)
 
@@ -115,6 +120,7 @@ class Source:
 
     @contextmanager
     def text(self, newline: str | None = None) -> Iterator[IO[str]]:
+        """As `binary`, decoded as UTF-8. `newline` is that of `open`."""
         with self.binary() as raw:
             yield io.TextIOWrapper(raw, encoding="utf-8-sig", newline=newline)
 
@@ -138,16 +144,19 @@ class _Unzipping(gzip.GzipFile):
 
 
 def file_stamp(path: Path) -> list[int]:
+    """The inode, size and times of a file, which change when it does."""
     found = path.stat()
     return [found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns]
 
 
 def file_digest(path: Path) -> str:
+    """A file's SHA-256, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def unzipped(name: str) -> Path:
+    """A file's name without its .gz."""
     path = Path(name)
     return path.with_suffix("") if path.suffix.lower() in GZIP_SUFFIXES else path
 
@@ -194,6 +203,11 @@ def staged(target: Path) -> Iterator[Path]:
         draft.replace(target)
     finally:
         _remove(draft)
+
+
+def remove_folder(folder: Path) -> None:
+    """Delete a folder. It is renamed first, so that no reader meets half of it."""
+    shutil.rmtree(folder.rename(folder.with_name(f".{os.urandom(4).hex()}.removed")))
 
 
 def _remove(draft: Path) -> None:

@@ -26,19 +26,22 @@ Line = tuple[int, str]  # its number in the file, and its cells with tabs betwee
 
 
 def cells(line: str) -> list[str]:
+    """The cells of a `Line`'s text."""
     return [cell.strip() for cell in line.split("\t")]
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell is written as a number, with any decimal mark."""
     return re.fullmatch(r"[-+]?(\d[\d,.]*|\.\d+)([eE][-+]?\d+)?", cell) is not None
 
 
 def is_text(cell: str) -> bool:
+    """Whether a cell is neither a number nor a missing value."""
     return not is_number(cell) and cell.lower() not in MISSING
 
 
 def numbers(row: Sequence[str], line: int) -> np.ndarray:
-    """With NaN for the cells that are empty or say so."""
+    """A row's cells as floats, with NaN for missing values. `line` is for the error."""
     try:
         return np.array(row, float)
     except ValueError:
@@ -55,22 +58,27 @@ def _number(cell: str, line: int) -> float:
 
 @dataclass(frozen=True)
 class Block:
+    """Some consecutive rows of a grid, parsed on demand."""
+
     places: Sequence[int]  # the lines' numbers in the file
     lines: Sequence[str]
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """[row, column] of floats for the `columns`, from 0, with NaN for missing values."""
         try:
             return self._parse(columns, float)
         except ValueError:
             return np.array([numbers(row, line) for line, row in self._pick(columns)])
 
     def texts(self, columns: Sequence[int]) -> np.ndarray:
+        """[row, column] of strings for the `columns`, from 0."""
         try:
             return self._parse(columns, object)
         except ValueError:
             return np.array([row for _, row in self._pick(columns)], object)
 
     def check(self, faulty: np.ndarray | np.bool_, problem: str) -> None:
+        """Raise `BadInput` with `problem` and the line of the first row that is `faulty`."""
         if faulty.any():
             raise BadInput(f"line {self.places[int(faulty.argmax())]}: {problem}")
 
@@ -87,6 +95,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Grid:
+    """An open table of numbers. Read its rows once, by `lines` or by `blocks`."""
+
     comments: list[str]  # the lines at the top that start with #
     header: list[str]  # the last row of words above the numbers, if any
     sample: list[list[str]]  # the first rows that hold something
@@ -98,6 +108,7 @@ class Grid:
             yield from zip(block.places, block.lines, strict=True)
 
     def blocks(self) -> Iterator[Block]:
+        """The rows that are not empty, about a megabyte at a time."""
         for block in self._blocks:
             if any(map(str.isspace, block.lines)):
                 kept = [not line.isspace() for line in block.lines]
@@ -108,7 +119,7 @@ class Grid:
 
 @contextmanager
 def open_grid(source: Source) -> Iterator[Grid]:
-    """Any error that is raised inside the block gets the file's name."""
+    """Open a delimited or xlsx file. An error that is raised in the block gets the file's name."""
     sheet = None
     if source.suffix == "xlsx":
         rows = ("\t".join(map(str, row)) for _, row in workbook_rows(source, ()))

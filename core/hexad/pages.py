@@ -9,6 +9,7 @@ WIDTH = 96  # of plain text
 
 
 def top(title: str, style: str) -> str:
+    """The start of an HTML page. `title` and the CSS in `style` are ours, and not escaped."""
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -21,7 +22,7 @@ body{{font:16px/1.5 system-ui,sans-serif;max-width:64rem;margin:1.5rem auto;padd
 
 
 def tag(name: str, *texts: str) -> str:
-    """An element for each text that is not empty, or for each cell."""
+    """The element `name` around each of the `texts`, escaped. Only a cell may be empty."""
     kept = (text for text in texts if text or name in ("td", "th"))
     return "".join(f"<{name}>{escape(printable(' '.join(x.split())))}</{name}>" for x in kept)
 

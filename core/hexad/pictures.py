@@ -18,12 +18,14 @@ BLUE, ORANGE = "#0072B2", "#D55E00"  # told apart with any colour vision
 
 
 def new_figure(width: float, height: float) -> "Figure":
+    """A figure of this size in inches, which needs no display."""
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), layout="constrained")
 
 
 def png(figure: "Figure", dpi: int = 120) -> bytes:
+    """The figure as the bytes of a PNG file."""
     out = BytesIO()
     with warnings.catch_warnings(action="ignore"):  # a name may have letters that the font lacks
         figure.savefig(out, format="png", dpi=dpi)
@@ -31,13 +33,17 @@ def png(figure: "Figure", dpi: int = 120) -> bytes:
 
 
 def set_title(axes: "Axes", text: str) -> None:
+    """Title a panel with users' text, which is never read as TeX."""
     axes.set_title(printable(text)[:110], loc="left", fontsize="medium", parse_math=False)
 
 
 def panels(
     results: Iterable[Result[Any, Any]], most: int, hint: str = ""
 ) -> tuple["Figure", list[tuple[Result[Any, Any], "Axes"]]]:
-    """A wide panel for each record, titled with its id or its fault."""
+    """A figure with a wide panel for each result, titled with its id or its error.
+
+    Past `most` results it raises `BadInput`, whose message ends with `hint`.
+    """
     if len(shown := list(islice(results, most + 1))) > most:
         raise BadInput(f"a picture holds {most} records; give fewer{hint}")
     figure = new_figure(11, 0.7 + 2.3 * len(shown))

@@ -67,4 +67,5 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
+    """Print a line on standard error."""
     print(printable(message), file=sys.stderr, flush=True)

@@ -10,11 +10,14 @@ from pydantic import Field
 
 from hexad.errors import BadInput
 from hexad.files import Source
+from hexad.models.migrations import Migrations
 from hexad.models.store import Bundle, Dataset, Report
 from hexad.schema import Options
 
 
 class TrainOptions(Options):
+    """The options that every recipe has. A recipe's own subclass adds to them."""
+
     base: str | None = Field(None, description="start from this model")
     seed: int = Field(0, ge=0, description="seeds the split and the training")
     licence: str = Field(
@@ -35,11 +38,17 @@ class TrainingJob:
     device: str
     checkpoints: Path  # the same folder whenever the data and the options are the same
 
-    def base_config(self, design: int, method: str, noun: str = "model") -> dict[str, Any] | None:
+    def base_config(
+        self,
+        design: int,
+        method: str,
+        noun: str = "model",
+        migrations: Migrations[dict[str, Any]] | None = None,
+    ) -> dict[str, Any] | None:
         """The base's, if there is one, for a task whose recipes each have their own `method`."""
         if not self.base:
             return None
-        if (config := self.base.config(design))["method"] != method:
+        if (config := self.base.config(design, migrations))["method"] != method:
             name, recipe = self.base.manifest.name, self.base.manifest.recipe
             hint = f"go on from it with the recipe {recipe}"
             raise BadInput(f"{name} is another kind of {noun}; {hint}")
@@ -48,6 +57,8 @@ class TrainingJob:
 
 @dataclass(frozen=True)
 class Trained:
+    """What a recipe made: a bundle's files by name, its manifest's config, and its report."""
+
     files: dict[str, bytes]
     config: dict[str, Any]
     report: Report

@@ -47,6 +47,10 @@ class Readable(Protocol):
 
 
 def read_records(source: Source, task: type[Readable]) -> Iterator[Record]:
+    """A file's records, by the task's reader for its suffix or else as JSON Lines or a table.
+
+    Raises `BadInput` if there are none.
+    """
     empty = True
     for record in _reader(source, task)(source):
         empty = False
@@ -56,6 +60,7 @@ def read_records(source: Source, task: type[Readable]) -> Iterator[Record]:
 
 
 def suffixes(task: type[Readable]) -> list[str]:
+    """The file suffixes that a task reads, its own first."""
     return list(dict.fromkeys([*task.readers, *JSON_SUFFIXES, *tables.SUFFIXES]))
 
 
@@ -70,6 +75,7 @@ def _reader(source: Source, task: type[Readable]) -> Reader:
 
 
 def as_record(value: object, place: str) -> Record:
+    """The record for a JSON value. `place` says where it stood, for messages."""
     if not isinstance(value, dict):
         return Record(None, place, error=BadInput('a record must be an object, {"field": ...}'))
     name = value.get("id")
@@ -79,10 +85,12 @@ def as_record(value: object, place: str) -> Record:
 
 
 def listed_records(inputs: Iterable[object]) -> Iterator[Record]:
+    """A record for each item of a request's `inputs`."""
     return (as_record(value, f"inputs[{index}]") for index, value in enumerate(inputs))
 
 
 def json_records(source: Source) -> Iterator[Record]:
+    """A record for each line of JSON Lines. A line that is no JSON object gives an error."""
     with source.text() as stream:
         for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), ""), 1):
             if line.isspace() or line.startswith(tables.FENCE):
@@ -98,6 +106,7 @@ def json_records(source: Source) -> Iterator[Record]:
 
 
 def table_records(source: Source, schema: type[Schema]) -> Iterator[Record]:
+    """A record for each row of a table whose columns are named after the `schema`'s fields."""
     fields = schema.model_fields
     required = [name for name, x in fields.items() if x.is_required()]
     for row in tables.read_table(source, required or list(fields)):

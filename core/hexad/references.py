@@ -9,13 +9,15 @@ from typing import Annotated, Any
 import orjson
 from pydantic import AfterValidator, ValidationInfo
 
-from hexad.errors import BadInput, NotFound, Unavailable, needs, unknown
+from hexad.errors import BadInput, NotFound, needs, unknown
 from hexad.files import Source, file_stamp, staged
 from hexad.models import registry
+from hexad.models.migrations import Migrations, migrate_json
 from hexad.models.store import NAME, check_name
 from hexad.settings import settings
 
 FORMAT = 1
+MIGRATIONS: Migrations[dict[str, Any]] = {}
 ABOUT = "reference.json"
 ADD = "hexad references add NAME FASTA [GTF]"
 
@@ -25,25 +27,26 @@ def _root() -> Path:
 
 
 def names() -> list[str]:
+    """The registered references, in order."""
     found = (path.parent.name for path in _root().glob(f"*/{ABOUT}"))
     return sorted(filter(NAME.fullmatch, found))
 
 
 def about(name: str) -> dict[str, Any]:
+    """What a reference was made from, and what it holds. Raises `NotFound` for an unknown name."""
     if name not in names():
         raise NotFound(unknown("reference", name, names()))
     stored = orjson.loads((_root() / name / ABOUT).read_bytes())
-    if stored["format"] > FORMAT:
-        raise Unavailable(f"reference {name} was made by a newer Hexad; upgrade")
-    return {"name": name, **stored}
+    return {"name": name, **migrate_json(stored, "format", FORMAT, MIGRATIONS, f"reference {name}")}
 
 
 def folder(name: str) -> Path:
+    """Where a registered reference's files are."""
     return _root() / about(name)["name"]
 
 
 def add(name: str, sources: Sequence[Source]) -> None:
-    """The files are copied in a form that is quick to read, so the originals may go."""
+    """Register a FASTA and perhaps its annotation. They are copied, so the originals may go."""
     check_name(name, "reference")
     if name in names():
         raise BadInput(f"{name} is taken; choose another, or run: hexad references remove {name}")
@@ -55,6 +58,7 @@ def add(name: str, sources: Sequence[Source]) -> None:
 
 
 def remove(name: str) -> None:
+    """Delete a registered reference."""
     place = folder(name)
     (place / ABOUT).unlink()  # first, so that no request meets half a genome
     shutil.rmtree(place)

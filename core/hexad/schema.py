@@ -12,6 +12,8 @@ Text = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, int) els
 
 
 class Schema(BaseModel):
+    """The base of a task's input and of other checked data. It refuses NaN and infinity."""
+
     # Validators are built at first use: a command should not pay for those that it never needs.
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
 
@@ -23,7 +25,10 @@ class Options(Schema):
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], *, local: bool = False) -> Self:
-        """Only `local` options, which this machine's user gave, may name files."""
+        """Check the `given` options, raising `BadInput`.
+
+        Only `local` ones, which this machine's user gave, may name files.
+        """
         for name in given:
             if name not in cls.model_fields:
                 raise BadInput(unknown("option", name, cls.model_fields))

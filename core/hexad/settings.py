@@ -13,6 +13,8 @@ Device = Literal["auto", "cpu", "cuda"]
 
 
 class Settings(Schema):
+    """Every setting, with its default. docs/deployment.md explains them."""
+
     home: Path = Path("~/.hexad")
     cache: Path = Path("~/.cache/hexad")
     device: Device = "auto"
@@ -53,6 +55,7 @@ class Settings(Schema):
 
     @property
     def max_body(self) -> int:
+        """The largest request body, in bytes."""
         return int(self.max_body_mb * 2**20)
 
     @property
@@ -65,14 +68,17 @@ class Settings(Schema):
 
 
 def split_commas(value: str) -> list[str]:
+    """The items of a setting that lists them with commas or spaces."""
     return value.replace(",", " ").split()
 
 
 def variable(name: str) -> str:
+    """A setting's environment variable."""
     return f"HEXAD_{name.upper()}"
 
 
 def settings() -> Settings:
+    """The settings as the environment has them now. Raises `BadInput` for a wrong value."""
     given = {name: os.environ.get(variable(name)) for name in Settings.model_fields}
     try:
         found = Settings.model_validate({name: value for name, value in given.items() if value})

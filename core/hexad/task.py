@@ -24,6 +24,8 @@ __all__ = [
 
 
 class Kind(StrEnum):
+    """How a task's records are handed to it."""
+
     PER_RECORD = "per_record"  # the only kind that the batcher merges across requests
     WHOLE_SET = "whole_set"  # `predict` is given all the records of a request at once
     STREAM = "stream"  # text out as it is written; see StreamTask
@@ -55,10 +57,12 @@ class Result(Generic[In, Out]):
     options: Any = None  # with which it was scored, for a writer that has options of its own
 
     def fail(self, error: HexadError) -> None:
+        """End it with `error`, whose message gains the record's place."""
         named = str(error).startswith((f"{self.place}: ", f"{self.place} "))
         self.error = error if named else type(error)(f"{self.place}: {error}")
 
     def to_json(self) -> dict[str, Any]:
+        """Its `id`, and either the output's fields or `error`."""
         if self.error:
             return {"id": self.id, "error": self.error.to_json()}
         assert self.output is not None
@@ -70,12 +74,17 @@ Progress = Callable[[float], None]  # told of the cost that has been done since 
 
 @dataclass(frozen=True)
 class Writer:
+    """An output format. `write` takes the results in order, failed ones too, and a binary file."""
+
     media_type: str
     write: Callable[[Iterable[Result[Any, Any]], IO[bytes]], None]
 
 
 class Task(ABC, Generic[In, Opt, Out]):
-    """The first line of a task's docstring describes it to users."""
+    """A method, with its input, options and output, and the file formats of its field.
+
+    The first line of a subclass's docstring describes it to users. docs/tasks.md has an example.
+    """
 
     input: type[In]
     options: type[Opt]
@@ -103,12 +112,24 @@ class Task(ABC, Generic[In, Opt, Out]):
     def predict(
         self, batch: Sequence[In], options: Opt, progress: Progress
     ) -> Sequence[Out | HexadError]:
-        """An output or a fault for each input. If it raises, the batch is retried in halves."""
+        """Score a batch.
+
+        Args:
+            batch: Checked inputs, perhaps from several requests. No output may depend on the
+                others.
+            options: The same for the whole batch.
+            progress: Call it during long work, with the cost that was done since the last call.
+
+        Returns:
+            An output or an error for each input, in order. If it raises, the batch is retried in
+                halves until the record at fault is alone.
+        """
 
     def fetch(self) -> None:
         """After `load`: get whatever it left until first use, so that all works offline."""
 
     def cost(self, item: In) -> float:
+        """The work that an input takes, in the task's `unit`."""
         return 1
 
     @classmethod
@@ -136,6 +157,7 @@ class Stream(Future[Out]):
         self.emit = emit  # takes each piece of the text, from any thread
 
     def end(self, outcome: Out | Exception) -> None:
+        """Finish it with its output, or with why there is none."""
         with suppress(InvalidStateError):  # it was cancelled meanwhile
             if isinstance(outcome, Exception):
                 self.set_exception(outcome)
@@ -157,6 +179,7 @@ class StreamTask(Task[In, Opt, Out]):
         """Return at once. Emit and end the stream from elsewhere, and stop if it is cancelled."""
 
     def predict(self, batch: Sequence[In], options: Opt, progress: Progress) -> Sequence[Out]:
+        """Start every input, and wait for their outputs."""
         streams = [Stream[Out]() for _ in batch]
         try:
             for item, stream in zip(batch, streams, strict=True):

@@ -12,10 +12,12 @@ from hexad.progress import say
 
 
 def main() -> int:
-    if "_HEXAD_COMPLETE" in os.environ:
-        from hexad.cli.completion import complete
+    if "_HEXAD_COMPLETE" in os.environ:  # 0.1.0's script asks so; its half-typed words must not run
+        return 1
+    if "_ARGCOMPLETE" in os.environ:
+        from argcomplete import autocomplete
 
-        return complete(sys.argv[1:])
+        autocomplete(parser(), always_complete_options=False)  # it answers the shell and exits
     arguments = parser().parse_args()
     # Flags become variables, so that one reader serves both and child processes inherit them.
     for name in SETTINGS:

@@ -1,8 +1,10 @@
 """The command line and its help."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+from hexad.cli import completion
 
 SETTINGS = ("device", "url", "host", "port", "grpc_port", "preload", "upstreams", "replicas")
 
@@ -27,6 +29,10 @@ class _Assign(argparse.Action):
         except ValueError as error:
             parser.error(f"--set {key}: the value is not JSON ({error})")
         namespace.options = namespace.options | {key.replace("-", "_"): parsed}
+
+
+def _completes(action: argparse.Action, completer: Callable[..., Iterable[str]]) -> None:
+    action.completer = completer  # type: ignore[attr-defined]  # argcomplete looks for it
 
 
 def parser() -> argparse.ArgumentParser:
@@ -57,7 +63,12 @@ def parser() -> argparse.ArgumentParser:
         "splice-sites genome.fa.gz -o sites.bed --set min_score=0.2",
         "splice-sites - --url http://127.0.0.1:8000 < gene.fa",
     )
-    score.add_argument("model", metavar="MODEL", help="a name from `hexad models`, or NAME@VERSION")
+    _completes(
+        score.add_argument(
+            "model", metavar="MODEL", help="a name from `hexad models`, or NAME@VERSION"
+        ),
+        completion.models,
+    )
     score.add_argument(
         "inputs",
         metavar="INPUT",
@@ -83,7 +94,10 @@ def parser() -> argparse.ArgumentParser:
         "splice-sites genome.fa genes.gtf --name worm",
         "splice-sites genome.fa genes.gff3 --name fly --set base=splice-sites --set test=2L",
     )
-    train.add_argument("recipe", metavar="RECIPE", help="each task's name is also a recipe")
+    _completes(
+        train.add_argument("recipe", metavar="RECIPE", help="each task's name is also a recipe"),
+        completion.recipes,
+    )
     train.add_argument("data", metavar="DATA", nargs="+", help="the files to learn from")
     train.add_argument("--name", required=True, help="the new model's name")
 
@@ -93,21 +107,25 @@ def parser() -> argparse.ArgumentParser:
         "measure a model on labelled data, beside a baseline",
         "splice-sites genome.fa genes.gtf",
     )
-    evaluate.add_argument("model", metavar="MODEL")
+    _completes(evaluate.add_argument("model", metavar="MODEL"), completion.models)
     evaluate.add_argument("data", metavar="DATA", nargs="+", help="labelled files, as for training")
 
     models = command(
         "models",
         "models:models",
-        "list, show, export, import, remove or pull models",
+        "list, show, export, import, remove, pull or prune models",
         "",
         "show splice-sites            its options, formats and scores",
         "export mine mine.zip",
         "import mine.zip [--name NAME]",
         "remove mine[@VERSION]",
         "pull [MODEL...]              download and convert all that they need, to work offline",
+        "prune                        delete the conversions that nothing needs from HEXAD_CACHE",
     )
-    models.add_argument("words", metavar="ACTION", nargs="*", help="see the examples")
+    _completes(
+        models.add_argument("words", metavar="ACTION", nargs="*", help="see the examples"),
+        completion.model_actions,
+    )
     models.add_argument("--name", help="for import: another name than the archive's")
 
     command(
@@ -125,7 +143,8 @@ def parser() -> argparse.ArgumentParser:
     remove = references.add_parser("remove", help="delete that copy")
     for action, sub in (("add", add), ("remove", remove)):
         sub.set_defaults(run=f"references:{action}")
-        sub.add_argument("name", metavar="NAME")
+    add.add_argument("name", metavar="NAME")
+    _completes(remove.add_argument("name", metavar="NAME"), completion.references)
     add.add_argument("fasta", metavar="FASTA")
     add.add_argument("gtf", metavar="GTF", nargs="?", help="GTF or GFF3")
 
@@ -136,8 +155,11 @@ def parser() -> argparse.ArgumentParser:
         "",
         "splice --preload",
     )
-    serve.add_argument(
-        "services", metavar="SERVICE", nargs="*", help="default: all that are installed"
+    _completes(
+        serve.add_argument(
+            "services", metavar="SERVICE", nargs="*", help="default: all that are installed"
+        ),
+        completion.services,
     )
     serve.add_argument("--host", help="default: 127.0.0.1")
     serve.add_argument("--port", type=int, help="default: 8000; 0 picks a free one")
@@ -158,7 +180,7 @@ def parser() -> argparse.ArgumentParser:
     )
 
     for sub in (score, train, evaluate):
-        sub.add_argument(
+        option = sub.add_argument(
             "--set",
             dest="options",
             metavar="KEY=VALUE",
@@ -168,6 +190,8 @@ def parser() -> argparse.ArgumentParser:
             if sub is score
             else "an option; an unknown KEY gets the list, and the service's manual explains them",
         )
+        if sub is score:
+            _completes(option, completion.options)
     for sub in (score, train, evaluate, serve):
         sub.add_argument("--device", choices=("auto", "cpu", "cuda"), help="default: auto")
     return top

@@ -8,10 +8,11 @@ from typing import Any
 from hexad.cli.reports import paragraph, report_lines, show
 from hexad.errors import BadInput, HexadError
 from hexad.io.writers import aligned
-from hexad.models import archives
+from hexad.models import archives, cache
 from hexad.models.cards import card, summary
 from hexad.models.store import Store
 from hexad.progress import say
+from hexad.settings import settings
 
 
 def models(arguments: Namespace) -> int:
@@ -32,7 +33,7 @@ def _export(store: Store, model: str, path: str) -> None:
 
 
 def _import(store: Store, path: str, name: str | None = None) -> None:
-    manifest = archives.take_in(store, Path(path), name).manifest
+    manifest = archives.import_archive(store, Path(path), name).manifest
     _done("imported", [f"{manifest.name}@{manifest.version}"])
     if (in_use := store.locate(manifest.name).name) != manifest.version:
         say(f"hexad: {manifest.name} still means the newer {in_use}; add @{manifest.version}")
@@ -54,6 +55,15 @@ def _pull(store: Store, *named: str) -> int:
             say(f"hexad: {name}: {error}")
     _done("pulled", ready)
     return int(len(ready) < len(named or store.names()))
+
+
+def _prune(_: Store) -> None:
+    freed = cache.prune()
+    size = sum(freed.values())
+    show(
+        {"pruned": list(freed), "bytes": size},
+        [f"freed {size / 1e6:,.0f} MB in {settings().cache}"],
+    )
 
 
 def _done(what: str, names: list[str]) -> None:
@@ -109,4 +119,5 @@ ACTIONS: dict[str, tuple[Callable[..., int | None], str]] = {
     "import": (_import, "FILE.zip"),
     "remove": (_remove, "MODEL"),
     "pull": (_pull, "[MODEL...]"),
+    "prune": (_prune, ""),
 }

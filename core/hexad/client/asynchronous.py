@@ -18,24 +18,38 @@ from hexad.io.writers import Failures
 
 
 class AsyncClient:
+    """`Client` for asyncio. Use it in `async with`, or await `close`.
+
+    Args:
+        url: The gateway's address. The default is HEXAD_URL, or else http://127.0.0.1:8000.
+        api_key: The default is HEXAD_API_KEY.
+
+    A call is tried again for some seconds while the server is busy or away, and then raises
+    `HexadError`.
+    """
+
     def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
         self._http = httpx.AsyncClient(**http_settings(url, api_key))
         self._cards: dict[str, Fields] = {}
 
     async def models(self) -> list[Fields]:
+        """The served models, each with its `id`, version, task and scores."""
         return await self.run(requests.models())
 
     async def predict(self, model: str, inputs: Inputs, /, **options: Any) -> Results:
+        """Score `inputs` and return a result for each record. See `Client.predict`."""
         return await self.run(requests.predict(model, inputs, options, self._cards))
 
     async def score(
         self, model: str, inputs: Inputs, output: Output, /, **options: Any
     ) -> Failures:
+        """Score `inputs` into `output`, and return the failures. See `Client.score`."""
         return await self.run(requests.score(model, inputs, os.fspath(output), options))
 
     async def stream(
         self, model: str, record: Mapping[str, Any], /, **options: Any
     ) -> AsyncIterator[str]:
+        """Yield the pieces of one record's text as they are written. See `Client.stream`."""
         call = requests.stream_call(model, record, options)
         try:
             async with self._http.stream(**call.arguments()) as response:
@@ -52,21 +66,27 @@ class AsyncClient:
             raise connection_error(self._http.base_url)
 
     async def submit(self, model: str, inputs: Inputs, /, **options: Any) -> Fields:
+        """Start a job on what `predict` takes, and return it with its `id`."""
         return await self.run(requests.start(model, inputs, options))
 
     async def job(self, job_id: str) -> Fields:
+        """A job's `status`, `progress`, counts and any `error`. See `Client.job`."""
         return await self.run(requests.job(job_id))
 
     async def cancel(self, job_id: str) -> Fields:
+        """Stop a job, and return it as `job` does."""
         return await self.run(requests.job(job_id, "DELETE"))
 
     async def results(self, job_id: str) -> Results:
+        """Wait for a job, and return what `predict` would have."""
         return await self.run(requests.job_results(job_id))
 
     async def save(self, job_id: str, output: Output) -> Failures:
+        """Wait for a job, and write `output` and return the failures as `score` does."""
         return await self.run(requests.save(job_id, os.fspath(output)))
 
     async def run(self, work: requests.Steps[T]) -> T:
+        """Make the calls that a function of `requests` asks for, and return its result."""
         answer: Any = None
         with closing(work):
             while True:
@@ -92,6 +112,7 @@ class AsyncClient:
             return connection_error(self._http.base_url, error)
 
     async def close(self) -> None:
+        """Close the connections. Jobs go on."""
         await self._http.aclose()
 
     async def __aenter__(self) -> Self:

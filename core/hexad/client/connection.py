@@ -12,6 +12,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 def http_settings(url: str | None, api_key: str | None) -> dict[str, Any]:
+    """The arguments of an httpx client, with the settings' address and key as defaults."""
     config = settings()
     url, key = url or config.url or DEFAULT_URL, api_key or config.api_key.get_secret_value()
     try:
@@ -32,6 +33,7 @@ def http_settings(url: str | None, api_key: str | None) -> dict[str, Any]:
 
 
 def connection_error(url: httpx.URL, error: httpx.HTTPError | None = None) -> Unavailable:
+    """The error for a gateway that did not answer, or broke off."""
     place = f"{url.scheme}://{url.netloc.decode()}"
     cause = str(error or "") or "it hung up"
     return Unavailable(f"no answer from {place} ({cause}); is `hexad serve` running there?")

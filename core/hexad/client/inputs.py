@@ -19,6 +19,8 @@ Inputs = Any
 
 
 class Given(NamedTuple):
+    """A caller's inputs: files, or else records."""
+
     sources: list[Source]
     records: list[Any]
 
@@ -36,6 +38,7 @@ def _plain(value: Any) -> Any:
 
 
 def as_json(value: object) -> bytes:
+    """JSON, which takes NumPy's arrays, data frames and paths too."""
     try:
         return orjson.dumps(value, _plain)
     except orjson.JSONEncodeError as error:
@@ -64,6 +67,8 @@ def _as_file(value: Any, folder: Path, number: int) -> Source:
 
 @contextmanager
 def prepared(given: Inputs) -> Iterator[Given]:
+    """Sort a caller's inputs into files or records. Objects are saved as files for the block."""
+
     def is_object(value: object) -> bool:
         is_frame = _is_of(value, "pandas") and hasattr(value, "columns")
         return is_frame or _is_of(value, "mne") or _is_of(value, "cooler")

@@ -22,6 +22,12 @@ from hexad.task import Result, Stream, StreamTask
 
 
 class LocalModel:
+    """A model that is loaded in this process; `hexad.load` makes one.
+
+    `card` has its name, version, scores, formats, and the JSON Schemas of its input, options and
+    output.
+    """
+
     def __init__(self, name: str) -> None:
         self._model = Model(Store().open(name))
         self.card = Fields(card(self._model.bundle))
@@ -46,11 +52,30 @@ class LocalModel:
         yield each()
 
     def predict(self, inputs: Inputs, /, **options: Any) -> Results:
+        """Score files or records.
+
+        Args:
+            inputs: A path (a file, folder, glob or URL), a record as a dict, a pandas data frame,
+                MNE's `Raw` or `Epochs`, or a `Cooler`; or a list of one sort. A string is always a
+                path.
+            options: The task's options, which `hexad models show MODEL` lists.
+
+        Returns:
+            A result for each record, in order. A bad record has `error` in place of the task's
+                fields.
+
+        Raises:
+            HexadError: The call failed as a whole, as for an unknown option or an unreadable file.
+        """
         with prepared(inputs) as given, self._scored(given, options) as results:
             return Results((result.to_json() for result in results), self.card)
 
     def score(self, inputs: Inputs, output: str | os.PathLike[str], /, **options: Any) -> Failures:
-        """Write a file whose suffix picks the format, or FOLDER/, as `hexad score -o` does."""
+        """Score as `predict` does, and write what `hexad score -o` would.
+
+        `output` is a file whose suffix picks the format, or FOLDER/. It appears whole or not at
+        all. Returns the `count` of failed records, and the `messages` of the first ten.
+        """
         with (
             prepared(inputs) as given,
             self._scored(given, options) as results,
@@ -59,7 +84,11 @@ class LocalModel:
             return local.write(self._model, results, form, out)
 
     def stream(self, record: dict[str, Any], /, **options: Any) -> Iterator[str]:
-        """The pieces of one record's text, as they are written."""
+        """Yield the pieces of one record's text as they are written, for a model that streams.
+
+        `record` is a dict such as `{"prompt": ...}`. Leaving the loop stops the work. Raises
+        `HexadError` if the record fails.
+        """
         if not isinstance(task := self._model.task, StreamTask):
             raise BadInput(f"{self._model.name} does not stream")
         (((result,), _),) = self._model.batches(listed_records([record]))
@@ -77,5 +106,16 @@ class LocalModel:
 
 
 def load(model: str) -> LocalModel:
-    """A model by its name in `hexad models`, or as NAME@VERSION."""
+    """Load a model in this process, on the device that HEXAD_DEVICE names.
+
+    Args:
+        model: A name that `hexad models` lists, or NAME@VERSION. A large one is downloaded and
+            converted at its first use.
+
+    Returns:
+        An object with `predict`, `score` and `stream`.
+
+    Raises:
+        HexadError: There is no such model, or its service's extra is not installed.
+    """
     return LocalModel(model)

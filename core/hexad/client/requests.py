@@ -32,13 +32,12 @@ from hexad.progress import Meter, say
 T = TypeVar("T")
 Output = str | os.PathLike[str]
 LARGE = 2**20  # bytes of input, from which a request is a job
-RETRY_SECONDS, JOB_RETRY_SECONDS = (
-    4,
-    600,
-)  # seconds of trying again, before and after a job is accepted
+RETRY_SECONDS, JOB_RETRY_SECONDS = 4, 600  # before and after a job is accepted
 
 
 class Request(NamedTuple):
+    """What is to be scored: files to upload, or a JSON body."""
+
     model: str
     options: Mapping[str, Any]
     sources: Sequence[Source] = ()
@@ -46,11 +45,14 @@ class Request(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The bytes to send."""
         return len(self.body) + sum(source.path.stat().st_size for source in self.sources)
 
 
 @dataclass
 class Call:
+    """One HTTP call, for a client to make."""
+
     method: str
     path: str
     params: dict[str, str] = field(default_factory=dict)
@@ -108,6 +110,7 @@ def model_path(model: str, action: str = "") -> str:
 
 
 def refusal(response: httpx.Response) -> HexadError:
+    """The error in a response that is no success."""
     try:
         return HexadError.from_json(orjson.loads(response.content)["error"])
     except (ValueError, KeyError, TypeError):
@@ -135,6 +138,7 @@ def ask(call: Call, retry_seconds: float = RETRY_SECONDS) -> Steps[httpx.Respons
 
 
 def fields(call: Call, retry_seconds: float = RETRY_SECONDS) -> Steps[Fields]:
+    """A call's JSON answer."""
     response = yield from ask(call, retry_seconds)
     try:
         return Fields(orjson.loads(response.content))
@@ -151,6 +155,7 @@ def models() -> Steps[list[Fields]]:
 
 
 def files_for(model: str, sources: Sequence[Source]) -> Steps[Sequence[Source]]:
+    """`sources`, with each folder replaced by the files in it that the model reads."""
     if not (folders := [source for source in sources if source.path.is_dir()]):
         return sources
     if (about := (yield from card(model))).reads_folders:
@@ -199,6 +204,7 @@ def _download(call: Call, out: IO[bytes], retry_seconds: float) -> Steps[Failure
 
 
 def result(found: Fields, form: str, out: IO[bytes]) -> Steps[Failures]:
+    """Write an ended job's result to `out` in the format `form`."""
     if found.status == "failed":
         raise HexadError.from_json(found.error)
     call = Call("GET", f"/v1/jobs/{found.id}/result", {"format": form})
@@ -264,6 +270,7 @@ def score(model: str, inputs: Inputs, output: str, options: Mapping[str, Any]) -
 
 
 def start(model: str, inputs: Inputs, options: Mapping[str, Any]) -> Steps[Fields]:
+    """Submit a job on a caller's inputs."""
     with prepared(inputs) as given:
         return (yield from submit((yield from request_of(model, given, options))))
 
@@ -294,6 +301,7 @@ class Lines:
         self._rest, self.ended = b"", False
 
     def pieces(self, chunk: bytes) -> Iterator[str]:
+        """The pieces of text that `chunk` completes. Raises the error that a line reports."""
         *lines, self._rest = (self._rest + chunk).split(b"\n")
         for event in map(orjson.loads, lines):
             for part in (event, *event.get("results", ())):

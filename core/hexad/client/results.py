@@ -31,7 +31,10 @@ def _nested(value: Any) -> Any:
 
 
 class Results(list[Fields]):
-    """One for each record, in order, with its `id` and either the task's fields or `error`."""
+    """A list with a result for each record, in order, and the `model` and `version` that made them.
+
+    Each has its `id`, and either the task's fields or `error`.
+    """
 
     def __init__(self, found: Iterable[dict[str, Any]], card: Mapping[str, Any]) -> None:
         super().__init__(map(Fields, found))
@@ -41,6 +44,7 @@ class Results(list[Fields]):
 
     @property
     def failed(self) -> list[Fields]:
+        """The results that have an `error`."""
         return [result for result in self if "error" in result]
 
     def to_pandas(self) -> "pandas.DataFrame":

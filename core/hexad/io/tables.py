@@ -19,6 +19,8 @@ Cells = tuple[int, Sequence[Any]]  # a row's number in the file, and its cells
 
 
 class Row(NamedTuple):
+    """A table's row, by its number in the file."""
+
     number: int
     cells: dict[str, Any]  # by column name in lower case; empty cells are None
     problem: str | None = None
@@ -26,10 +28,12 @@ class Row(NamedTuple):
 
 
 def column_name(cell: object) -> str:
+    """A header's cell as it is compared: in lower case, with _ for spaces."""
     return "_".join(str(cell).strip().strip('#"').lower().split())
 
 
 def no_column(source: Source, keys: Iterable[str], columns: Sequence[str], hint: str) -> BadInput:
+    """The error for a table that has none of `keys` among its `columns`."""
     shown = ", ".join(column[:30] for column in columns[:30])
     found = f"its columns are: {shown}{hint and '; '}{hint}" if columns else "it is empty"
     return BadInput(f"{source.name}: no column is named {' or '.join(keys)}; {found}")
@@ -107,6 +111,7 @@ def _delimited(source: Source, keys: Collection[str]) -> Iterator[Cells]:
 
 
 def workbook_rows(source: Source, keys: Collection[str]) -> Iterator[Cells]:
+    """The numbered rows of the one sheet that names any of `keys`, or else of the first."""
     from hexad.io.xlsx_parquet import workbook
 
     sheets = workbook(source)

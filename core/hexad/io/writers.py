@@ -29,6 +29,7 @@ class Failures:
     messages: list[str] = field(default_factory=list)
 
     def watch(self, results: Results) -> Iterator[Result[Any, Any]]:
+        """Pass `results` on, counting those that failed."""
         for result in results:
             if result.error:
                 self.count += 1
@@ -38,6 +39,7 @@ class Failures:
 
 
 def writers(task: AnyTask, model: str, version: str) -> dict[str, Writer]:
+    """Every format that a task can write, by suffix."""
     return {
         "json": Writer("application/json", partial(_json, model, version)),
         "jsonl": Writer("application/jsonl", _jsonl),
@@ -51,6 +53,7 @@ def writers(task: AnyTask, model: str, version: str) -> dict[str, Writer]:
 
 
 def find_writer(task: AnyTask, model: str, version: str, name: str) -> Writer:
+    """The writer of one format. Raises `BadInput` for an unknown one."""
     known = writers(task, model, version)
     if name.lower() not in known:
         raise BadInput(unknown("format", name, known))
@@ -58,6 +61,7 @@ def find_writer(task: AnyTask, model: str, version: str, name: str) -> Writer:
 
 
 def answer(model: str, version: str, results: Results) -> bytes:
+    """The JSON body of a prediction."""
     return orjson.dumps(
         {"model": model, "version": version, "results": [r.to_json() for r in results]}
     )
@@ -157,6 +161,7 @@ def _parquet(task: AnyTask, results: Results, out: IO[bytes]) -> None:
 
 
 def aligned(rows: Iterable[Iterable[object]]) -> list[str]:
+    """Rows as lines of text, in columns."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

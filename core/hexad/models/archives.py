@@ -6,13 +6,10 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import orjson
-
 from hexad.errors import BadInput, Conflict, HexadError
 from hexad.files import file_digest, staged
 from hexad.models import registry
 from hexad.models.store import (
-    FORMAT,
     MANIFEST,
     VERSION,
     Bundle,
@@ -27,6 +24,7 @@ INSIDE = re.compile(r"(\w[\w.+-]*/)*\w[\w.+-]*", re.ASCII)  # no part of it can 
 
 
 def export(bundle: Bundle, path: Path) -> None:
+    """Write a bundle to the zip file `path`."""
     manifest = bundle.manifest
     if path.suffix.lower() != ".zip":
         raise BadInput(f"a model's archive is a zip file; name it {path.stem}.zip")
@@ -37,7 +35,8 @@ def export(bundle: Bundle, path: Path) -> None:
             archive.writestr(f"{top}/{name}", bundle.read(name))
 
 
-def take_in(store: Store, path: Path, name: str | None = None) -> Bundle:
+def import_archive(store: Store, path: Path, name: str | None = None) -> Bundle:
+    """Check an archive and put its model in the store, under `name` if one is given."""
     try:
         with zipfile.ZipFile(path) as archive:
             top, manifest = _manifest(archive)
@@ -66,10 +65,7 @@ def _manifest(archive: zipfile.ZipFile) -> tuple[str, Manifest]:
         (top,) = tops
         version_time(top.partition("/")[2])
         with archive.open(f"{top}/{MANIFEST}") as file:
-            stored = orjson.loads(file.read(LARGEST_MANIFEST))
-        if stored["format"] > FORMAT:
-            raise BadInput("it was made by a newer Hexad; upgrade")
-        manifest = Manifest.model_validate(stored)
+            manifest = Manifest.read(file.read(LARGEST_MANIFEST), "it")
         _ = manifest.report.beats_baseline
     except (ValueError, KeyError, TypeError):
         raise foreign from None

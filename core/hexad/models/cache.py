@@ -2,28 +2,40 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 import orjson
 
 from hexad.errors import HexadError, Unavailable
-from hexad.files import staged
+from hexad.files import remove_folder, staged
 from hexad.progress import say
 from hexad.settings import settings
 
 ERROR = "error.json"
+USES = "uses"  # a note for each source, of the folder that it last needed
+ENTRY = re.compile("[0-9a-f]{24}")
+RAY_COPY, RAY_SECONDS = re.compile("ray-[0-9a-f]{24}"), 86400  # a model that was sent to a node
 
 
-def built(label: str, identity: object, maker: str, *arguments: str) -> Path:
-    """The folder that `maker`, a "module:function", fills. `identity` is all that it depends on.
+def _digest(value: object) -> str:
+    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:24]
 
-    The maker runs in a process of its own, so that Torch and its memory go when it is done.
+
+def built(label: str, identity: object, maker: str, source: str, *arguments: str) -> Path:
+    """The folder that `maker(folder, source, *arguments)` fills, once for each `identity`.
+
+    `maker` is a "module:function", and `identity` all that its result depends on. `source` is the
+    path of what it is made from, and `label` names that for the user. The maker runs in a process
+    of its own, so that Torch and its memory go when it is done. If it fails, nothing is kept.
     """
-    digest = hashlib.sha256(orjson.dumps([maker, identity], option=orjson.OPT_SORT_KEYS))
-    folder = settings().cache / digest.hexdigest()[:24]
+    folder = settings().cache / _digest([maker, identity])
+    _note_use(folder, source, [maker, source, *arguments])
     if folder.is_dir():
         return folder
     from filelock import FileLock
@@ -36,13 +48,50 @@ def built(label: str, identity: object, maker: str, *arguments: str) -> Path:
         with staged(folder) as draft:
             draft.mkdir()
             # -P keeps the user's working folder off the import path.
-            command = [sys.executable, "-P", "-m", __name__, maker, str(draft), *arguments]
+            command = [sys.executable, "-P", "-m", __name__, maker, str(draft), source, *arguments]
             status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=2)
             if (draft / ERROR).exists():
                 raise HexadError.from_json(orjson.loads((draft / ERROR).read_bytes()))
             if status:
                 raise Unavailable(f"preparing {label} stopped ({status}); is there enough memory?")
     return folder
+
+
+def _note_use(folder: Path, source: str, purpose: object) -> None:
+    """It replaces the note of an earlier conversion or of an earlier state of the file."""
+    note = folder.parent / USES / _digest(purpose)
+    content = orjson.dumps({"source": os.path.abspath(source), "folder": folder.name})
+    with suppress(OSError):  # a read-only cache can still be used
+        if not note.exists() or note.read_bytes() != content:
+            with staged(note) as draft:
+                draft.write_bytes(content)
+
+
+def prune() -> dict[str, int]:
+    """Delete what no model or file that still exists last needed. Returns the bytes, by folder."""
+    root, needed, freed = settings().cache, set(), {}
+    folders = sorted(root.glob("*/"))  # first, so that what is built meanwhile is left alone
+    for folder in folders:
+        if RAY_COPY.fullmatch(folder.name) and folder.stat().st_mtime < time.time() - RAY_SECONDS:
+            freed[folder.name] = _remove(folder)
+    for note in root.glob(f"{USES}/*"):
+        if ENTRY.fullmatch(note.name):
+            use = orjson.loads(note.read_bytes())
+            if os.path.exists(use["source"]):
+                needed.add(use["folder"])
+            else:
+                note.unlink()
+    for folder in folders:
+        if ENTRY.fullmatch(folder.name) and folder.name not in needed:
+            freed[folder.name] = _remove(folder)
+    return freed
+
+
+def _remove(folder: Path) -> int:
+    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    remove_folder(folder)
+    folder.with_suffix(".lock").unlink(missing_ok=True)
+    return size
 
 
 def _make(maker: str, draft: str, *arguments: str) -> None:

@@ -12,11 +12,13 @@ VIEWS = ("html", "svg", "png")  # the console shows the first of these that a ta
 
 
 def summary(manifest: Manifest) -> dict[str, Any]:
+    """A model's name, version, task and report."""
     names = {"model": manifest.name, "version": manifest.version, "task": manifest.task}
     return names | manifest.report.model_dump(exclude={"model"})
 
 
 def card(bundle: Bundle) -> dict[str, Any]:
+    """The `summary`, with the training data and the task's schemas, example and formats."""
     manifest = bundle.manifest
     data = [dataset.model_dump() for dataset in manifest.data]
     return summary(manifest) | {"data": data} | _task_card(manifest.task)

@@ -1,14 +1,21 @@
-"""What a manifest's config says of a model, in a layout that has a version."""
+"""What a manifest's config says of a model: its architecture and its preprocessing."""
 
-from typing import Self
+from typing import Any, ClassVar, Self
 
+from hexad.models.migrations import Migrations
 from hexad.models.store import Bundle
 from hexad.schema import Schema
 
 
 class ModelConfig(Schema):
-    """A subclass has the field `design`, whose default is the version that its code reads."""
+    """A subclass has the field `design`, whose default is the version that its code reads.
+
+    When that is raised, `migrations` gains the step from the version before.
+    """
+
+    migrations: ClassVar[Migrations[dict[str, Any]]] = {}
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
-        return cls.model_validate(bundle.config(cls.model_fields["design"].default))
+        """The bundle's config, brought up to this class's version."""
+        return cls.model_validate(bundle.config(cls.model_fields["design"].default, cls.migrations))

@@ -27,6 +27,8 @@ def no_progress(_: float) -> None:
 
 
 class Model:
+    """A bundle with its task, ready to check, batch and score records."""
+
     def __init__(self, bundle: Bundle, *, loaded: bool = True) -> None:
         """One that is not `loaded` can only check and batch records."""
         self.bundle, self.loaded = bundle, loaded
@@ -97,6 +99,7 @@ def _is_full_disk(error: Exception) -> bool:
 
 
 def as_hexad_error(error: Exception) -> HexadError:
+    """Any exception as one that is safe to show. An unexpected one is logged."""
     if isinstance(error, HexadError):
         return error
     if _is_full_disk(error):

@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hexad.errors import Unavailable
 from hexad.models import cache
@@ -22,6 +23,14 @@ HOLD_IN_HALF = {
 }
 
 
+class Converter(NamedTuple):
+    """How a network is converted. If any of this changes, it is converted again."""
+
+    function: str  # "module:function", given a folder, the bundle's, and the network as JSON
+    version: int  # raise it when the function's result changes
+    libraries: tuple[str, ...]  # that write or run the result, beside Torch and transformers
+
+
 class Adapter(Schema):
     """A LoRA adapter's shape."""
 
@@ -31,6 +40,7 @@ class Adapter(Schema):
     whole: list[str] = []  # modules that are trained and kept in full, such as a new head
 
     def attach(self, model: Any) -> Any:
+        """The model with a new adapter of this shape, for training."""
         from peft import LoraConfig, get_peft_model
 
         shape = LoraConfig(
@@ -67,10 +77,12 @@ class Pretrained(Schema):
 
     @property
     def adapter_file(self) -> str:
+        """Its adapter's name in the bundle."""
         return f"{self.role}/adapter.safetensors"
 
     @property
     def holds_in_half(self) -> bool:
+        """Whether a GPU may run it in half precision."""
         return self.name in HOLD_IN_HALF
 
     def files(self, bundle: Bundle) -> dict[str, str]:
@@ -106,10 +118,12 @@ class Pretrained(Schema):
             model = loader.from_pretrained(place, dtype="float32", **given, **self.changes)
             return model.eval(), transformers.AutoTokenizer.from_pretrained(place, **given)
 
-    def converted(self, bundle: Bundle, maker: str) -> Path:
-        """What `maker(folder, bundle's folder, this as JSON)` made of it, from the cache."""
-        identity = [self.model_dump(), self.files(bundle)]
-        return cache.built(self.name, identity, maker, str(bundle.folder), self.model_dump_json())
+    def converted(self, bundle: Bundle, converter: Converter) -> Path:
+        """The folder in the cache that holds what `converter` made of this network."""
+        libraries = {x: version(x) for x in ("torch", "transformers", *converter.libraries)}
+        identity = [self.model_dump(), self.files(bundle), converter.version, libraries]
+        source, described = str(bundle.folder), self.model_dump_json()
+        return cache.built(self.name, identity, converter.function, source, described)
 
 
 def first_position(model: Any) -> int:

@@ -20,10 +20,12 @@ def _installed() -> EntryPoints:
 
 
 def names(group: Group) -> list[str]:
+    """The installed names in a group of entry points."""
     return sorted(_installed().select(group=f"hexad.{group}").names)
 
 
 def entry(group: Group, name: str) -> EntryPoint:
+    """One entry point. Raises `NotFound` for an unknown name."""
     try:
         return _installed().select(group=f"hexad.{group}")[name]
     except KeyError:
@@ -42,16 +44,19 @@ def service_of(task: str) -> str:
 
 
 def tasks_of(service: str) -> list[str]:
+    """The names of a service's tasks."""
     entry("services", service)
     return [task for task in names("tasks") if service_of(task) == service]
 
 
 def load_task(name: str) -> Any:
+    """Import a task's class."""
     with needs(service_of(name)):
         return entry("tasks", name).load()
 
 
 def load_recipe(name: str) -> Any:
+    """Import a recipe's class."""
     with needs("train"):
         return entry("recipes", name).load()
 

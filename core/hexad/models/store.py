@@ -4,7 +4,6 @@ import calendar
 import hashlib
 import os
 import re
-import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,18 +14,22 @@ from typing import Any
 import orjson
 
 from hexad.errors import BadInput, NotFound, Unavailable, unknown
-from hexad.files import staged
+from hexad.files import remove_folder, staged
 from hexad.models import registry
+from hexad.models.migrations import Migrations, migrate_json
 from hexad.schema import Schema
 from hexad.settings import settings
 
 FORMAT = 1
+MIGRATIONS: Migrations[dict[str, Any]] = {}
 MANIFEST = "manifest.json"
 STAMP, VERSION = "%Y%m%d%H%M%S", re.compile("[0-9]{14}")
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
 class Report(Schema):
+    """A model's held-out scores, beside a trivial baseline's under the same keys."""
+
     model: str
     split: str  # how the data was divided, in words
     metrics: dict[str, float]
@@ -36,16 +39,21 @@ class Report(Schema):
 
     @property
     def beats_baseline(self) -> bool:
+        """Whether it is ahead on the headline metric."""
         return self.metrics[self.headline] > self.baseline[self.headline]
 
 
 class Dataset(Schema):
+    """A file that a model was trained on."""
+
     name: str
     sha256: str
     licence: str = "not stated"
 
 
 class Manifest(Schema):
+    """A bundle's manifest.json."""
+
     format: int = FORMAT
     name: str
     version: str
@@ -58,30 +66,40 @@ class Manifest(Schema):
     report: Report
     checksums: dict[str, str] = {}
 
+    @classmethod
+    def read(cls, content: bytes, name: str) -> "Manifest":
+        """A manifest.json of this or an earlier release; `name` is for messages."""
+        return cls.model_validate(
+            migrate_json({**orjson.loads(content)}, "format", FORMAT, MIGRATIONS, name)
+        )
+
 
 @dataclass(frozen=True)
 class Bundle:
+    """One version of a model: an immutable folder and its manifest."""
+
     folder: Path
     manifest: Manifest
 
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
+        """The bundle in `folder`. Raises `Unavailable` if it is damaged or from a newer release."""
         try:
-            stored = orjson.loads((folder / MANIFEST).read_bytes())
-            if stored["format"] > FORMAT:
-                raise Unavailable(f"model {folder.parent.name} was made by a newer Hexad; upgrade")
-            manifest = Manifest.model_validate(stored)
+            manifest = Manifest.read(
+                (folder / MANIFEST).read_bytes(), f"model {folder.parent.name}"
+            )
         except (OSError, ValueError, KeyError, TypeError):
             raise _damaged(folder.parent.name, folder.name, f"{MANIFEST} cannot be read") from None
         # The folder names the model, so that a copy under another name answers to that name.
         names = {"name": folder.parent.name, "version": folder.name}
         return cls(folder, manifest.model_copy(update=names))
 
-    def config(self, design: int) -> dict[str, Any]:
-        """The manifest's, for a task that knows this version of its design."""
-        if self.manifest.config.get("design") != design:
-            raise Unavailable(f"model {self.manifest.name} was made by a newer Hexad; upgrade")
-        return self.manifest.config
+    def config(
+        self, design: int, migrations: Migrations[dict[str, Any]] | None = None
+    ) -> dict[str, Any]:
+        """The manifest's config in the version `design`, through `migrations` if it is older."""
+        name = f"model {self.manifest.name}"
+        return migrate_json(self.manifest.config, "design", design, migrations or {}, name)
 
     def part(self, name: str) -> "Bundle":
         """A model inside this one: its files are under NAME/, and its config under NAME."""
@@ -94,6 +112,7 @@ class Bundle:
         return Bundle(self.folder / name, self.manifest.model_copy(update=inner))
 
     def read(self, name: str) -> bytes:
+        """The bytes of one of its files, checked against the manifest."""
         path = self.folder / name
         content = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(content).hexdigest() != self.manifest.checksums.get(name):
@@ -109,6 +128,7 @@ def _damaged(name: str, version: str, cause: str) -> Unavailable:
 
 
 def check_name(name: str, what: str = "model") -> None:
+    """Raise `BadInput` unless `name` is safe as a folder's name and in a URL."""
     if not NAME.fullmatch(name):
         raise BadInput(f"{name!r} cannot name a {what}; use letters, digits, '.', '_' and '-'")
 
@@ -120,6 +140,7 @@ def new_version(after: str | None = None) -> str:
 
 
 def version_time(version: str) -> int:
+    """A version as seconds since 1970."""
     return calendar.timegm(time.strptime(version, STAMP))
 
 
@@ -137,6 +158,7 @@ class Store:
         self.roots = roots or [settings().home / "models", *registry.model_folders()]
 
     def names(self) -> list[str]:
+        """Every model's name, in order."""
         found = {path.name for root in self.roots for path in root.glob("*")}
         return sorted(name for name in found if self.versions(name))
 
@@ -161,6 +183,7 @@ class Store:
         return versions[version] if version else folders[-1]
 
     def open(self, reference: str) -> Bundle:
+        """The bundle of NAME or NAME@VERSION. Raises `NotFound` if there is none."""
         return Bundle.open(self.locate(reference))
 
     def remove(self, reference: str) -> list[str]:
@@ -169,13 +192,14 @@ class Store:
         found = [self.locate(reference)] if version else self.versions(name) or [self.locate(name)]
         if not (own := [folder for folder in found if folder.parent.parent == self.roots[0]]):
             raise BadInput(f"{reference} ships with Hexad, so it cannot be removed")
-        for folder in own:  # out of sight first, so that no request meets half a model
-            shutil.rmtree(folder.rename(folder.with_name(f".{os.urandom(4).hex()}.removed")))
+        for folder in own:
+            remove_folder(folder)
         with suppress(OSError):
             own[0].parent.rmdir()
         return [f"{name}@{folder.name}" for folder in own]
 
     def save(self, manifest: Manifest, files: Mapping[str, bytes]) -> Bundle:
+        """Store `files` as the newest version of the manifest's name, whole or not at all."""
         check_name(manifest.name)
         if manifest.name == manifest.task and not manifest.report.beats_baseline:
             raise BadInput(

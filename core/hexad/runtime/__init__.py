@@ -23,6 +23,7 @@ WEIGHTS = "weights.safetensors"
 
 
 def cores() -> int:
+    """The threads to compute with: HEXAD_THREADS, or else the usable cores."""
     usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     return settings().threads or usable or 1
 
@@ -44,7 +45,9 @@ def choose_device(device: Device) -> str:
 
 
 def onnx_session(model: bytes | str, threads: int, *, busy: bool = False) -> Any:
-    """Idle threads sleep, or they would take the cores from the other services and the gateway.
+    """An ONNX Runtime session on the CPU, from a model's bytes or its path.
+
+    Idle threads sleep, or they would take the cores from the other services and the gateway.
 
     A graph of many tiny steps wants them `busy`: awake until the end of each run.
     """
@@ -58,7 +61,10 @@ def onnx_session(model: bytes | str, threads: int, *, busy: bool = False) -> Any
 
 
 def onnx_graph(model: bytes | str, threads: int) -> Graph:
-    """The exporter leaves out inputs that are not used; only the last ones may be such."""
+    """An ONNX model as a function of arrays.
+
+    The exporter leaves out inputs that are not used; only the last ones may be such.
+    """
     session = onnx_session(model, threads)
     names = [given.name for given in session.get_inputs()]
 
@@ -69,7 +75,10 @@ def onnx_graph(model: bytes | str, threads: int) -> Graph:
 
 
 def torch_graph(module: "torch.nn.Module", placement: Placement | None = None) -> Graph:
-    """Without a `placement`, the module runs where it is and as it is."""
+    """A Torch module as a function of arrays.
+
+    Without a `placement`, the module runs where it is and as it is.
+    """
     where = placement or Placement(str(next(module.parameters()).device))
 
     def run(*inputs: np.ndarray) -> np.ndarray:
@@ -91,7 +100,10 @@ class DeviceGraph:
 
 
 def in_batches(graph: Graph, size: int, *inputs: np.ndarray) -> np.ndarray:
-    """`size` is for a CPU, where batches that fit the cache run much faster than one large one."""
+    """Run `graph` on `size` rows of the inputs at a time, and join the outputs.
+
+    `size` is for a CPU, where batches that fit the cache run much faster than one large one.
+    """
     if isinstance(graph, DeviceGraph):
         return graph(*inputs)
     starts = range(0, len(inputs[0]), size)
@@ -99,6 +111,7 @@ def in_batches(graph: Graph, size: int, *inputs: np.ndarray) -> np.ndarray:
 
 
 def load_weights(bundle: Bundle, module: "torch.nn.Module") -> None:
+    """Fill `module` with the bundle's Torch weights."""
     from safetensors.torch import load
 
     module.load_state_dict(load(bundle.read(WEIGHTS)))
@@ -114,10 +127,19 @@ def load_graphs(
     row_bytes: float,
     half: Collection[str] = (),
 ) -> dict[str, Graph]:
-    """Each name is a file NAME.onnx, and a child of the module that `build` makes.
+    """Load a bundle's networks, as ONNX on a CPU and on Torch on a GPU or where there is no export.
 
-    A bundle with no export runs on Torch on the CPU too. For a GPU, `row_bytes` is about the most
-    memory that one row of input takes, and `half` names the graphs that hold in half precision.
+    Args:
+        bundle: The model.
+        names: Each is a file NAME.onnx, and a child of the module that `build` makes.
+        build: Makes the Torch module without its weights. It is called only if Torch is needed.
+        device: As `Task.load` is given it.
+        threads: For each ONNX session.
+        row_bytes: About the most GPU memory that one row of input takes.
+        half: The networks whose results hold in half precision.
+
+    Returns:
+        By name, a function from NumPy arrays, in the order of `forward`, to one array.
     """
     if device == "cpu" and all(f"{name}.onnx" in bundle.manifest.checksums for name in names):
         return {name: onnx_graph(bundle.read(f"{name}.onnx"), threads) for name in names}

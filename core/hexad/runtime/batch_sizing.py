@@ -18,8 +18,11 @@ PADDING = 8192  # tokens in a batch; more would cost a GPU more than another run
 
 
 class BatchSizer:
-    """`size` counts units, such as rows or tokens, of which each takes about `unit_bytes` while
-    the network runs. A CPU has the `usual` size, and a GPU starts with no less."""
+    """The size of batch that a network can take on its device.
+
+    `size` counts units, such as rows or tokens, of which each takes about `unit_bytes` while
+    the network runs. A CPU has the `usual` size, and a GPU starts with no less.
+    """
 
     def __init__(self, device: str, usual: int, unit_bytes: float) -> None:
         self.size = usual

@@ -16,14 +16,16 @@ HALF = "float16"  # it has three more bits than bfloat16, and older GPUs have it
 
 
 class OutOfMemory(TooLarge):
-    pass
+    """Even one item does not fit the GPU."""
 
 
 def accelerated(device: str) -> bool:
+    """Whether the GPU's code paths run on this device."""
     return device != "cpu"
 
 
 def free_bytes(device: str) -> int:
+    """A GPU's free memory."""
     if device == FAKE_GPU:
         return FAKE_GPU_BYTES
     import torch
@@ -32,12 +34,16 @@ def free_bytes(device: str) -> int:
 
 
 def out_of_memory(error: BaseException) -> bool:
+    """Whether an error says that the GPU's memory ran out."""
     torch = sys.modules.get("torch")
     return isinstance(error, (OutOfMemory, torch.OutOfMemoryError) if torch else OutOfMemory)
 
 
 class Placement:
-    """`half` says that a network's results hold in half precision. A CPU ignores it."""
+    """A device and a precision for a network.
+
+    `half` says that a network's results hold in half precision. A CPU ignores it.
+    """
 
     def __init__(self, device: str, *, half: bool = False) -> None:
         import torch
@@ -48,7 +54,7 @@ class Placement:
         self.half = self.dtype != torch.float32
 
     def place(self, module: Any) -> Any:
-        """In half precision it can no longer be trained."""
+        """Move a module there, for inference. In half precision it can no longer be trained."""
         nn = self._torch.nn
         for part in module.modules():
             if self.half and isinstance(part, nn.Linear):  # or autocast converts it at every run
@@ -63,6 +69,7 @@ class Placement:
 
     @contextmanager
     def computing(self) -> Iterator[None]:
+        """The context to run the network in: no gradients, and autocast if it is in half."""
         torch, kind = self._torch, self.device.partition(":")[0]
         with (
             torch.inference_mode(),
@@ -71,9 +78,11 @@ class Placement:
             yield
 
     def tensor(self, values: Any) -> Any:
+        """`values` as a tensor on the device."""
         return self._torch.tensor(values, device=self.device)
 
     def array(self, output: Any) -> np.ndarray:
+        """A network's output as float32 in NumPy. Raises if half precision overflowed."""
         if self.half and not output.isfinite().all():
             raise HexadError("a network overflowed in half precision; set HEXAD_HALF=0")
         return output.float().cpu().numpy()

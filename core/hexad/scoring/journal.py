@@ -15,6 +15,7 @@ from hexad.errors import HexadError, Unavailable
 from hexad.files import Source
 from hexad.io import wire
 from hexad.models.loaded import Batch
+from hexad.models.migrations import Migrations, migrate
 from hexad.task import Output
 
 if TYPE_CHECKING:
@@ -27,18 +28,30 @@ SAVE_SECONDS = 0.5  # the most work that is lost, beside the batch under way
 
 
 @contextmanager
-def database(path: Path, schema: str, version: int) -> Iterator["sqlite3.Connection"]:
-    """One transaction. The rollback journal is kept, since WAL fails on network disks."""
+def database(
+    path: Path,
+    schema: str,
+    version: int,
+    migrations: "Migrations[sqlite3.Connection] | None" = None,
+) -> Iterator["sqlite3.Connection"]:
+    """One transaction on a database of this `version`, which is made or migrated if need be.
+
+    The rollback journal is kept, since WAL fails on network disks.
+    """
     import sqlite3
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with closing(sqlite3.connect(path, timeout=30)) as connection, connection:
             (found,) = connection.execute("PRAGMA user_version").fetchone()
-            if found > version:
-                raise Unavailable(f"{path.name} was made by a newer Hexad; upgrade")
             if not found:
                 connection.executescript(f"{schema}; PRAGMA user_version = {version}")
+            elif found != version:
+                connection.execute("BEGIN IMMEDIATE")  # whole or not at all, and by one process
+                (found,) = connection.execute("PRAGMA user_version").fetchone()
+                migrate(connection, found, version, migrations or {}, path.name)
+                connection.execute(f"PRAGMA user_version = {version}")
+                connection.commit()
             yield connection
     except (sqlite3.DatabaseError, OSError) as error:
         cause = getattr(error, "strerror", None) or error
@@ -54,6 +67,7 @@ class Journal:
         self._saved_at = time.monotonic()
 
     def get(self, key: bytes) -> bytes | None:
+        """The entry under `key`, if there is one."""
         if key in self._unsaved or not self._on_disk:
             return self._unsaved.get(key)
         with database(self.path, SCHEMA, FORMAT) as db:
@@ -61,11 +75,13 @@ class Journal:
             return b"".join(data for (data,) in rows) or None
 
     def put(self, key: bytes, entry: bytes) -> None:
+        """Add an entry. It is on disk within a moment, or after `save`."""
         self._unsaved[key] = entry
         if time.monotonic() > self._saved_at + SAVE_SECONDS:
             self.save()
 
     def save(self) -> None:
+        """Write the entries that are still in memory."""
         with database(self.path, SCHEMA, FORMAT) as db:
             for key, entry in self._unsaved.items():
                 starts = range(0, len(entry), PART)
@@ -76,7 +92,10 @@ class Journal:
 
 
 def key_of(batch: Batch) -> bytes:
-    """An entry is found by what went in, so it can never answer for other records."""
+    """A batch's key: the digest of its records.
+
+    An entry is found by what went in, so it can never answer for other records.
+    """
 
     def plain(value: Any) -> Any:
         return [ascii(value.label), value.stamp()] if isinstance(value, Source) else vars(value)
@@ -94,6 +113,7 @@ def _unlisted(kind: Any) -> dict[str, TypeAdapter[Any]]:
 
 
 def entry_of(batch: Batch) -> bytes:
+    """A scored batch as bytes: each record's output and files, or its error."""
     records: list[Any] = []
     files: list[bytes] = []
     for result in batch:
@@ -115,10 +135,12 @@ def _is_passing(record: dict[str, Any]) -> bool:
 
 
 def is_final(entry: bytes | None) -> bool:
+    """Whether an entry exists, and has no error that another try might clear."""
     return bool(entry and not any(map(_is_passing, orjson.loads(wire.unpack(entry)[0]))))
 
 
 def restore(batch: Batch, entry: bytes, kind: type[Output], *, retry: bool) -> None:
+    """Fill a batch from its entry. With `retry`, records whose error may pass are left open."""
     records, *contents = wire.unpack(entry)
     files = iter(contents)
     for result, record in zip(batch, orjson.loads(records), strict=True):

@@ -12,7 +12,10 @@ from hexad.task import Record, Result
 
 
 class Run:
-    """`moved` is called whenever `done`, `total` or `records` may have changed."""
+    """One pass of a model over records.
+
+    `moved` is called whenever `done`, `total` or `records` may have changed.
+    """
 
     def __init__(
         self, model: Model, options: Options, journal: Journal, moved: Callable[["Run"], None]
@@ -24,6 +27,7 @@ class Run:
     def results(
         self, records: Iterable[Record], share_read: Callable[[Batch], float]
     ) -> Iterator[Result[Any, Any]]:
+        """Each record's result, in order. `share_read` estimates the progress at a batch."""
         read = 0.0
         for batch, cost in self._model.batches(records):
             read += cost

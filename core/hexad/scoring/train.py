@@ -1,13 +1,14 @@
 """Run a recipe and store what it makes."""
 
 import hashlib
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hexad.errors import BadInput
-from hexad.files import Source, staged
+from hexad.errors import BadInput, unknown
+from hexad.files import Source, file_digest, staged
 from hexad.models import registry
 from hexad.models.store import Bundle, Dataset, Manifest, Report, Store, check_name, new_version
 from hexad.recipe import Recipe, TrainingJob
@@ -15,12 +16,13 @@ from hexad.runtime import choose_device
 from hexad.settings import settings
 
 RUN_FORMAT = 1
+FILE_NAME = re.compile(r"\S+\.[A-Za-z]\w*")  # unlike "CC-BY-4.0" or "https"
 
 
 def train(
     recipe_name: str, data: Sequence[Source], name: str, given: Mapping[str, Any]
 ) -> Bundle | Report:
-    """The stored model, or an experiment's report."""
+    """Run a recipe with `given` options. Returns the stored model, or an experiment's report."""
     check_name(name)
     recipe: Recipe[Any] = registry.load_recipe(recipe_name)()
     if name != recipe.task and name in registry.names("tasks"):
@@ -35,7 +37,7 @@ def train(
         raise BadInput(f"{options.base} is a {base.manifest.task} model, not a {recipe.task} model")
     base_name = base and f"{base.manifest.name}@{base.manifest.version}"
     data = recipe.sources(data, options)
-    datasets = [_describe(source, options.licence) for source in data]
+    datasets = [*map(_describe, data, licences(options.licence, [x.name for x in data]))]
     chosen = options.model_dump(mode="json", exclude={"licence"})
 
     contents = [x.sha256 + source.part for x, source in zip(datasets, data, strict=True)]
@@ -69,17 +71,31 @@ def train(
 
 
 def evaluate(model: str, data: Sequence[Source], given: Mapping[str, Any]) -> Report:
+    """Score a stored model on labelled files, beside its recipe's baseline."""
     bundle = Store().open(model)
     recipe: Recipe[Any] = registry.load_recipe(bundle.manifest.recipe)()
     options = recipe.evaluate_options.parse(given)
     return recipe.evaluate(bundle, data, options, choose_device(settings().device))
 
 
+def licences(given: str, names: Sequence[str]) -> list[str]:
+    """Each file's licence, from parts like FILE:LICENCE and a general one, joined by semicolons.
+
+    Only a file's name opens such a part, since a licence may hold a colon too, as a URL does.
+    """
+    own, general = {}, []
+    for part in filter(None, map(str.strip, given.split(";"))):
+        head, colon, licence = map(str.strip, part.partition(":"))
+        if colon and Path(head).name in names:
+            own[Path(head).name] = licence
+        elif colon and FILE_NAME.fullmatch(head):
+            raise BadInput(f"option licence: {unknown('file', head, names)}")
+        else:
+            general.append(part)
+    return [own.get(name) or "; ".join(general) or "not stated" for name in names]
+
+
 def _describe(source: Source, licence: str) -> Dataset:
     if source.path.is_dir():
         raise BadInput(f"{source.name} is a folder; name the files in it")
-    by_file = dict(part.strip().partition(":")[::2] for part in licence.split(";"))
-    general = "; ".join(p.strip() for p in licence.split(";") if ":" not in p) or "not stated"
-    with source.path.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    return Dataset(name=source.label, sha256=digest, licence=by_file.get(source.name) or general)
+    return Dataset(name=source.label, sha256=file_digest(source.path), licence=licence)

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from hexad.errors import BadInput
 from hexad.models.conversion import TOKENIZER, opened
-from hexad.models.pretrained import Pretrained
+from hexad.models.pretrained import Converter, Pretrained
 from hexad.models.store import Bundle
 from hexad.runtime import cores
 from hexad.runtime.batch_sizing import BatchSizer, CrossThreadBatcher
@@ -22,6 +22,7 @@ from hexad_summarize.detection.detector import Encode
 Ids = list[int]
 # From sources and the most tokens to write, to the beams for each.
 Generate = Callable[[Sequence[Ids], int], list[list[Ids]]]
+CONVERTER = Converter(f"{__name__}:convert", 1, ("ctranslate2",))
 BATCH_TOKENS = 6144
 BEAMS = 4
 # Of a GPU's memory, for a token: while it is encoded, and as a source for one beam.
@@ -30,7 +31,7 @@ WINDOWS_AT_ONCE = 256  # on Torch; it bounds the vectors in memory
 
 
 def converted(network: Pretrained, bundle: Bundle) -> Path:
-    return network.converted(bundle, f"{__name__}:convert")
+    return network.converted(bundle, CONVERTER)
 
 
 def convert(folder: Path, bundle_folder: str, described: str) -> None:

@@ -1,6 +1,5 @@
 import json
 import os
-import subprocess
 import zipfile
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 from hexad.errors import HexadError
 from hexad.models import archives
 from hexad.models.store import Store
-from support import FOS_FILE, FOS_SITES, HEXAD, called, hexad, lines, manifest
+from support import FOS_FILE, FOS_SITES, called, hexad, lines, manifest
 
 
 def test_a_model_travels_and_is_removed(home, tmp_path):
@@ -52,23 +51,5 @@ def test_a_spoilt_archive_is_refused_and_writes_nothing(home, tmp_path, spoil, m
             archive.writestr(name, content)
     before = set(filter(Path.is_file, tmp_path.rglob("*")))
     with pytest.raises(HexadError, match=message):
-        archives.take_in(Store(), path)
+        archives.import_archive(Store(), path)
     assert set(filter(Path.is_file, tmp_path.rglob("*"))) == before
-
-
-@pytest.mark.parametrize(
-    ("typed", "offered"),
-    [
-        ("sc", "score"),
-        ("score --device cpu hic-t", "hic-tads"),
-        ("score splice-sites a.fa --set m", "min_score="),
-        ("score splice-sites a.f", ""),
-    ],
-)
-def test_bash_completes(typed, offered):
-    script = f"""eval "$(hexad completion bash)"; COMP_WORDS=(hexad {typed})
-        COMP_CWORD={len(typed.split())}; _hexad 2>/dev/null; echo "${{COMPREPLY[@]}}" """
-    path = {"PATH": f"{Path(HEXAD).parent}:{os.environ['PATH']}"}
-    assert subprocess.check_output(["bash", "-c", script], env=os.environ | path, text=True) == (
-        f"{offered}\n"
-    )

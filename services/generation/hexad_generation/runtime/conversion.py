@@ -55,7 +55,7 @@ def _exports(
             torch.onnx.export(
                 module, example, full, dynamo=False, input_names=names, dynamic_axes=axes
             )
-        except RuntimeError:  # an operation that ONNX lacks
+        except torch.onnx.OnnxExporterError:  # an operation that ONNX lacks
             return False
         quantiser = MatMulNBitsQuantizer(full, 8, BLOCK, is_symmetric=True, accuracy_level=4)
         quantiser.process()

@@ -3,10 +3,12 @@
 from tokenizers import Tokenizer
 
 from hexad.models.conversion import GRAPH, NETWORK_INFO, TOKENIZER
-from hexad.models.pretrained import Pretrained
+from hexad.models.pretrained import Converter, Pretrained
 from hexad.models.store import Bundle
 from hexad.runtime.device import Placement, accelerated
 from hexad_generation.runtime.networks import Network, NetworkInfo, OnnxNetwork
+
+CONVERTER = Converter("hexad_generation.runtime.conversion:convert", 1, ("onnx", "onnxruntime"))
 
 
 def _prepared(tokenizer: Tokenizer) -> Tokenizer:
@@ -21,7 +23,7 @@ class Converted:
 
     def __init__(self, network: Pretrained, bundle: Bundle) -> None:
         self._network, self._bundle = network, bundle
-        self._folder = network.converted(bundle, "hexad_generation.runtime.conversion:convert")
+        self._folder = network.converted(bundle, CONVERTER)
         self.info = NetworkInfo.model_validate_json((self._folder / NETWORK_INFO).read_bytes())
         self.tokenizer = _prepared(Tokenizer.from_file(str(self._folder / TOKENIZER)))
 

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors.numpy import load
 
-from hexad.errors import Unavailable
 from hexad.models.store import Bundle
 from hexad.runtime import Graph, cores, in_batches, load_graphs
 from hexad.runtime.numerics import sigmoid
@@ -171,8 +170,7 @@ class Scanner:
 
 
 def load_scanner(bundle: Bundle, device: str) -> Scanner:
-    if bundle.manifest.config != CONFIG:
-        raise Unavailable(f"model {bundle.manifest.name} was made by a newer Hexad; upgrade")
+    bundle.config(CONFIG["design"])  # refuses one that is newer
 
     def build() -> Any:
         from hexad_splice.scanner.networks import Networks

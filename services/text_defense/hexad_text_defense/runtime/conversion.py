@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import torch
 
+from hexad.errors import Unavailable
 from hexad.models.conversion import GRAPH, NETWORK_INFO, TOKENIZER, fall_back, opened
 from hexad.runtime import onnx_graph
 from hexad_text_defense.runtime.networks import Network
@@ -39,8 +40,10 @@ def convert(folder: Path, bundle_folder: str, described: str) -> None:
         _export(module_of(network, model), slow.arrays(windows[::2]), path)
         fast = Network(onnx_graph(str(path), 1), slow.tokenizer, slow.info, 1)
         drift = (np.array(fast.run(windows)) - expected).std() / expected.std()
-    except Exception:  # the exporter, protobuf and the runtime share no class of error
+    except torch.onnx.OnnxExporterError:  # an operation that ONNX lacks
         drift = np.inf
+    except Exception as error:  # it may pass, as a lack of memory or disk does, so it is not stored
+        raise Unavailable(f"converting {network.name} failed ({type(error).__name__})") from error
     if not drift < MOST_DRIFT:
         fall_back(network, folder)
 

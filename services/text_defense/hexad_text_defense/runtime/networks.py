@@ -3,21 +3,34 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from hexad.errors import Unavailable
 from hexad.models.conversion import GRAPH, NETWORK_INFO, TOKENIZER
-from hexad.models.pretrained import Pretrained
+from hexad.models.pretrained import Converter, Pretrained
 from hexad.models.store import Bundle
+from hexad.progress import say
 from hexad.runtime import Graph, cores, onnx_graph, torch_graph
 from hexad.runtime.batch_sizing import BatchSizer
 from hexad.runtime.device import Placement, accelerated
 from hexad_text_defense.runtime.info import Ids, NetworkInfo
 
+CONVERTER = Converter("hexad_text_defense.runtime.conversion:convert", 1, ("onnx", "onnxruntime"))
 CPU_TOKENS = 384  # in one run; a CPU is fastest when a layer fits its cache
 TOKEN_BYTES = 60e3  # of a GPU's memory, in a network of BERT's size
+
+
+def _exported(network: Pretrained, bundle: Bundle) -> Path | None:
+    try:
+        folder = network.converted(bundle, CONVERTER)
+    except Unavailable as error:
+        say(f"hexad: {error}. Trying it on Torch, which is slower; the next run converts it again")
+        return None
+    return folder if (folder / GRAPH).exists() else None
 
 
 class Network:
@@ -37,12 +50,11 @@ class Network:
 
     @classmethod
     def load(cls, network: Pretrained, bundle: Bundle, device: str) -> Self:
-        if device == "cpu":
-            folder = network.converted(bundle, "hexad_text_defense.runtime.conversion:convert")
-            if (folder / GRAPH).exists():
-                tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-                info = NetworkInfo.model_validate_json((folder / NETWORK_INFO).read_bytes())
-                return cls(onnx_graph(str(folder / GRAPH), 1), tokenizer, info, cores())
+        """From its 8-bit export on a CPU, if it has one, and otherwise on Torch."""
+        if device == "cpu" and (folder := _exported(network, bundle)):
+            tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+            info = NetworkInfo.model_validate_json((folder / NETWORK_INFO).read_bytes())
+            return cls(onnx_graph(str(folder / GRAPH), 1), tokenizer, info, cores())
         return cls.on_torch(network, *network.load(bundle), device, half=network.holds_in_half)
 
     @classmethod
