@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,6 @@ import pytest
 from support import EXAMPLES, HEXAD, ROOT, manual_commands
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("services/*/README.md")]
-LANGUAGE = re.compile("rst-|text-|meeting-")  # each of these commands loads large networks
 
 
 @pytest.fixture
@@ -20,13 +20,13 @@ def scratch(tmp_path):
     return tmp_path
 
 
-def cases():
-    for command in manual_commands(PAGES):
-        slow = LANGUAGE.search(command)
-        yield pytest.param(command, marks=[pytest.mark.slow] * bool(slow))
+# deploy/test_install.py runs the README's and the services' own, on installs without a server.
+INSTALLED = manual_commands([ROOT / "README.md", *ROOT.glob("services/*/README.md")])
 
 
-@pytest.mark.parametrize("command", list(cases()))
+@pytest.mark.parametrize(
+    "command", [x for x in manual_commands(PAGES) if "--url" in x or x not in INSTALLED]
+)
 def test_a_command_on_the_examples_runs(command, scratch, server):
     path = {"PATH": f"{Path(HEXAD).parent}:{os.environ['PATH']}"}
     command = command.replace("http://127.0.0.1:8000", server.url)
@@ -45,6 +45,28 @@ def test_the_python_examples_run(page, scratch, server):
     assert b"1029" in subprocess.check_output(
         [sys.executable, "-c", code], cwd=scratch, env=variables
     )
+
+
+def test_the_task_that_the_manual_adds_runs_as_printed(scratch):
+    page, path = (ROOT / "docs" / "tasks.md").read_text(), scratch / "site"
+    (package := path / "hexad_gc").mkdir(parents=True)
+    for name, code in re.findall(r"```python\n(?=# hexad_gc/(\S+))(.*?)```", page, re.S):
+        (package / name).write_text(code)
+    project = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.S)[1])["project"]
+    (about := path / "hexad_gc-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: hexad-gc\nVersion: 1\n")
+    (about / "entry_points.txt").write_text(
+        "".join(
+            f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in points.items())
+            for group, points in project["entry-points"].items()
+        )
+    )
+    (session,) = re.findall(r"```console\n(.*?)```", page, re.S)
+    typed = [x[2:] for x in session.splitlines() if x.startswith("$ ") and "pip " not in x]
+    variables = {"PATH": f"{Path(HEXAD).parent}:{os.environ['PATH']}", "PYTHONPATH": str(path)}
+    command = ["bash", "-ec", "\n".join(typed)]
+    printed = subprocess.check_output(command, cwd=scratch, env=os.environ | variables, text=True)
+    assert printed.splitlines()[-1] == session.splitlines()[-1]
 
 
 def test_every_link_leads_somewhere():

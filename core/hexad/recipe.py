@@ -14,6 +14,8 @@ from hexad.models.migrations import Migrations
 from hexad.models.store import Bundle, Dataset, Report
 from hexad.schema import Options
 
+__all__ = ["Dataset", "Recipe", "Report", "TrainOptions", "Trained", "TrainingJob"]
+
 
 class TrainOptions(Options):
     """The options that every recipe has. A recipe's own subclass adds to them."""

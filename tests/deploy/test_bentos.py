@@ -5,7 +5,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx
-import pytest
 import yaml
 
 from hexad.models import registry
@@ -22,7 +21,6 @@ def test_each_service_has_a_bentofile():
         assert given["service"] == registry.entry(group, name).value
 
 
-@pytest.mark.slow
 def test_a_built_service_and_gateway_run_under_bentoml_serve(tmp_path):
     (host, splice), (_, gateway), (_, grpc) = free_ports([("127.0.0.1", 0)] * 3)
     variables = os.environ | {

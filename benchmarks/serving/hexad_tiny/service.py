@@ -1,3 +1,3 @@
-from hexad.serving.app import domain_service
+from hexad.service import domain_service
 
 service = domain_service("tiny")

@@ -1,5 +1,5 @@
 """The BentoML service."""
 
-from hexad.serving.app import domain_service
+from hexad.service import domain_service
 
 service = domain_service("eeg")
