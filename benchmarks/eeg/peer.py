@@ -17,15 +17,17 @@ from safetensors.numpy import load_file
 BANDS, STRETCHES = ((7, 11), (10, 14), (14, 22), (20, 32), (8, 30)), 3
 mne.set_log_level("error")
 folder = Path(sys.argv[1])
-design = json.loads((folder / "manifest.json").read_text())["config"]
-how, weights = design["preparation"], load_file(folder / "weights.safetensors")
-eye = np.eye(len(how["channels"]))
+config = json.loads((folder / "manifest.json").read_text())["config"]
+preprocessing, weights = config["preparation"], load_file(folder / "weights.safetensors")
+eye = np.eye(len(preprocessing["channels"]))
 
 
 def features(epochs: mne.Epochs) -> np.ndarray:
     found = []
     for band in BANDS:
-        data = epochs.copy().filter(*band, method="iir").crop(how["start"], None).get_data()
+        data = (
+            epochs.copy().filter(*band, method="iir").crop(preprocessing["start"], None).get_data()
+        )
         parts = [*np.array_split(data, STRETCHES, -1), data]
         found.append(np.stack([Covariances().transform(part) for part in parts], 1))
     return np.stack(found, 1)
@@ -41,7 +43,7 @@ for path in sys.argv[2:]:
     epochs = mne.EpochsArray(
         stored["X"] * stored["scale_to_volts"], info, tmin=float(stored["tmin_s"])
     )
-    every = features(epochs.pick(how["channels"]))
+    every = features(epochs.pick(preprocessing["channels"]))
     for run in np.unique(stored["run"]):
         covariances = every[stored["run"] == run]
         whitening = invsqrtm(
@@ -51,4 +53,4 @@ for path in sys.argv[2:]:
         logs = logm(white / np.exp(np.log(power(white)).mean((0, 2), keepdims=True)) + 0.5 * eye)
         standard = np.tanh((logs - logs.mean(0)) / logs.std(0) / 2)[..., *np.triu_indices(len(eye))]
         logits = standard.reshape(len(logs), -1) @ weights["weight"] + weights["bias"]
-        print(*(design["labels"][best] for best in logits.argmax(1)), sep="\n")
+        print(*(config["labels"][best] for best in logits.argmax(1)), sep="\n")

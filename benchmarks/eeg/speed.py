@@ -51,9 +51,9 @@ def swarm(paths: list[str]) -> None:
     from hexad_training.eeg import swarm as ours
     from hexad_training.eeg.recipes import SwarmRecipe
 
-    def loop(folds: list[ours.Fold], _: int) -> ours.Judge:
+    def loop(folds: list[ours.Fold], _: int) -> ours.Fitness:
         def one(mask: np.ndarray) -> float:
-            svm = SVC(kernel="linear", C=ours.SOFTNESS)
+            svm = SVC(kernel="linear", C=ours.SVM_C)
             return np.mean([svm.fit(a[:, mask], y).score(b[:, mask], z) for a, y, b, z in folds])
 
         return lambda masks: np.array(list(map(one, masks)))
@@ -62,7 +62,7 @@ def swarm(paths: list[str]) -> None:
     judges, search = {"Hexad": ours.held_out_accuracy, "scikit-learn": loop}, ours.search
     for path in paths:
         job, options = Job("swarm", [Source.of(path)], None, "cpu", Path()), recipe.options()
-        method = recipe.make(*recipe.read(job, options), job, options)
+        method = recipe.make_method(*recipe.read(job, options), job, options)
         early = method.trials.runs < 0.6 * len(set(method.trials.runs))
         for name, judge in judges.items():
 
@@ -72,7 +72,7 @@ def swarm(paths: list[str]) -> None:
                 return mask
 
             ours.held_out_accuracy, ours.search = judge, clocked
-            guess = method.fit(np.flatnonzero(early), None).logits(method.described[~early])
+            guess = method.fit(np.flatnonzero(early), None).logits(method.features[~early])
             rows[name][-1].append(np.mean(guess.argmax(1) == method.trials.y[~early]))
     for name, found in rows.items():
         print(

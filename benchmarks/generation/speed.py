@@ -69,25 +69,29 @@ def the_paper(jobs: list[Job]) -> tuple[float, int]:
 
     from hexad.models.store import Store
     from hexad_generation.config import DiscourseConfig
-    from hexad_generation.parsing.framing import START, Framer, pooled
+    from hexad_generation.parsing.framing import START, PairTokenizer, relation_logits
     from hexad_generation.runtime.attention import first_position, load_head
     from hexad_training.generation.train import Network
 
     torch.set_grad_enabled(False)
     bundle = Store().open("rst-complete")
-    design = DiscourseConfig.of(bundle)
-    writer, tokenizer = design.writer.load(bundle)
-    encoder, theirs = design.encoder.load(bundle)
-    parser = Network(encoder, len(design.classes), first_position(encoder)).eval()
-    parser.head, framer = load_head(design.encoder, bundle), Framer(theirs.backend_tokenizer)
+    config = DiscourseConfig.of(bundle)
+    writer, tokenizer = config.writer.load(bundle)
+    encoder, theirs = config.encoder.load(bundle)
+    parser = Network(encoder, len(config.classes), first_position(encoder)).eval()
+    parser.head = load_head(config.encoder, bundle)
+    pair_tokenizer = PairTokenizer(theirs.backend_tokenizer)
     banned = [tokenizer.encode(space)[0] for space in "\n\r\t"]
 
     def complete(prompt: str, relation: str) -> int:
-        left, target = framer.left(framer.ids(prompt)), design.classes.index(relation)
+        left = pair_tokenizer.left(pair_tokenizer.ids(prompt))
+        target = config.classes.index(relation)
 
         def parse(continuations: list[list[int]]) -> list[torch.Tensor]:
             texts = tokenizer.batch_decode(continuations)
-            return parser([(left, framer.right(framer.ids(text))) for text in texts])
+            return parser(
+                [(left, pair_tokenizer.right(pair_tokenizer.ids(text))) for text in texts]
+            )
 
         given, cache, new = tokenizer.encode(prompt), None, []
         while len(new) < 30:
@@ -97,7 +101,10 @@ def the_paper(jobs: list[Job]) -> tuple[float, int]:
             p, tokens = logits.softmax(0).topk(100)
             size = int((p.cumsum(0) < 0.75).sum()) + 1
             p, tokens = p[:size], tokens[:size].tolist()
-            fits = [pooled(x).log_softmax(0)[target] for x in parse([[*new, x] for x in tokens])]
+            fits = [
+                relation_logits(x).log_softmax(0)[target]
+                for x in parse([[*new, x] for x in tokens])
+            ]
             score = (torch.stack(fits) / 0.1).log_softmax(0)
             given = [tokens[(0.3 * p.log() + 0.7 * score).argmax()]]
             new += given

@@ -130,10 +130,8 @@ def simcsp(models: Models, device: str) -> Run:
     sizes = {"hidden_size": 512, "num_hidden_layers": 6, "num_attention_heads": 16}
     encoder = {"model_type": "bert", "vocab_size": 10, "intermediate_size": 2048, **sizes}
     shape = Shape(length=400, word=1, pad=1, mask=4, encoder=encoder)
-    config, files = (
-        {"design": DESIGN, "bert": shape.model_dump()},
-        {TOKENIZER: tokenizer.to_str().encode()},
-    )
+    config = {"design": DESIGN, "bert": shape.model_dump()}
+    files = {TOKENIZER: tokenizer.to_str().encode()}
     bundle = models.untrained(config, partial(BertNetworks.of_shape, shape), files)
     return whole(SpliceWindow, bundle, device, lambda x: sampled([x.embedding])[0], embedding=True)
 
@@ -172,16 +170,16 @@ def splice_variants(models: Models, device: str) -> Run:
 
 def features(random: np.random.Generator) -> list[np.ndarray]:
     """Of 64 bins and 128 distances, in place of a map's layers."""
-    from hexad_hic.forecast.layers import BLOCK, CONTEXT, PIXEL
+    from hexad_hic.forecast.layers import BLOCK, CONTEXT_FEATURES, PIXEL_FEATURES
 
-    shapes = {0.2: (1024, BLOCK, PIXEL), 1: (1024, CONTEXT)}
+    shapes = {0.2: (1024, BLOCK, PIXEL_FEATURES), 1: (1024, CONTEXT_FEATURES)}
     return [random.normal(0, size, shape).astype("f4") for size, shape in shapes.items()]
 
 
 def hic_forecast(models: Models, device: str) -> Run:
-    from hexad_hic.forecast.forecasters import Loaded
+    from hexad_hic.forecast.forecasters import ForecastModel
 
-    gates = Loaded(models.shipped("hic-forecast"), device).graphs["gates"]
+    gates = ForecastModel(models.shipped("hic-forecast"), device).graphs["gates"]
 
     def run(requests: Sequence[list[np.ndarray]]) -> list[Answer]:
         logs = gates(*map(np.concatenate, zip(*requests, strict=True)))
@@ -191,12 +189,12 @@ def hic_forecast(models: Models, device: str) -> Run:
 
 
 def dmvfn(models: Models, device: str) -> Run:
-    from hexad_hic.forecast.config import Flow
-    from hexad_hic.forecast.forecasters import Loaded, network
+    from hexad_hic.forecast.config import FlowConfig
+    from hexad_hic.forecast.forecasters import ForecastModel, network
 
-    bundle = models.untrained(Flow().model_dump(), partial(network, Flow()))
-    warper: Any = Loaded(bundle, device).forecaster(0)
-    return lambda pairs: sampled(warper.next_frames(np.array(pairs)))
+    bundle = models.untrained(FlowConfig().model_dump(), partial(network, FlowConfig()))
+    forecaster: Any = ForecastModel(bundle, device).forecaster(0)
+    return lambda pairs: sampled(forecaster.next_frames(np.array(pairs)))
 
 
 def eeg(method: str, channels: int, rate: int, samples: int, labels: int, count: int) -> Case:
@@ -206,14 +204,14 @@ def eeg(method: str, channels: int, rate: int, samples: int, labels: int, count:
         from hexad_eeg.methods.networks import build
 
         how = {"channels": list(map(str, range(channels))), "rate": rate}
-        design = EegConfig(
+        config = EegConfig(
             method=method,
             preparation=how | {"start": 0, "end": samples / rate},
             labels=list(map(str, range(labels))),
             cells=list(range(0, 4 * channels, 4)),
         )
         decoder = Decoder.load(
-            models.untrained(design.model_dump(), partial(build, design)), device
+            models.untrained(config.model_dump(), partial(build, config)), device
         )
         return lambda windows: sampled(decoder.logits(np.array(windows)))
 
@@ -312,14 +310,14 @@ def rst_complete(models: Models, device: str) -> Run:
 
 def rst_writer(models: Models, device: str) -> Run:
     """The language model's next token: a prompt is read, and its last token is a batched step."""
-    from hexad_generation.completion.decoder import Context
+    from hexad_generation.completion.decoder import DecoderState
     from hexad_generation.completion.task import load_models
 
     loaded = load_models(models.shipped("rst-complete", "encoder", "writer"), device)
 
     def run(rows: Sequence[dict[str, str]]) -> list[Answer]:
-        texts = [(Context(), loaded.vocabulary.encode(row["prompt"])) for row in rows]
-        loaded.parser.finish(lambda text: loaded.decoder.read(text[0], text[1][:-1]), texts)
+        texts = [(DecoderState(), loaded.vocabulary.encode(row["prompt"])) for row in rows]
+        loaded.parser.run_all(lambda text: loaded.decoder.read(text[0], text[1][:-1]), texts)
         logits = loaded.decoder.step([own for own, _ in texts], [ids[-1] for _, ids in texts])
         return list(map(binned, logits))
 

@@ -24,7 +24,7 @@ from hexad_hic.formats.files import MapFile
 from hexad_hic.inputs import ContactMap
 from hexad_hic.matrix.bins import Span
 from hexad_hic.matrix.maps import Map
-from hexad_hic.tads.schemas import Calling
+from hexad_hic.tads.schemas import TadOptions
 from hexad_training.hic import agreement
 from hexad_training.hic.agreement import Points
 
@@ -38,13 +38,13 @@ def peer_says(*arguments: object) -> object:
 
 
 def opened(path: Path, size: int) -> tuple[Map, Span]:
-    found = MapFile(Source.of(path)).offer("sim", size, None).open(size)
+    found = MapFile(Source.of(path)).open_resolutions("sim", size, None).open(size)
     return found, found.bins.span(next(iter(found.bins.lengths)))
 
 
 def ours(path: Path, **options: object) -> Points:
     given = ContactMap(file=MapFile(Source.of(path)))
-    (called,) = CALLER.predict([given], Calling(**options), no_progress)
+    (called,) = CALLER.predict([given], TadOptions(**options), no_progress)
     domains = agreement.intervals((x.chrom, x.start, x.end) for x in called.domains)
     return agreement.boundaries(domains)
 

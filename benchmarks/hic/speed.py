@@ -21,10 +21,10 @@ from benchmarks.hic.genome import write_genome
 from hexad.files import Source, staged
 from hexad.models.store import Store
 from hexad.runtime import cores, load_weights, torch_graph
-from hexad_hic.forecast.forecasters import DmvfnForecaster, Loaded, network
+from hexad_hic.forecast.forecasters import DmvfnForecaster, ForecastModel, network
 from hexad_hic.forecast.series import open_series
 from hexad_hic.formats.files import MapFile
-from hexad_hic.inputs import ContactMap, Selecting
+from hexad_hic.inputs import ContactMap, SelectionOptions
 
 COOLTOOLS = ("cooltools", "cooltools==0.7.1", "hicrep==0.2.6", "pandas<3")
 
@@ -70,15 +70,15 @@ def forecast(folder: Path) -> None:
 
 def dmvfn(model: str) -> None:
     maps = [ContactMap(file=MapFile(Source.of(genome(1, moment)))) for moment in range(2)]
-    series, bundle = open_series(maps, None, Selecting(chrom="chr1")), Store().open(model)
-    loaded = Loaded(bundle, "cpu")
-    load_weights(bundle, eager := network(loaded.design))
+    series, bundle = open_series(maps, None, SelectionOptions(chrom="chr1")), Store().open(model)
+    loaded = ForecastModel(bundle, "cpu")
+    load_weights(bundle, eager := network(loaded.config))
     graphs = {name: torch_graph(module) for name, module in eager.items()}
     ways = {
         "Hexad": loaded.forecaster(0),
-        "eager Torch": DmvfnForecaster(graphs, loaded.design, 1, 1),
+        "eager Torch": DmvfnForecaster(graphs, loaded.config, 1, 1),
     }
-    given, made, seconds = series.bands(series.spans[0], loaded.design.patch), [], []
+    given, made, seconds = series.bands(series.spans[0], loaded.config.patch), [], []
     for name, method in ways.items():
         method.forecast([band[:300] for band in given], [0, 1], [2])
         start = time.perf_counter()

@@ -30,7 +30,7 @@ from hexad_eeg.formats.files import recording_files
 from hexad_eeg.formats.seizures import read_wfdb
 from hexad_hic.forecast.task import HicForecast
 from hexad_hic.formats.files import map_files
-from hexad_hic.inputs import ContactMap, Selecting
+from hexad_hic.inputs import ContactMap, SelectionOptions
 from hexad_hic.matrix.bins import Span
 from hexad_hic.tads.task import HicTads
 from hexad_splice.formats.gtf import read_transcripts
@@ -104,8 +104,8 @@ def recording(*sources):
 
 
 def band(source, resolution=RESOLUTION, **options):
-    found = map_files([source])[0].offer(None, resolution, None).open(resolution)
-    return [found.band(span, 200) for span in Selecting(**options).spans(found)]
+    found = map_files([source])[0].open_resolutions(None, resolution, None).open(resolution)
+    return [found.band(span, 200) for span in SelectionOptions(**options).spans(found)]
 
 
 def minutes(source):
@@ -230,7 +230,9 @@ def test_a_region_of_a_long_chromosome_and_a_local_file_are_not_held_to_it(uploa
     assert band(source, region="chr1:0-4M")[0].sum() == 1
     assert band(Source("far.pairs", source.path))[0].shape == (100_000, 200)
     with pytest.raises(TooLarge, match="lower `start`"):
-        ContactMap(matrix=[[1]], start=9 * 10**8, resolution=1000).offer("it", Selecting())
+        ContactMap(matrix=[[1]], start=9 * 10**8, resolution=1000).open_resolutions(
+            "it", SelectionOptions()
+        )
 
 
 @linux
@@ -277,7 +279,9 @@ def test_stored_maps_read_the_same_uploaded_and_cannot_declare_any_size(upload, 
         file["bins/weight"] = np.full(30, 0.5)
     for path in (cool, lzf, tmp_path / "a.hic"):
         assert np.array_equal(band(upload(path.name, path)), band(Source.of(cool))), path.name
-    found = map_files([upload("a.cool", cool)])[0].offer(None, None, None).open(RESOLUTION)
+    found = (
+        map_files([upload("a.cool", cool)])[0].open_resolutions(None, None, None).open(RESOLUTION)
+    )
     assert found.stored_bias("weight", Span("chr1", 3, 5)).tolist() == [2, 2]
     for name in ("chroms/length", "indexes/bin1_offset", "pixels/count"):
         with h5py.File(shutil.copy(cool, tmp_path / "huge.cool"), "r+") as file:

@@ -19,9 +19,9 @@ from hexad.files import Source
 from hexad_eeg.formats import seizures
 from hexad_eeg.formats.files import recording_files
 from hexad_eeg.signal import channels
-from hexad_eeg.signal import events as labels
-from hexad_eeg.signal.recording import Event, of_array
-from hexad_eeg.signal.windows import Cutter, Preparation
+from hexad_eeg.signal.events import select_trials
+from hexad_eeg.signal.recording import Event, from_array
+from hexad_eeg.signal.windows import Epocher, Preprocessing
 from support.simulated_eeg import CHANNELS, RATE, motor_run, write_edf
 
 DATA, CUES = motor_run()
@@ -101,7 +101,7 @@ def test_few_missing_channels_are_interpolated_and_many_are_named(score, tmp_pat
     found = channels.match(("P7-T7", "FP1", "F7"), ("T7-P7", "FP1-F7"), frozenset())
     assert found.mix.tolist() == [[-1, 0, 0], [0, 1, -1]]
     spelt = ["EEG T3-LE", "Fc5.", "T8-P8-1", "EEG Fp1-Ref", "t3-t5"]
-    assert list(map(channels.canonical, spelt)) == ["T7", "FC5", "T8-P8", "FP1", "T7-P7"]
+    assert list(map(channels.canonical_name, spelt)) == ["T7", "FC5", "T8-P8", "FP1", "T7-P7"]
 
 
 def test_faulty_trials_are_marked_and_not_scored(score, tmp_path):
@@ -112,15 +112,17 @@ def test_faulty_trials_are_marked_and_not_scored(score, tmp_path):
     table = frame(data).drop(range(23 * RATE, 24 * RATE)).iloc[: -4 * RATE]
     table.to_csv(tmp_path / "a.csv", index=False)
     trials = score("eeg-motor", tmp_path / "a.csv")[0].output.trials
-    faults = {n: trial.problem for n, trial in enumerate(trials) if trial.problem}
-    assert faults == {
+    rejections = {n: trial.problem for n, trial in enumerate(trials) if trial.problem}
+    assert rejections == {
         1: "flat: CZ",
         2: "NaN: FC5",
         3: "clipped: FC1",
         4: "gap",
         15: "outside the recording",
     }
-    assert [x.label for x in trials] == [None if n in faults else x for n, x in enumerate(SIDES)]
+    assert [x.label for x in trials] == [
+        None if n in rejections else x for n, x in enumerate(SIDES)
+    ]
     assert [trial.onset for trial in trials] == ONSETS
     frame(DATA / 1000).to_csv(tmp_path / "mv.csv", index=False)
     assert "say which unit it is in" in str(score("eeg-motor", tmp_path / "mv.csv")[0].error)
@@ -132,11 +134,13 @@ def test_faulty_trials_are_marked_and_not_scored(score, tmp_path):
 def test_windows_are_filtered_referenced_and_levelled_as_the_bundle_says():
     time = np.arange(6 * RATE) / RATE
     slow, fast = (20 * np.sin(2 * np.pi * hertz * time) for hertz in (1, 20))
-    found = of_array("a", ["C3", "C4"], RATE, np.stack([slow + fast + 50 * (time >= 2), fast]))
+    found = from_array("a", ["C3", "C4"], RATE, np.stack([slow + fast + 50 * (time >= 2), fast]))
 
-    def cut(**how):
-        how = Preparation(channels=["C3", "C4"], rate=RATE, start=0.5, end=2.5, **how)
-        return Cutter(found, how).cut(np.array([2.0])).data[0]
+    def cut(**preprocessing):
+        preprocessing = Preprocessing(
+            channels=["C3", "C4"], rate=RATE, start=0.5, end=2.5, **preprocessing
+        )
+        return Epocher(found, preprocessing).cut(np.array([2.0])).data[0]
 
     assert cut()[0].mean() == pytest.approx(0, abs=1e-3)
     before = slow[240:320].mean()
@@ -153,7 +157,7 @@ def test_a_discontinuous_edf_keeps_its_clock(tmp_path):
         content = content.replace(old, new)
     (tmp_path / "a.edf").write_bytes(content)
     found = recording_files([Source.of(tmp_path / "a.edf")])[0].open(None, ExitStack())
-    assert found.pieces.tolist() == [[0, 0], [8, 4 * RATE]]
+    assert found.segments.tolist() == [[0, 0], [8, 4 * RATE]]
     assert [event.onset for event in found.events] == [9]
 
 
@@ -174,9 +178,9 @@ def test_without_events_a_window_slides_and_strange_ones_are_listed(score, tmp_p
 
 def test_marks_change_meaning_with_the_run_or_by_rule():
     def named(name, rules=None):
-        found = of_array(name, ["CZ"], RATE, DATA[:1])
+        found = from_array(name, ["CZ"], RATE, DATA[:1])
         found.events = [Event(0, "T0"), Event(1, "T1"), Event(2, "T2")]
-        return [(x.label, x.imagined) for x in labels.trials(found, rules)]
+        return [(x.label, x.imagined) for x in select_trials(found, rules)]
 
     assert named("S001R03.edf") == [("left", False), ("right", False)]
     assert named("s001r14.edf") == [("fists", True), ("feet", True)]
@@ -223,7 +227,7 @@ def test_an_uploaded_header_finds_its_data_and_no_other_file(tmp_path):
         (tmp_path / "0").write_text(header.format("a.eeg"))
         found = recording_files(sources)[0].open(None, stack)
         assert found.read([0], 0, 9)[0] == pytest.approx(DATA[0, :9] * 1e-6)
-        assert [(x.onset, x.label) for x in labels.trials(found, "S1:left")] == [(1, "left")]
+        assert [(x.onset, x.label) for x in select_trials(found, "S1:left")] == [(1, "left")]
         (tmp_path / "0").write_text(header.format(tmp_path / "2"))
         with pytest.raises(BadInput, match="points into another folder"):
             recording_files(sources)[0].open(None, stack)
@@ -245,11 +249,9 @@ def test_clock_times_are_followed_over_midnight(tmp_path_factory, files, siena):
     def clock(seconds):
         return f"{seconds // 3600 % 24:02}.{seconds // 60 % 60:02}.{seconds % 60:02}"
 
-    path, text, starts = (
-        tmp_path_factory.getbasetemp() / "summary.txt",
-        "",
-        np.cumsum([x for x, _ in files]),
-    )
+    path = tmp_path_factory.getbasetemp() / "summary.txt"
+    text = ""
+    starts = np.cumsum([x for x, _ in files])
     for n, (start, (_, at)) in enumerate(zip(starts, files, strict=True)):
         times = [clock(start + x) if siena else f"{x} seconds" for x in (at, at + 30)]
         text += f"File name: P{n}.edf\n"
@@ -281,3 +283,15 @@ def test_the_public_annotations_and_recordings(score, shared):
     assert lefts(edf) == pytest.approx(
         lefts(score("eeg-motor", runs / "eegmmidb_epochs" / "S001.npz", runs=3)[0]), abs=1e-3
     )
+
+
+def test_the_private_names_of_mne_still_find_the_next_part_of_a_split_fif(tmp_path):
+    """If this fails, mend `headers._check_fif` before raising MNE's bound in pyproject.toml."""
+    from mne._fiff.open import _get_next_fname, fiff_open
+
+    raw = mne.io.RawArray(np.zeros((8, 40_000)), mne.create_info(8, 100, "eeg"), verbose="error")
+    first, second = raw.save(tmp_path / "long_raw.fif", split_size="2MB", verbose="error")
+    for path, following in ((first, second), (second, None)):
+        file, tree, _ = fiff_open(path, verbose="error")
+        with file:
+            assert _get_next_fname(file, path, tree) == following

@@ -47,13 +47,13 @@ def causal(score, tmp_path):
 
 def test_a_websocket_gives_what_the_file_does_however_it_is_cut(server, causal):
     cuts = [0, *sorted(np.random.default_rng(0).integers(DATA.shape[1], size=80)), DATA.shape[1]]
-    with socket(server) as cued, socket(server) as sliding:
-        found = [ask(cued, FIRST | {"events": []})["trials"], ask(sliding, FIRST)["trials"]]
+    with socket(server) as cued, socket(server) as sliding_cues:
+        found = [ask(cued, FIRST | {"events": []})["trials"], ask(sliding_cues, FIRST)["trials"]]
         for start, stop in pairwise(cuts):
             chunk = {"data": DATA[:, start:stop].tolist()}
             events = [x for x in EVENTS if start <= x["onset"] * RATE < stop]
             found[0] += ask(cued, chunk | {"events": events})["trials"]
-            found[1] += ask(sliding, chunk)["trials"]
+            found[1] += ask(sliding_cues, chunk)["trials"]
     assert_same(found[0], causal(events=EVENTS))
     assert_same(found[1], causal())
     assert np.mean([x["label"] == x["event"] for x in found[0]]) > 0.85

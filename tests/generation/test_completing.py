@@ -12,7 +12,7 @@ from hexad.errors import BadInput
 from hexad.models.loaded import Model, no_progress
 from hexad.models.store import Store
 from hexad.task import Stream
-from hexad_generation.completion.schemas import Decoding, Prompt
+from hexad_generation.completion.schemas import CompletionOptions, Prompt
 from support import ROOT, hexad, lines
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")
@@ -32,7 +32,7 @@ def complete(task):
         pieces = []
         task.start(
             Prompt(prompt=prompt, relation=relation),
-            Decoding(**options),
+            CompletionOptions(**options),
             stream := Stream(pieces.append),
         )
         assert stream.result().completion == "".join(pieces)
@@ -103,14 +103,14 @@ def test_company_changes_no_answer(task, complete):
     items = [(LAUNCH, "cause"), (long, "contrast"), ("Llovió,", "none"), ("Rain", "joint")]
     options = {"temperature": 0.7, "max_tokens": 10}
     batch = [Prompt(prompt=prompt, relation=relation) for prompt, relation in items]
-    together = task.predict(batch, Decoding(**options), no_progress)
+    together = task.predict(batch, CompletionOptions(**options), no_progress)
     assert together == [complete(*item, **options) for item in items]
 
 
 def test_requests_join_and_leave_a_running_batch(task, complete):
     pieces = Queue()
     endless = Stream(pieces.put)
-    task.start(Prompt(prompt=LAUNCH), Decoding(max_tokens=1500, **UNENDING), endless)
+    task.start(Prompt(prompt=LAUNCH), CompletionOptions(max_tokens=1500, **UNENDING), endless)
     pieces.get(timeout=30)
     assert complete(LAUNCH, max_tokens=2).completion_tokens == 2
     assert endless.cancel()  # so it was still under way

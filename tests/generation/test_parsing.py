@@ -55,14 +55,16 @@ def test_relations_in_both_languages_whatever_the_batch(relation):
 
 
 def test_the_cache_the_export_and_torch_agree(relation):
-    fast, exact = relation.parser, Parser(Store().open("rst-relation"), "cpu", exact=True)
-    left, rights = fast.framer.ids(PAIRS[0][0]), [fast.framer.ids(pair[1]) for pair in PAIRS]
-    cached = exact.after(exact.encode(left), rights)
+    fast = relation.parser
+    full_precision = Parser(Store().open("rst-relation"), "cpu", full_precision=True)
+    left = fast.pair_tokenizer.ids(PAIRS[0][0])
+    rights = [fast.pair_tokenizer.ids(pair[1]) for pair in PAIRS]
+    cached = full_precision.run_rights(full_precision.encode(left), rights)
     for right, outputs in zip(rights, cached, strict=True):
-        assert outputs == pytest.approx(exact.pair(left, right), abs=1e-3)
-        rounded = fast.pair(left, right)
+        assert outputs == pytest.approx(full_precision.run_pair(left, right), abs=1e-3)
+        rounded = fast.run_pair(left, right)
         assert np.abs(rounded - outputs).mean() < 0.1 * outputs.std()
-        assert next(iter(fast.relation(rounded))) == next(iter(exact.relation(outputs)))
+        assert next(iter(fast.relation(rounded))) == next(iter(full_precision.relation(outputs)))
 
 
 def test_units_and_tree(parse):

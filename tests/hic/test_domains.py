@@ -12,7 +12,7 @@ from scipy.signal import find_peaks
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.scoring import train
-from hexad_hic.matrix import band as bands
+from hexad_hic.matrix import bands
 from hexad_hic.matrix.bias import hichip_bias
 from hexad_hic.tads import boundaries, quality, scanchip
 from hexad_training.hic import agreement
@@ -98,8 +98,8 @@ def test_scanchip_finds_blocks_across_tiles(score, tmp_path, clustering):
 def test_peaks_are_those_that_scipy_finds(seed, least):
     walk = np.repeat(np.random.default_rng(seed).normal(size=80).cumsum(), 2)
     expected = find_peaks(walk, prominence=least)[0]
-    assert boundaries.prominent(list(walk), least) == list(expected)
-    assert boundaries.prominent([0, 5, 0, 6, 0, 0, 5, 0], least) == [3, 6]
+    assert boundaries.find_peaks(list(walk), least) == list(expected)
+    assert boundaries.find_peaks([0, 5, 0, 6, 0, 0, 5, 0], least) == [3, 6]
 
 
 def test_each_kind_of_feature_reads_its_own_shape():
@@ -113,7 +113,7 @@ def test_each_kind_of_feature_reads_its_own_shape():
 
 def test_quality_is_the_mean_within_less_the_mean_with_neighbours():
     domains = [range(9), range(12, 30), range(30, 41)]
-    _, found = quality.measure(bands.of_square(MAP, 60).astype("f4"), np.ones(160, "f4"), domains)
+    _, found = quality.measure(bands.from_dense(MAP, 60).astype("f4"), np.ones(160, "f4"), domains)
     within = MAP[12:30, 12:30][np.triu_indices(18, 1)].mean()
     assert found[1] == pytest.approx(within - MAP[12:30, np.r_[0:9, 30:41]].mean())
 

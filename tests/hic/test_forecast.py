@@ -9,10 +9,10 @@ from hexad.errors import BadInput
 from hexad.models.store import Store
 from hexad.runtime import load_weights, torch_graph
 from hexad_hic.forecast import forecasters, scores
-from hexad_hic.forecast.config import Flow
-from hexad_hic.forecast.order import in_order, listed_times
-from hexad_hic.matrix import band as bands
-from hexad_hic.matrix.bias import unit
+from hexad_hic.forecast.config import FlowConfig
+from hexad_hic.forecast.order import parse_times, time_order
+from hexad_hic.matrix import bands
+from hexad_hic.matrix.bias import count_unit
 from hexad_hic.matrix.maps import chunks
 from support import EXAMPLES
 from support.simulated_hic import RESOLUTION as R
@@ -69,7 +69,9 @@ def test_the_output_keeps_bins_depth_gaps_and_what_lies_beyond_the_band(score, t
 
 
 def test_normalised_maps_are_forecast_as_their_counts_are(score, tmp_path):
-    assert unit(bands.of_square(MAPS[0] * 3e-4, 64).astype("f4")) == pytest.approx(3e-4, rel=0.1)
+    assert count_unit(bands.from_dense(MAPS[0] * 3e-4, 64).astype("f4")) == pytest.approx(
+        3e-4, rel=0.1
+    )
     counts = score("hic-forecast", *write_series(tmp_path, size=200)[:3])
     for index, whole in enumerate(MAPS[:3]):
         np.savetxt(tmp_path / f"t{index}.txt", whole * 3e-4)
@@ -79,29 +81,29 @@ def test_normalised_maps_are_forecast_as_their_counts_are(score, tmp_path):
 
 def test_torch_agrees_with_the_export_and_pieces_leave_no_seam(monkeypatch):
     bundle = Store().open("hic-forecast")
-    loaded, given = forecasters.Loaded(bundle, "cpu"), series(420, (2, 2.2, 2.4))[0]
-    given = [bands.of_square(x, 64).astype("f4") for x in given]
+    loaded, given = forecasters.ForecastModel(bundle, "cpu"), series(420, (2, 2.2, 2.4))[0]
+    given = [bands.from_dense(x, 64).astype("f4") for x in given]
     (whole,) = loaded.forecaster(64).forecast(given, [0, 1, 2], [3])
-    load_weights(bundle, network := forecasters.network(loaded.design))
+    load_weights(bundle, network := forecasters.network(loaded.config))
     monkeypatch.setattr(forecasters, "chunks", lambda a, b, size: chunks(a, b, min(size, 96)))
     eager = forecasters.BlendForecaster(torch_graph(network["gates"]), 64, 1)
     assert np.allclose(eager.forecast(given, [0, 1, 2], [3])[0], whole, rtol=2e-3)
 
 
 def test_patches_are_stitched_back_into_the_band_they_came_from():
-    design = Flow(patch=48)
-    graphs = dict.fromkeys(design.graphs, lambda state: state)  # leaves the mean of both frames
+    config = FlowConfig(patch=48)
+    graphs = dict.fromkeys(config.graphs, lambda state: state)  # leaves the mean of both frames
     graphs["router"] = lambda pairs: np.ones((len(pairs), 9))
     for size in (5, 49, 200):
-        band = bands.of_square(MAPS[0][:size, :size], 48).astype("f4")
-        for made in forecasters.DmvfnForecaster(graphs, design, 2, 3).forecast(
+        band = bands.from_dense(MAPS[0][:size, :size], 48).astype("f4")
+        for made in forecasters.DmvfnForecaster(graphs, config, 2, 3).forecast(
             [band] * 2, [0, 1], [2, 3]
         ):
             assert np.allclose(made, band[:, :24], rtol=1e-3, atol=1e-3)
 
 
 def test_hicrep_has_the_packages_value():
-    a, b = (bands.of_square(x, scores.WIDTH) for x in MAPS[::3])
+    a, b = (bands.from_dense(x, scores.WIDTH) for x in MAPS[::3])
     # From hicrep 0.2.6: hicrepSCC(a, b, h=5, dBPMax=1_600_000, bDownSample=False).
     assert scores.hicrep(a, b) == pytest.approx(0.8947445, abs=1e-6)
 
@@ -119,8 +121,8 @@ def test_hicrep_has_the_packages_value():
 )
 def test_names_out_of_order_stop_a_forecast_unless_times_explain_them(names):
     with pytest.raises(BadInput, match="its name says that it is later"):
-        in_order(names, None)
-    assert in_order(names[-2:][::-1] if names[0] == "t1" else names[1::-1], None) == [0, 1]
+        time_order(names, None)
+    assert time_order(names[-2:][::-1] if names[0] == "t1" else names[1::-1], None) == [0, 1]
 
 
 def test_an_empty_list_of_times_is_no_times(score):
@@ -131,11 +133,11 @@ def test_an_empty_list_of_times_is_no_times(score):
 
 
 def test_times_put_maps_in_order_unless_they_contradict_a_glob():
-    assert in_order(["B.cool", "Ba.cool", "D2.cool", "D10.cool", "PSC.cool"], None)[-1] == 4
-    assert in_order(["10min", "2min"], listed_times("10 min, 120s")) == [1, 0]
-    assert in_order(["SRR9", "SRR3"], listed_times("[0, 5]")) == [0, 1]
+    assert time_order(["B.cool", "Ba.cool", "D2.cool", "D10.cool", "PSC.cool"], None)[-1] == 4
+    assert time_order(["10min", "2min"], parse_times("10 min, 120s")) == [1, 0]
+    assert time_order(["SRR9", "SRR3"], parse_times("[0, 5]")) == [0, 1]
     with pytest.raises(BadInput, match="puts 10min before 2min, against their names"):
-        in_order(["10min", "2min"], [2, 10])
+        time_order(["10min", "2min"], [2, 10])
 
 
 def test_series_that_do_not_fit_are_refused_with_the_cause(score, tmp_path):

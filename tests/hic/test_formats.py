@@ -17,7 +17,7 @@ from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
 from hexad_hic.formats import accumulator
 from hexad_hic.formats.files import map_files
-from hexad_hic.matrix import band as bands
+from hexad_hic.matrix import bands
 from hexad_hic.matrix.bins import Span, parse_region
 from support.simulated_hic import RESOLUTION as R
 from support.simulated_hic import pixels, series, write_cool
@@ -45,7 +45,7 @@ PAIRS = "".join(f".\tchr1\t{i}\t1\t{j}\t+\t-\n" for i, j in READS)
 
 def opened(*paths, resolution=R, chrom="chr1"):
     (file,) = map_files([Source.of(path) for path in paths])
-    return file.offer(chrom, resolution, None).open(resolution)
+    return file.open_resolutions(chrom, resolution, None).open(resolution)
 
 
 def dense(found, chrom="chr1"):
@@ -136,7 +136,7 @@ def test_binary_forms_keep_fractions_and_contacts_between_chromosomes(tmp_path):
         found = opened(f"{tmp_path}/{name}")
         assert np.array_equal(dense(found, "1"), whole[:1060, :1060]), name
         assert np.array_equal(dense(found, "CHR2"), whole[1060:, 1060:]), name
-        assert np.array_equal(found.checked(0, 1060, 1100), expected), name
+        assert np.array_equal(found.valid_pixels(0, 1060, 1100), expected), name
     merged = cooler.Cooler(f"{tmp_path}/a.mcool::/resolutions/{2 * R}").matrix(balance=False)
     assert np.array_equal(dense(opened(cool, resolution=2 * R)), merged.fetch("chr1"))
     with pytest.raises(BadInput, match="has no part /resolutions/5; its maps are: /resolutions/4"):
@@ -206,23 +206,23 @@ def test_any_reads_are_each_counted_once(tmp_path_factory, reads, separator):
     with pytest.MonkeyPatch.context() as patch:  # so that the sums cross blocks
         patch.setattr("hexad.grid.BLOCK", 70)
         patch.setattr("hexad.grid.TITLE_ROWS", 2)
-        patch.setattr(accumulator, "PENDING", 5)
+        patch.setattr(accumulator, "MAX_PENDING", 5)
         found = opened(path, resolution=100)
-    assert np.array_equal(found.checked(0, 21, 21), pixels(expected).values.T)
+    assert np.array_equal(found.valid_pixels(0, 21, 21), pixels(expected).values.T)
 
 
 @given(st.integers(1, 30), st.integers(1, 40), st.integers(0, 99))
 def test_band_operations_match_those_on_the_square(size, width, seed):
     upper = np.triu(np.random.default_rng(seed).random((size, size)))
     upper -= np.triu(upper, width)
-    whole, band = upper + np.triu(upper, 1).T, bands.of_square(upper, width)
+    whole, band = upper + np.triu(upper, 1).T, bands.from_dense(upper, width)
     assert np.array_equal(bands.square(band, 0, size), whole)
     # A piece of a band is blurred as it would be in the whole, but for its last rows.
     piece, whole_blur = bands.blur(band[:12], 0.5, 0.5), bands.blur(band, 0.5, 0.5)
     assert np.allclose(piece[:9], whole_blur[:9])
     assert np.allclose(bands.coverage(band, np.arange(width) > 0), whole.sum(0) - whole.diagonal())
     near = abs(np.arange(size)[:, None] - np.arange(size)) <= 2
-    assert np.allclose(bands.box(band, 2), bands.of_square(near @ upper @ near, width))
+    assert np.allclose(bands.box(band, 2), bands.from_dense(near @ upper @ near, width))
 
 
 def test_the_public_conversions_hold_the_same_contacts(shared):

@@ -9,10 +9,10 @@ from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.models.loaded import Model
 from hexad.models.store import Store
-from hexad.scoring import train as training
+from hexad.scoring.train import evaluate, train
 from hexad_eeg.inputs import Signal
 from hexad_eeg.methods import wavelets
-from hexad_eeg.seizure.risk import Watch
+from hexad_eeg.seizure.risk import AlarmDetector
 from hexad_training.eeg import cleaning, deep, swarm
 from hexad_training.eeg.timelines import Timeline
 from support.simulated_eeg import (
@@ -33,8 +33,8 @@ QUICK = {
 }
 
 
-def train(recipe, *files, **options):
-    return training.train(recipe, list(map(Source.of, files)), "mine", options)
+def trained(recipe, *files, **options):
+    return train(recipe, list(map(Source.of, files)), "mine", options)
 
 
 @pytest.fixture(scope="module")
@@ -52,16 +52,16 @@ def test_each_recipe_learns_what_is_there_and_nothing_from_shuffled_labels(
 ):
     with np.load(people[0]) as stored:  # without `imagined`, which would double the fits
         np.savez(tmp_path / "a.npz", **{key: stored[key] for key in stored if key != "imagined"})
-    shuffled = train(recipe, tmp_path / "a.npz", shuffle=True, **QUICK[recipe]).manifest.report
+    shuffled = trained(recipe, tmp_path / "a.npz", shuffle=True, **QUICK[recipe]).manifest.report
     assert shuffled.metrics["accuracy"] < 0.65
-    bundle = train(recipe, tmp_path / "a.npz", **QUICK[recipe])
+    bundle = trained(recipe, tmp_path / "a.npz", **QUICK[recipe])
     assert bundle.manifest.report.metrics["accuracy"] > 0.7
     assert bundle.read("report.png").startswith(b"\x89PNG")
-    assert training.evaluate("mine", [Source.of(people[1])], {}).metrics["accuracy"] > 0.7
+    assert evaluate("mine", [Source.of(people[1])], {}).metrics["accuracy"] > 0.7
 
 
 def test_every_protocol_that_the_data_allows_is_run(people):
-    report = train("eeg-motor", *people, person=2, channels="C3,Cz,C4").manifest.report
+    report = trained("eeg-motor", *people, person=2, channels="C3,Cz,C4").manifest.report
     ways = {"across_people", "within_person", "calibrated_on_other_runs", "executed_to_imagined"}
     assert all(report.metrics[way] > 0.9 for way in ways | {"calibrated_on_25%", "causal_accuracy"})
     assert (
@@ -71,7 +71,7 @@ def test_every_protocol_that_the_data_allows_is_run(people):
     )
     assert sum(x for key, x in report.metrics.items() if key.startswith("confusion")) == 240
     assert report.metrics["chance"] == report.baseline["accuracy"] == 0.5
-    tuned = train("eeg-motor", people[0], base="mine").manifest.report
+    tuned = trained("eeg-motor", people[0], base="mine").manifest.report
     assert "1 of the files had trained the base model" in tuned.split
 
 
@@ -81,7 +81,7 @@ def test_runs_of_one_class_are_not_recentred_and_poor_data_is_described(score, t
         write_edf(tmp_path / f"{x}.edf", data, [c for c in cues if c[1] == x])
         for x in ("left", "right")
     ]
-    report = train("eeg-motor", *files).manifest.report
+    report = trained("eeg-motor", *files).manifest.report
     assert "the score may only tell runs apart" in report.split
     assert "classes come in long blocks" in report.split
     assert "left.edf: left (15)" in capsys.readouterr().err
@@ -97,7 +97,7 @@ def test_runs_of_one_class_are_not_recentred_and_poor_data_is_described(score, t
         ([*files, tmp_path / "again.edf"], {}, "given twice"),
     ]:
         with pytest.raises(BadInput, match=words):
-            train("eeg-motor", *given, **options)
+            trained("eeg-motor", *given, **options)
 
 
 def test_the_swarm_judges_as_scikit_learn_does_and_finds_the_features_that_matter():
@@ -108,7 +108,7 @@ def test_the_swarm_judges_as_scikit_learn_does_and_finds_the_features_that_matte
     judge = swarm.held_out_accuracy([(x[:100], y[:100], x[100:], y[100:])], 2)
     masks = random.random((8, 20)) < 0.5
     fits = (
-        RidgeClassifier(0.5 / swarm.SOFTNESS).fit(x[:100, m], y[:100]).score(x[100:, m], y[100:])
+        RidgeClassifier(0.5 / swarm.SVM_C).fit(x[:100, m], y[:100]).score(x[100:, m], y[100:])
         for m in masks
     )
     assert judge(masks) == pytest.approx(list(fits))
@@ -125,26 +125,28 @@ def test_ica_removes_blinks_and_the_rasters_helpers_do_as_published():
     random, names = np.random.default_rng(0), ["FP1", *CHANNELS[:9]]
     clean = background(random, 10, 30_000).reshape(10, 100, 300).swapaxes(0, 1)
     blinks = 0.7 ** np.arange(10)[:, None] * 400 * (random.random((100, 1, 300)) < 0.02)
-    matrix = cleaning.cleaning_matrix(clean + blinks, np.arange(100), names)
+    matrix = cleaning.ica_projection(clean + blinks, np.arange(100), names)
     assert (matrix @ blinks).std() < 0.05 * blinks.std()
     assert (matrix @ clean).std() > 0.9 * clean.std()
     lost = (1 - deep.spatial_dropout(2000, 3, random)).sum(-1)
     assert set(lost.ravel()) == {0, 4}
     assert (lost[:, 0] > 0).mean() == pytest.approx(0.35, abs=0.03)
     clean[::2] *= 5
-    assert list(deep.alike(clean, np.array([0, 2]), np.arange(4, 100))) == list(range(4, 100, 2))
+    assert list(deep.similar_source_trials(clean, np.array([0, 2]), np.arange(4, 100))) == list(
+        range(4, 100, 2)
+    )
 
 
 SEIZURES = [2.5, 9, 15.5, 21, 28, 34.5, 40, 46]
 
 
 def test_two_simulated_days_with_and_without_a_change_before_seizures(score, tmp_path):
-    blank = train(
+    blank = trained(
         "eeg-seizure", write_days(tmp_path / "blank", 48, SEIZURES, False)
     ).manifest.report
     assert blank.metrics["auc"] < 0.7
     assert blank.metrics["p_against_random"] > 0.05
-    report = train("eeg-seizure", write_days(tmp_path / "a", 48, SEIZURES, True)).manifest.report
+    report = trained("eeg-seizure", write_days(tmp_path / "a", 48, SEIZURES, True)).manifest.report
     assert (report.metrics["seizures"], report.metrics["sensitivity"]) == (8, 1)
     assert report.metrics["false_alarms_an_hour"] < 0.05
     assert report.metrics["time_in_warning"] == report.baseline["sensitivity"] < 0.1
@@ -173,15 +175,15 @@ def test_two_simulated_days_with_and_without_a_change_before_seizures(score, tmp
 
 def test_the_cnn_lstm_transfers_and_tunes_only_its_head(tmp_path):
     days = [write_days(tmp_path / str(n), 6, [1.5, 4.5], 3, seed=n) for n in (1, 2)]
-    general = train("cnn-lstm", *days, steps=60)
+    general = trained("cnn-lstm", *days, steps=60)
     scores = general.manifest.report.metrics
     assert min(scores["auc"], scores["auc: across_patients"], scores["auc: fine_tuned"]) > 0.9
-    tuned = train("cnn-lstm", days[0], steps=3, base="mine")
+    tuned = trained("cnn-lstm", days[0], steps=3, base="mine")
     before, after = (load(x.read("weights.safetensors")) for x in (general, tuned))
     assert {key.split(".")[1] for key in before if (before[key] != after[key]).any()} == {"head"}
-    assert training.evaluate("mine", [Source.of(days[1])], {}).metrics["auc"] > 0.9
+    assert evaluate("mine", [Source.of(days[1])], {}).metrics["auc"] > 0.9
     with pytest.raises(BadInput, match="chb91 has 0 seizures"):
-        train("eeg-seizure", days[0] / "chb91_01.edf")
+        trained("eeg-seizure", days[0] / "chb91_01.edf")
 
 
 def test_folds_keep_clusters_whole_and_away_from_training():
@@ -196,10 +198,10 @@ def test_folds_keep_clusters_whole_and_away_from_training():
     ]
     for fold in folds:
         assert abs(times[line.apart_from(fold)][::7, None] - times[fold][::7]).min() >= 300
-    _, alarms = Watch(0.7, 600, 5).feed(times[:400], np.full(400, 3.0))
+    _, alarms = AlarmDetector(0.7, 600, 5).update(times[:400], np.full(400, 3.0))
     assert list(times[alarms]) == [60, 660, 1260, 1860]
 
 
 def test_the_public_seizure_features(shared):
-    report = train("eeg-seizure", shared / "eeg" / "seizure" / "chb01_ar2.npz").manifest.report
+    report = trained("eeg-seizure", shared / "eeg" / "seizure" / "chb01_ar2.npz").manifest.report
     assert report.metrics["auc"] > 0.9

@@ -11,11 +11,11 @@ from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.models.store import Store
 from hexad.scoring.train import evaluate, train
-from hexad_generation.completion.decoder import BatchedDecoder, Context, PlainDecoder
+from hexad_generation.completion.decoder import BatchedDecoder, DecoderState, TransformersDecoder
 from hexad_generation.completion.task import load_models
 from hexad_generation.config import OPENERS_FILE, DiscourseConfig
-from hexad_generation.runtime.loading import Converted
-from hexad_training.generation.completers import WRITER
+from hexad_generation.runtime.loading import ConvertedModel
+from hexad_training.generation.completers import LANGUAGE_MODEL
 from hexad_training.generation.data import Corpus
 from support import ROOT
 
@@ -73,7 +73,7 @@ def test_trees_give_spans_and_interrupted_units(tmp_path):
     data = jsonl(tmp_path / "a.jsonl", [{"doc": "a", "dis": DIS}, INTERRUPTED])
     (document,) = Corpus.read([data]).documents
     assert document.spans == [(0, 2, 2, "NN", True), (0, 1, 1, "NS", False)]
-    assert [(x.left, x.right) for x in document.interruptions()] == [("The bus", "left.")]
+    assert [(x.left, x.right) for x in document.same_unit_pairs()] == [("The bus", "left.")]
 
 
 @pytest.mark.parametrize(
@@ -103,14 +103,16 @@ def test_no_prompt_for_scoring_opens_a_training_pair():
     ("config", "kind"),
     [
         (transformers.GPT2Config(n_embd=64, n_layer=2, n_head=2), BatchedDecoder),
-        (transformers.BloomConfig(hidden_size=64, n_layer=2, n_head=2), PlainDecoder),
+        (transformers.BloomConfig(hidden_size=64, n_layer=2, n_head=2), TransformersDecoder),
     ],
     ids=["gpt2", "bloom"],
 )
 @pytest.mark.slow
 def test_a_language_model_from_a_folder_gives_transformers_own_logits(config, kind, tmp_path):
     """The models are untrained: this checks the decoders and the report, not the text."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(WRITER.name, revision=WRITER.revision)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        LANGUAGE_MODEL.name, revision=LANGUAGE_MODEL.revision
+    )
     config.update({"vocab_size": len(tokenizer), "eos_token_id": 0, "bos_token_id": 0})
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
@@ -125,14 +127,14 @@ def test_a_language_model_from_a_folder_gives_transformers_own_logits(config, ki
     decoders = [(load_models(bundle, "cpu").decoder, 0.03)]
     assert type(decoders[0][0]) is kind
     if kind is BatchedDecoder:  # as on a GPU
-        exact = Converted(DiscourseConfig.of(bundle).writer, bundle).exact("cpu")
+        exact = ConvertedModel(DiscourseConfig.of(bundle).writer, bundle).full_precision("cpu")
         decoders.append((BatchedDecoder(exact), 1e-4))
     ids = list(range(100, 170))  # past the smallest cache
     expected = model(torch.tensor([ids])).logits[0].detach().numpy()
     for decoder, error in decoders:
-        context = Context()
+        context = DecoderState()
         decoder.read(context, [*ids[:60], 7, 7])
-        found = [decoder.read(context, context.unread(ids[:62]))]
+        found = [decoder.read(context, context.rewind(ids[:62]))]
         found += [decoder.step([context], [token])[0] for token in ids[62:68]]
-        found += list(decoder.try_out(context, [[7], ids[68:]])[1])
+        found += list(decoder.score_phrases(context, [[7], ids[68:]])[1])
         assert np.abs(np.array(found) - expected[61:]).max() < error

@@ -14,9 +14,9 @@ from hexad.records import JSON_SUFFIXES, json_records
 from hexad.schema import Options, Schema, Text
 from hexad.task import Record
 from hexad_eeg.formats.files import RecordingFile, recording_files
-from hexad_eeg.signal.channels import canonical
+from hexad_eeg.signal.channels import canonical_name
 from hexad_eeg.signal.events import parse_rules
-from hexad_eeg.signal.recording import Event, Recording, of_array, of_epochs
+from hexad_eeg.signal.recording import Event, Recording, from_array, from_epochs
 
 UNITS = {"v": "V", "volts": "V", "mv": "mV", "uv": "uV", "µv": "uV", "μv": "uV", "microvolts": "uV"}
 
@@ -25,11 +25,14 @@ def _as_unit(value: Any) -> Any:
     return UNITS.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
-def names_in(text: str | None) -> list[str]:
+def split_names(text: str | None) -> list[str]:
+    """Split a comma-separated option into its names."""
     return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
 class ReadOptions(Options):
+    """The options for reading a recording."""
+
     sfreq: float | None = Field(None, gt=0, description="Hz, for a table or arrays that lack it")
     unit: Annotated[Literal["V", "mV", "uV"] | None, BeforeValidator(_as_unit)] = Field(
         None, description="of the samples, if their size does not tell"
@@ -37,7 +40,9 @@ class ReadOptions(Options):
     exclude: Text | None = Field(None, description="bad channels, with commas between")
 
 
-class Labelling(ReadOptions):
+class LabelOptions(ReadOptions):
+    """The options that say which events are trials."""
+
     labels: Text | None = Field(
         None, description="the events that are trials, as T1:left,T2:right or FILES=...;FILES=..."
     )
@@ -51,12 +56,17 @@ class Labelling(ReadOptions):
 
 
 class Cue(Schema):
+    """An event that starts a trial."""
+
     onset: float = Field(ge=0, lt=1e9, description="seconds from the first sample")
     label: Text | None = None
 
 
 class Signal(Schema):
-    """In a session, only the first message needs `ch_names` and `sfreq`."""
+    """A recording or its epochs.
+
+    In a session, only the first message needs `ch_names` and `sfreq`.
+    """
 
     data: list[list[float | None]] = Field([], description="each channel's samples")
     epochs: list[list[list[float | None]]] = Field([], description="or trials, each like that")
@@ -80,11 +90,13 @@ class Signal(Schema):
         return self
 
     def cues(self) -> list[Event]:
+        """Return the events, sorted by onset."""
         found = (Event(cue.onset, cue.label, label=cue.label or "cue") for cue in self.events or ())
         return sorted(found, key=lambda event: event.onset)
 
     def recording(self, options: ReadOptions) -> Recording:
-        names, rate = list(map(canonical, self.ch_names)), self.sfreq or options.sfreq
+        """Return the JSON samples as a recording."""
+        names, rate = list(map(canonical_name, self.ch_names)), self.sfreq or options.sfreq
         if not (names and rate):
             raise BadInput("give `ch_names` and `sfreq` with `data` or `epochs`, or upload a file")
         if self.epochs:
@@ -92,18 +104,19 @@ class Signal(Schema):
             if not (length := epochs.shape[-1]):
                 raise BadInput("the epochs have no samples")
             events = [Event(n * length / rate) for n in range(len(epochs))]
-            return of_epochs("the epochs", names, rate, epochs, self.tmin, events)
-        found = of_array(
+            return from_epochs("the epochs", names, rate, epochs, self.tmin, events)
+        found = from_array(
             "the data", names, rate, np.array(self.data, float).reshape(len(names), -1)
         )
         found.events = self.cues()
         return found
 
 
-def adjusted(recording: Recording, options: ReadOptions) -> Recording:
+def apply_options(recording: Recording, options: ReadOptions) -> Recording:
+    """Apply the options `unit`, `exclude` and `runs` to a recording, and return it."""
     recording.unit = options.unit or recording.unit
-    recording.bad_channels |= frozenset(map(canonical, names_in(options.exclude)))
-    if runs := names_in(getattr(options, "runs", None)):
+    recording.bad_channels |= frozenset(map(canonical_name, split_names(options.exclude)))
+    if runs := split_names(getattr(options, "runs", None)):
         known = list(dict.fromkeys(event.run for event in recording.events))
         recording.events = [event for event in recording.events if event.run in runs]
         if not recording.events:
@@ -115,6 +128,7 @@ def adjusted(recording: Recording, options: ReadOptions) -> Recording:
 
 @contextmanager
 def named_errors(name: str | None) -> Iterator[None]:
+    """Prefix any HexadError that is raised inside with a file's name."""
     try:
         yield
     except HexadError as error:
@@ -123,16 +137,18 @@ def named_errors(name: str | None) -> Iterator[None]:
         raise type(error)(f"{name}: {error}") from None
 
 
-def opened(signal: Signal, options: ReadOptions, stack: ExitStack) -> Recording:
-    """It can be read for as long as `stack` lasts."""
+def open_signal(signal: Signal, options: ReadOptions, stack: ExitStack) -> Recording:
+    """Open a file or JSON input with its options; it is readable while `stack` lasts."""
     file = signal.file
     with named_errors(file.source.name if file else None):
-        return adjusted(
+        return apply_options(
             file.open(options.sfreq, stack) if file else signal.recording(options), options
         )
 
 
 def records(sources: Sequence[Source]) -> Iterator[Record]:
+    """Yield a record for each recording among files and folders, and for each JSON record."""
+
     def is_json(source: Source) -> bool:
         return not source.path.is_dir() and (source.suffix in JSON_SUFFIXES or not source.suffix)
 

@@ -10,6 +10,8 @@ OPENERS_FILE = "openers.json"
 
 
 class DiscourseConfig(ModelConfig):
+    """The parser's encoder and relation classes, and for rst-complete the language model."""
+
     design: Literal[1] = 1
     encoder: Pretrained
     classes: list[str]

@@ -1,1 +1,1 @@
-"""The hic service: forecasts of contact maps, and their domains."""
+"""The hic service: contact map forecasting and TAD calling."""

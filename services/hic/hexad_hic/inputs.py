@@ -9,25 +9,27 @@ from pydantic.json_schema import SkipJsonSchema
 from hexad.errors import BadInput, TooLarge
 from hexad.schema import Options, Schema, Text
 from hexad_hic.formats import dense
-from hexad_hic.formats.files import MapFile, only
+from hexad_hic.formats.files import MapFile, single_resolution
 from hexad_hic.formats.multires import Resolutions
 from hexad_hic.matrix import bias
-from hexad_hic.matrix.bins import UNNAMED, Span, bases, parse_region
+from hexad_hic.matrix.bins import UNNAMED, Span, parse_bp, parse_region
 from hexad_hic.matrix.maps import Map, Pixels
 
 YES, NO, HICHIP = ("true", "yes", "on", "1"), ("false", "no", "off", "none", "0"), "hichip"
-WORKED = 64  # bytes that each bin of the chosen chromosomes counts for
-FARTHEST = 300_000  # bins before a matrix, which are all held; human chr1 at 1 kb has 249,000
+BYTES_PER_BIN = 64  # working memory, counted against an upload's limit
+MAX_START_BIN = 300_000  # bins before a matrix, which are all held; human chr1 at 1 kb has 249,000
 
 
 def _as_bases(value: Any) -> Any:
-    return bases(value.strip()) if isinstance(value, str) else value
+    return parse_bp(value.strip()) if isinstance(value, str) else value
 
 
 Bases = Annotated[int, Field(ge=1, le=2**32), BeforeValidator(_as_bases)]
 
 
-class Selecting(Options):
+class SelectionOptions(Options):
+    """Which part of a map to read, and at which resolution."""
+
     chrom: Text | None = Field(
         None, description="chromosomes, with commas between; also names a bare matrix's"
     )
@@ -45,46 +47,54 @@ class Selecting(Options):
 
     @property
     def chroms(self) -> list[str]:
+        """The chromosomes that `region` or `chrom` names; empty for all."""
         if self.region:
             return [parse_region(self.region)[0]]
         return [name.strip() for name in (self.chrom or "").split(",") if name.strip()]
 
-    def spans(self, found: Map) -> list[Span]:
+    def spans(self, contact_map: Map) -> list[Span]:
         """The parts of a map that were asked for, in its own order."""
-        bins = found.bins
+        bins = contact_map.bins
         try:
             if not self.region:
                 wanted = {bins.span(chrom) for chrom in self.chroms or bins.lengths}
-                found.check_room(WORKED * sum(span.size for span in wanted))
+                contact_map.check_memory(BYTES_PER_BIN * sum(span.size for span in wanted))
                 return sorted(wanted, key=lambda span: bins.offsets[span.chrom])
             span = bins.span(*parse_region(self.region))
             if self.chrom and bins.find(self.chrom) != span.chrom:
                 raise BadInput("the options chrom and region disagree; give only one")
             return [span]
         except BadInput as error:
-            raise BadInput(f"{found.name}: {error}") from None
+            raise BadInput(f"{contact_map.name}: {error}") from None
 
 
-def chosen_bias(
-    balance: str, found: Map, span: Span, counts: np.ndarray, usable: np.ndarray
+def balancing_bias(
+    balance: str, contact_map: Map, span: Span, counts: np.ndarray, valid_bins: np.ndarray
 ) -> np.ndarray:
-    """The option `balance`, as each bin's bias; 0 for a bin that has none."""
+    """Return each bin's divisive bias under the option `balance`; 0 marks a masked bin.
+
+    `counts` is the band of `span`, [bin, diagonal], and `valid_bins` a mask over its bins.
+    """
     choice = balance.strip().lower()
-    if choice in NO or not usable.any():
-        return usable.astype(np.float32)
+    if choice in NO or not valid_bins.any():
+        return valid_bins.astype(np.float32)
     if choice in YES:
-        return bias.balanced_bias(counts, usable)
+        return bias.balanced_bias(counts, valid_bins)
     if choice == HICHIP:
-        return bias.hichip_bias(counts, usable)
-    stored = {name.lower(): name for name in found.stored_weights()}
+        return bias.hichip_bias(counts, valid_bins)
+    stored = {name.lower(): name for name in contact_map.stored_weights()}
     if choice not in stored:
         known = ", ".join(["true (Hexad's own)", "false", HICHIP, *stored.values()])
-        raise BadInput(f"{found.name} stores no weights {balance[:30]!r}; balance may be: {known}")
-    values = found.stored_bias(stored[choice], span)
-    return np.where(usable & np.isfinite(values) & (values > 0), values, 0).astype(np.float32)
+        raise BadInput(
+            f"{contact_map.name} stores no weights {balance[:30]!r}; balance may be: {known}"
+        )
+    values = contact_map.stored_bias(stored[choice], span)
+    return np.where(valid_bins & np.isfinite(values) & (values > 0), values, 0).astype(np.float32)
 
 
 class ContactMap(Schema):
+    """One contact map: a dense matrix, or an uploaded file."""
+
     matrix: list[list[float | None]] = Field(
         [], description="a square of contacts, or one triangle of it; null where there is no value"
     )
@@ -102,23 +112,26 @@ class ContactMap(Schema):
             raise ValueError(f"`matrix` has {len(self.matrix)} rows, so each needs as many values")
         return self
 
-    def offer(self, name: str, options: Selecting, reach: int | None = None) -> Resolutions:
+    def open_resolutions(
+        self, name: str, options: SelectionOptions, reach: int | None = None
+    ) -> Resolutions:
+        """Return the resolutions at which it can be opened; see `MapFile.open_resolutions`."""
         chrom = options.chroms[0] if options.chroms else None
         if self.file:
-            return self.file.offer(chrom, options.resolution, reach)
+            return self.file.open_resolutions(chrom, options.resolution, reach)
         matrix = np.nan_to_num(np.array(self.matrix, float))
         rows, columns = matrix.nonzero()
-        bins = dense.even(len(matrix), self.start, self.resolution or options.resolution)
-        if self.start > FARTHEST * bins.resolution:
+        bins = dense.uniform_bins(len(matrix), self.start, self.resolution or options.resolution)
+        if self.start > MAX_START_BIN * bins.resolution:
             raise TooLarge(
-                f"{name} starts over {FARTHEST:,} bins into its chromosome; lower `start`"
+                f"{name} starts over {MAX_START_BIN:,} bins into its chromosome; lower `start`"
             )
         pixels = Pixels(rows, columns, matrix[rows, columns])
-        return only(dense.held(name, pixels, bins, self.chrom or chrom or UNNAMED))
+        return single_resolution(dense.to_map(name, pixels, bins, self.chrom or chrom or UNNAMED))
 
 
 def example_map(contrast: float) -> dict[str, Any]:
-    """Two domains of six bins."""
+    """Return a JSON map of two six-bin domains, `contrast` times as dense as their surroundings."""
     rows = [
         [round(60 * (contrast if i // 6 == j // 6 else 1) / (1 + abs(i - j))) for j in range(12)]
         for i in range(12)

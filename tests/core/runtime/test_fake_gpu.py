@@ -12,10 +12,10 @@ from peft import get_peft_model_state_dict
 from hexad.models.pretrained import Adapter
 from hexad.runtime.device import FAKE_GPU, OutOfMemory, Placement
 from hexad.task import Stream
-from hexad_generation.completion.decoder import BatchedDecoder, Context
+from hexad_generation.completion.decoder import BatchedDecoder, DecoderState
 from hexad_generation.completion.engine import Engine
 from hexad_generation.runtime.attention import Cached
-from hexad_generation.runtime.torch_networks import MergingNetwork, _Pass
+from hexad_generation.runtime.torch_networks import BatchingNetwork, _Pass
 from hexad_summarize.networks import encode_with
 
 SIZES = {
@@ -36,7 +36,7 @@ def seeded():
 @pytest.fixture
 def writer():
     module = Cached(transformers.LlamaForCausalLM(transformers.LlamaConfig(**SIZES)), None)
-    return module, MergingNetwork(module.shape(), module, Placement(FAKE_GPU))
+    return module, BatchingNetwork(module.shape(), module, Placement(FAKE_GPU))
 
 
 def test_an_adapter_merges_to_the_very_weights_that_peft_gives():
@@ -67,8 +67,8 @@ def test_passes_with_unlike_lengths_and_pasts_run_as_one(writer):
         mask = np.where(np.tri(count, slots + count, slots), 0, -1e9).astype("f4")
         ids, past = np.arange(count) + 5, network.cache(1, slots).normal_()
         passes.append(_Pass(ids, np.arange(count) + slots, mask, np.array(wanted), past))
-    for one, (logits, fresh) in zip(passes, network._together(passes), strict=True):
-        ((own_logits, own_fresh),) = network._together([one])
+    for one, (logits, fresh) in zip(passes, network._run_batch(passes), strict=True):
+        ((own_logits, own_fresh),) = network._run_batch([one])
         assert logits == pytest.approx(own_logits, abs=1e-4)
         torch.testing.assert_close(fresh, own_fresh, rtol=0, atol=1e-4)
 
@@ -81,11 +81,11 @@ def write(network, prompts):
             ids = [*ids, int((yield ids).argmax())]
         return ids
 
-    parser = SimpleNamespace(each=map, finish=lambda work, items: list(map(work, items)))
+    parser = SimpleNamespace(map=map, run_all=lambda work, items: list(map(work, items)))
     engine = Engine(SimpleNamespace(decoder=BatchedDecoder(network), parser=parser), FAKE_GPU)
     streams = [Stream() for _ in prompts]
     for ids, stream in zip(prompts, streams, strict=True):
-        engine.add(SimpleNamespace(context=Context(), steps=lambda ids=ids: steps(ids)), stream)
+        engine.add(SimpleNamespace(state=DecoderState(), steps=lambda ids=ids: steps(ids)), stream)
     return engine, streams
 
 

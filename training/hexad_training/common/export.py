@@ -17,9 +17,10 @@ from hexad.runtime import WEIGHTS, onnx_graph, torch_graph
 def export(
     networks: nn.Module, examples: Mapping[str, Sequence[np.ndarray]], *, half: bool = False
 ) -> dict[str, bytes]:
-    """A bundle's files: the weights, and a graph for each child that has a batch of real inputs.
+    """Return a bundle's files: the weights, and an ONNX graph for each submodule in `examples`.
 
-    With `half` the weights are rounded to 16 bits and stored so; they still run in 32.
+    `examples` has a batch of real inputs for each, on which the export is checked. With `half` the
+    weights are stored in 16 bits; they still run in 32.
     """
     weights = networks.cpu().eval().state_dict()
     if half:
@@ -40,7 +41,7 @@ def export(
                 output_names=["output"],
                 dynamic_axes={axis: {0: "batch"} for axis in [*names, "output"]},
             )
-        graph = _halved(buffer.getvalue()) if half else buffer.getvalue()
+        graph = _with_half_weights(buffer.getvalue()) if half else buffer.getvalue()
         # Checked on more rows than were traced, which shows that the batch size is free.
         exported, expected = onnx_graph(graph, 1)(*inputs), torch_graph(module)(*inputs)
         if not np.allclose(exported, expected, rtol=1e-3, atol=1e-4):
@@ -49,7 +50,7 @@ def export(
     return files
 
 
-def _halved(graph: bytes) -> bytes:
+def _with_half_weights(graph: bytes) -> bytes:
     """Each large tensor that 16 bits hold exactly, with a cast that is folded on loading."""
     model = onnx.load_from_string(graph)
     for tensor in model.graph.initializer:

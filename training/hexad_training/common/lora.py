@@ -15,29 +15,35 @@ from hexad.models.pretrained import Adapter, Pretrained, loading
 from hexad.models.store import Bundle, Manifest, Report, Store, new_version
 from hexad_training.common.trainer import Trainer
 
-UNSCORED = Report(model="", split="", metrics={}, baseline={}, baseline_method="", headline="")
+EMPTY_REPORT = Report(model="", split="", metrics={}, baseline={}, baseline_method="", headline="")
 
 
 def latest_revision(name: str) -> str:
+    """Return the commit hash of a hub model's main branch."""
     with loading(name):
         # The download lands in a folder that is named after the commit.
         return Path(hf_hub_download(name, "config.json")).parent.name
 
 
-def named(name: str, usual: Pretrained) -> tuple[Pretrained, dict[str, bytes]]:
-    """A model in `usual`'s place: pinned if on the hub, or else with its files for the bundle."""
-    if name == usual.name:
-        return usual, {}
+def named(name: str, default: Pretrained) -> tuple[Pretrained, dict[str, bytes]]:
+    """Resolve a hub name or a folder to replace `default`; return it and any files to bundle.
+
+    A hub model is pinned to its latest commit, and a folder is copied.
+    """
+    if name == default.name:
+        return default, {}
     folder = Path(name).expanduser()
     if not folder.is_dir():
         revision = latest_revision(name)
-        return Pretrained(role=usual.role, name=name, revision=revision, loader=usual.loader), {}
-    network = Pretrained(role=usual.role, name=folder.resolve().name, loader=usual.loader)
+        return Pretrained(
+            role=default.role, name=name, revision=revision, loader=default.loader
+        ), {}
+    network = Pretrained(role=default.role, name=folder.resolve().name, loader=default.loader)
     with TemporaryDirectory() as copy:
         for part in network.load_base(folder):  # saved again, so that no pickle is kept
             part.save_pretrained(copy)
         paths = filter(Path.is_file, Path(copy).iterdir())
-        return network, {f"{usual.role}/base/{path.name}": path.read_bytes() for path in paths}
+        return network, {f"{default.role}/base/{path.name}": path.read_bytes() for path in paths}
 
 
 def trainable(
@@ -48,8 +54,11 @@ def trainable(
     frozen: float = 0,
     whole: Sequence[str] = (),
 ) -> tuple[Pretrained, Any]:
-    """The model with an adapter, unless it came with one, on all its linear layers but the
-    lowest share `frozen` of them. The parts named in `whole` are trained in full."""
+    """Attach a LoRA adapter, unless the model has one; return the updated description and model.
+
+    It covers the linear layers but for the lowest fraction `frozen`. The modules named in `whole`
+    are trained in full.
+    """
     torch.manual_seed(trainer.seed)
     if not network.adapter:
         vocabulary = model.get_output_embeddings()  # it shares its weights with the input's
@@ -70,6 +79,7 @@ def trainable(
 
 
 def adapter_file(network: Pretrained, model: Any) -> dict[str, bytes]:
+    """Return the adapter's weights, in half precision, as a bundle's file."""
     weights = get_peft_model_state_dict(model, save_embedding_layers=False)
     return {network.adapter_file: save({name: x.half().cpu() for name, x in weights.items()})}
 
@@ -77,7 +87,7 @@ def adapter_file(network: Pretrained, model: Any) -> dict[str, bytes]:
 def draft_bundle(
     scratch: Path, task: str, config: dict[str, Any], files: Mapping[str, bytes]
 ) -> Bundle:
-    """A model that is not finished, stored so that it runs exactly as it will once it is saved."""
+    """Store an unfinished model in `scratch`, so that it is scored exactly as it will be served."""
     names = {"name": "draft", "task": task, "recipe": task}
-    manifest = Manifest(**names, version=new_version(), config=config, report=UNSCORED)
+    manifest = Manifest(**names, version=new_version(), config=config, report=EMPTY_REPORT)
     return Store([scratch]).save(manifest, files)

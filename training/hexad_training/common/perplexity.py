@@ -16,7 +16,10 @@ GPT2 = Pretrained(
 
 
 def perplexity_on(device: str) -> Callable[[str], float]:
-    """Of a text's last 1,024 tokens."""
+    """Load GPT-2 onto `device`.
+
+    Return a function from a text to its last 1,024 tokens' perplexity.
+    """
     model, tokenizer = GPT2.load_base(Path())
     model.to(device)
 

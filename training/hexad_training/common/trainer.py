@@ -23,33 +23,41 @@ Loss = Callable[[np.random.Generator, int], Tensor]  # of a batch drawn for the 
 
 @dataclass(frozen=True)
 class Trainer:
+    """Trains Torch modules on `device`, with resumable checkpoints in the folder `checkpoints`."""
+
     checkpoints: Path
     device: str
     seed: int
     pace: float = 1  # scales every learning rate
 
     def tensor(self, array: np.ndarray) -> Tensor:
+        """Return an array as a tensor on the device."""
         return torch.as_tensor(array, device=self.device)
 
     @property
     def has_bfloat16(self) -> bool:
-        """In the hardware; emulated, it is slower than float32."""
+        """Whether the hardware has bfloat16; emulated, it is slower than float32."""
         if self.device == "cuda":
             return torch.cuda.is_bf16_supported()
-        return torch.cpu._is_avx512_bf16_supported()
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
     @staticmethod
     def pace_for(examples: int) -> float:
-        """For going on from trained weights, which a few examples at full pace would wash out."""
+        """Return a learning-rate factor for fine-tuning; it is lower for few examples."""
         return min(max(examples / 60_000, 0.02), 1)
 
     def autocast(self) -> torch.autocast:
+        """Return a context that computes in bfloat16 where the hardware has it."""
         return torch.autocast(self.device, torch.bfloat16, enabled=self.has_bfloat16)
 
     def fit(
         self, stage: str, module: nn.Module, loss: Loss, steps: int, rate: float, decay: float = 0
     ) -> None:
-        """Each step is seeded by its number, so a resumed run ends with the same weights."""
+        """Minimise `loss` with AdamW, at a peak learning `rate` and with weight `decay`.
+
+        `stage` names the checkpoint. Each step is seeded by its number, so a resumed run ends with
+        the same weights.
+        """
         module.to(self.device).train()
         weights = [p for p in module.parameters() if p.requires_grad and p.dim() > 1]
         others = [p for p in module.parameters() if p.requires_grad and p.dim() <= 1]
@@ -84,7 +92,7 @@ class Trainer:
 
 
 def _schedule(share: float) -> float:
-    """Up for the first tenth, then down along a cosine."""
+    """Linear warm-up for the first tenth, then cosine decay."""
     return float(min(share * 10, (1 + np.cos(np.pi * max(share - 0.1, 0) / 0.9)) / 2))
 
 

@@ -1,4 +1,4 @@
-"""Take blinks and muscle twitches out with ICA."""
+"""Remove ocular and muscle artefacts with ICA."""
 
 import re
 import warnings
@@ -8,14 +8,18 @@ import numpy as np
 from scipy.stats import kurtosis
 from sklearn.decomposition import FastICA
 
-FEWEST_CHANNELS, COMPONENTS, SAMPLES, MOST_REMOVED = 8, 20, 8000, 3
-EYES, SPIKY = 0.8, 10  # a correlation with a channel above the eyes, and an excess kurtosis
+MIN_CHANNELS, COMPONENTS, SAMPLES, MAX_REMOVED = 8, 20, 8000, 3
+# A correlation with a channel above the eyes, and an excess kurtosis.
+EOG_CORRELATION, MAX_KURTOSIS = 0.8, 10
 
 
-def cleaning_matrix(windows: np.ndarray, rows: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """It projects the artefacts of some windows out. With few channels there is none to spare."""
+def ica_projection(windows: np.ndarray, rows: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Fit ICA on `windows[rows]`; return a [channel, channel] matrix that removes its artefacts.
+
+    With too few channels to spare a component, it is the identity.
+    """
     count, random = len(names), np.random.default_rng(0)
-    if count < FEWEST_CHANNELS:
+    if count < MIN_CHANNELS:
         return np.eye(count, dtype=np.float32)
     drawn = (
         random.choice(rows, SAMPLES),
@@ -29,10 +33,13 @@ def cleaning_matrix(windows: np.ndarray, rows: np.ndarray, names: Sequence[str])
     )
     with warnings.catch_warnings(action="ignore"):  # near-Gaussian components never settle
         sources = ica.fit_transform(samples)
-    above = samples[:, [bool(re.match("FP|AF[78]", name)) for name in names]]
-    above = (above - above.mean(0)) / above.std(0)
-    doubt = np.maximum(
-        abs(sources.T @ above / SAMPLES).max(1, initial=0) / EYES, kurtosis(sources) / SPIKY
+    frontal = samples[:, [bool(re.match("FP|AF[78]", name)) for name in names]]
+    frontal = (frontal - frontal.mean(0)) / frontal.std(0)
+    artefact_score = np.maximum(
+        abs(sources.T @ frontal / SAMPLES).max(1, initial=0) / EOG_CORRELATION,
+        kurtosis(sources) / MAX_KURTOSIS,
     )
-    worst = [index for index in np.argsort(-doubt)[:MOST_REMOVED] if doubt[index] > 1]
+    worst = [
+        index for index in np.argsort(-artefact_score)[:MAX_REMOVED] if artefact_score[index] > 1
+    ]
     return (np.eye(count) - ica.mixing_[:, worst] @ ica.components_[worst]).astype(np.float32)

@@ -1,4 +1,4 @@
-"""The options that the EEG recipes share, and the preparation that they describe."""
+"""The options that the EEG recipes share, and the preprocessing that they describe."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -8,16 +8,18 @@ from pydantic import Field
 from hexad.errors import BadInput
 from hexad.recipe import TrainingJob, TrainOptions
 from hexad.schema import Text
-from hexad_eeg.inputs import ReadOptions, names_in
+from hexad_eeg.inputs import ReadOptions, split_names
 from hexad_eeg.methods.config import DESIGN, EegConfig
 from hexad_eeg.signal import channels
 from hexad_eeg.signal.recording import Recording
-from hexad_eeg.signal.windows import Preparation
+from hexad_eeg.signal.windows import Preprocessing
 
-MOST_CHANNELS = 64
+MAX_CHANNELS = 64
 
 
 class EegTraining(TrainOptions, ReadOptions):
+    """The options of every EEG recipe."""
+
     channels: Text | None = Field(None, description="those to use, with commas between")
     low: float | None = Field(None, ge=0, description="Hz; what is slower is filtered out")
     high: float | None = Field(None, ge=0, description="Hz; what is faster is filtered out")
@@ -26,19 +28,23 @@ class EegTraining(TrainOptions, ReadOptions):
     shuffle: bool = Field(False, description="scramble the labels: the scores must fall to chance")
 
 
-def preparation(
+def choose_preprocessing(
     recordings: Sequence[Recording],
     options: EegTraining,
     prefer: Callable[[list[str]], list[str]],
-    **usual: Any,
-) -> Preparation:
-    """`usual` is the method's own, with the highest `rate` that it wants or an `exact_rate`."""
+    **defaults: Any,
+) -> Preprocessing:
+    """Combine the options, the method's `defaults` and the channels that the recordings share.
+
+    `defaults` has the highest `rate` that the method wants, or an `exact_rate`. `prefer` narrows
+    the channels where the options name none.
+    """
     first = recordings[0]
-    names = list(dict.fromkeys(map(channels.canonical, names_in(options.channels))))
+    names = list(dict.fromkeys(map(channels.canonical_name, split_names(options.channels))))
     if not names:
         # One that is bad in some file is interpolated there, but one that a file lacks is left out.
         shared = [
-            x for x in channels.scalp(first.channels) if all(x in y.channels for y in recordings)
+            x for x in channels.pick_eeg(first.channels) if all(x in y.channels for y in recordings)
         ]
         shared = [x for x in shared if not all(x in y.bad_channels for y in recordings)]
         if not (names := shared if first.table else prefer(shared)):
@@ -47,27 +53,31 @@ def preparation(
             )
             raise BadInput(f"the files have no EEG channel in common: {found}")
     if first.table:
-        return Preparation(channels=names, rate=first.rate, start=0, end=1, table=True)
-    if len(names) > MOST_CHANNELS:
+        return Preprocessing(channels=names, rate=first.rate, start=0, end=1, table=True)
+    if len(names) > MAX_CHANNELS:
         raise BadInput(
-            f"there are {len(names)} channels; choose up to {MOST_CHANNELS} with --set channels="
+            f"there are {len(names)} channels; choose up to {MAX_CHANNELS} with --set channels="
         )
     given = options.model_dump(
-        include=set(Preparation.model_fields) - {"channels"}, exclude_none=True
+        include=set(Preprocessing.model_fields) - {"channels"}, exclude_none=True
     )
-    rate = usual.pop("exact_rate", 0) or min(usual.pop("rate"), *(x.rate for x in recordings))
-    how = Preparation(**{"channels": names, "rate": rate, **usual, **given})
-    if how.end - how.start < 0.25:
+    rate = defaults.pop("exact_rate", 0) or min(defaults.pop("rate"), *(x.rate for x in recordings))
+    preprocessing = Preprocessing(**{"channels": names, "rate": rate, **defaults, **given})
+    if preprocessing.end - preprocessing.start < 0.25:
         raise BadInput(
-            f"trials from {how.start:g} to {how.end:g} s are too short; set start and end"
+            f"trials from {preprocessing.start:g} to {preprocessing.end:g} s are too short; "
+            "set start and end"
         )
-    if how.reference == "average" and len(names) < 2:
+    if preprocessing.reference == "average" and len(names) < 2:
         raise BadInput("one channel has no average reference; add --set reference=recorded")
-    if how.low and how.low >= min(how.high or how.rate, how.rate / 2):
+    if preprocessing.low and preprocessing.low >= min(
+        preprocessing.high or preprocessing.rate, preprocessing.rate / 2
+    ):
         raise BadInput("the option low must be below high, and below half the sampling rate")
-    return how
+    return preprocessing
 
 
-def base_design(job: TrainingJob, method: str) -> EegConfig | None:
+def stored_config(job: TrainingJob, method: str) -> EegConfig | None:
+    """Return the base model's config, or None if there is no base."""
     config = job.base_config(DESIGN, method)
     return EegConfig.model_validate(config) if config else None

@@ -14,7 +14,7 @@ from hexad.models.store import Bundle, Report
 from hexad.progress import say
 from hexad.recipe import Recipe, Trained, TrainingJob
 from hexad.schema import Text
-from hexad_eeg.inputs import Labelling, names_in
+from hexad_eeg.inputs import LabelOptions, split_names
 from hexad_eeg.methods import wavelets
 from hexad_eeg.methods.config import NETWORKS, EegConfig
 from hexad_eeg.methods.decoder import Decoder
@@ -26,27 +26,29 @@ from hexad_training.eeg.data import (
     Trials,
     all_sources,
     check_classes,
-    cut,
+    epoch_trials,
     in_model_order,
-    labelled,
+    labelled_events,
     open_all,
 )
-from hexad_training.eeg.linear import Linear
-from hexad_training.eeg.options import EegTraining, base_design, preparation
+from hexad_training.eeg.linear import RidgeMethod
+from hexad_training.eeg.options import EegTraining, choose_preprocessing, stored_config
 from hexad_training.eeg.splits import ACROSS, WITHIN, Method
 
-SENSORIMOTOR, NEAR_THE_EYES = re.compile("(FC|C|CP)[1-6Z]"), re.compile("FP|AF|F[789]|F10")
-CUE_RESPONSE, LONGEST = (
+SENSORIMOTOR, FRONTAL = re.compile("(FC|C|CP)[1-6Z]"), re.compile("FP|AF|F[789]|F10")
+CUE_RESPONSE, MAX_TRIAL_SECONDS = (
     0.4,
     4,
-)  # seconds; until the first, the eyes and the view tell the cue's side
+)  # seconds; before the first, eye movements and visual responses reveal the cue
 Shares = Annotated[
     tuple[Annotated[float, Field(gt=0, le=0.8)], ...],
-    BeforeValidator(lambda x: x if isinstance(x, list | tuple) else names_in(str(x))),
+    BeforeValidator(lambda x: x if isinstance(x, list | tuple) else split_names(str(x))),
 ]
 
 
-class TrialTraining(EegTraining, Labelling):
+class TrialTraining(EegTraining, LabelOptions):
+    """The options of the recipes that decode trials."""
+
     start: float | None = Field(None, gt=-60, lt=60, description="seconds from the cue")
     end: float | None = Field(None, gt=-60, lt=60)
     baseline: bool | None = Field(None, description="take off each channel's mean before the cue")
@@ -55,18 +57,24 @@ class TrialTraining(EegTraining, Labelling):
     test_runs: Text | None = Field(None, description="within a person, test on these runs alone")
 
 
-class SlowTraining(TrialTraining):
+class FewFoldTraining(TrialTraining):
+    """The options of the methods that are slow to fit, with fewer folds."""
+
     folds: int = Field(3, ge=2, description="the most in a protocol")
     calibration: Shares = Field((0.3,), description="shares of a new person's trials")
 
 
-class SwarmTraining(SlowTraining):
+class SwarmTraining(FewFoldTraining):
+    """The options of wpd-csp-pso."""
+
     particles: int = Field(80, ge=1, le=10_000)
     rounds: int = Field(200, ge=1)
     ica: bool = True
 
 
-class NetworkTraining(SlowTraining):
+class NetworkTraining(FewFoldTraining):
+    """The options of cnn3d-gru and conv-transformer."""
+
     steps: int = Field(
         600, ge=1, description="the most in one fit, which takes 40 epochs if it can"
     )
@@ -77,19 +85,25 @@ class NetworkTraining(SlowTraining):
 Opt = TypeVar("Opt", bound=TrialTraining)
 
 
-def _room(recordings: Sequence[Recording], events: Sequence[list[Event]]) -> tuple[float, float]:
+def _trial_span(
+    recordings: Sequence[Recording], events: Sequence[list[Event]]
+) -> tuple[float, float]:
     """The seconds around a cue that every file's trials have to themselves."""
-    rooms = []
+    spans = []
     for recording, own in zip(recordings, events, strict=True):
-        if recording.room:
-            rooms.append(recording.room)
+        if recording.epoch_span:
+            spans.append(recording.epoch_span)
         elif own:
             lasting = float(np.median([event.duration for event in own]))
             apart = (
-                np.quantile(np.diff([event.onset for event in own]), 0.1) if own[1:] else LONGEST
+                np.quantile(np.diff([event.onset for event in own]), 0.1)
+                if own[1:]
+                else MAX_TRIAL_SECONDS
             )
-            rooms.append((-1, float(min(lasting if lasting >= 1 else LONGEST, apart))))
-    return max((x[0] for x in rooms), default=0), min((x[1] for x in rooms), default=LONGEST)
+            spans.append((-1, float(min(lasting if lasting >= 1 else MAX_TRIAL_SECONDS, apart))))
+    return max((x[0] for x in spans), default=0), min(
+        (x[1] for x in spans), default=MAX_TRIAL_SECONDS
+    )
 
 
 def _window(first: float, last: float, start: float, end: float) -> dict[str, float]:
@@ -99,35 +113,43 @@ def _window(first: float, last: float, start: float, end: float) -> dict[str, fl
 
 
 class DecoderRecipe(Recipe[Opt]):
-    task, evaluate_options = "eeg-motor", Labelling
+    """What the trial decoders' recipes share: epoching, cross-validation and the last fit."""
+
+    task, evaluate_options = "eeg-motor", LabelOptions
     method: ClassVar[Any] = "linear"
-    usual: ClassVar[dict[str, Any]]  # of the preparation
-    window: ClassVar[tuple[float, float]] = CUE_RESPONSE, LONGEST
+    defaults: ClassVar[dict[str, Any]]  # of the preparation
+    window: ClassVar[tuple[float, float]] = CUE_RESPONSE, MAX_TRIAL_SECONDS
 
     @abstractmethod
-    def make(self, trials: Trials, design: EegConfig, job: TrainingJob, options: Opt) -> Method: ...
+    def make_method(
+        self, trials: Trials, config: EegConfig, job: TrainingJob, options: Opt
+    ) -> Method:
+        """Return the method that is fitted in each fold."""
 
-    def prefer(self, names: list[str]) -> list[str]:
+    def pick_channels(self, names: list[str]) -> list[str]:
+        """Return the sensorimotor channels if there are 12, or else all but the frontal ones."""
         central = list(filter(SENSORIMOTOR.fullmatch, names))
-        others = [name for name in names if not NEAR_THE_EYES.match(name)]
+        others = [name for name in names if not FRONTAL.match(name)]
         return central if len(central) >= 12 else others if len(others) >= 2 else names
 
     def sources(self, data: Sequence[Source], options: Opt) -> list[Source]:
+        """Return every file that training reads."""
         return all_sources(data)
 
     def read(self, job: TrainingJob, options: Opt) -> tuple[Trials, EegConfig]:
-        base = base_design(job, self.method)
+        """Return the labelled epochs, and the config of the model to train on them."""
+        base = stored_config(job, self.method)
         with open_all(job.data, options) as files:
-            recordings, events = (
-                [x.recording for x in files],
-                [labelled(x, options) for x in files],
+            recordings = [x.recording for x in files]
+            events = [labelled_events(x, options) for x in files]
+            defaults = self.defaults | _window(*_trial_span(recordings, events), *self.window)
+            preprocessing = (
+                base.preparation
+                if base
+                else choose_preprocessing(recordings, options, self.pick_channels, **defaults)
             )
-            usual = self.usual | _window(*_room(recordings, events), *self.window)
-            how = (
-                base.preparation if base else preparation(recordings, options, self.prefer, **usual)
-            )
-            trials = cut(files, events, how)
-        if how.table and self.method != "linear":
+            trials = epoch_trials(files, events, preprocessing)
+        if preprocessing.table and self.method != "linear":
             raise BadInput("these are rows of features, not a signal; use the recipe eeg-finger")
         check_classes(trials)
         if options.shuffle:
@@ -142,146 +164,168 @@ class DecoderRecipe(Recipe[Opt]):
                 update={"labels": trials.names, "marks": sorted({*base.marks, *trials.marks})}
             )
         return trials, EegConfig(
-            method=self.method, preparation=how, labels=trials.names, marks=trials.marks
+            method=self.method, preparation=preprocessing, labels=trials.names, marks=trials.marks
         )
 
     def train(self, job: TrainingJob, options: Opt) -> Trained:
-        trials, design = self.read(job, options)
+        """Run every protocol that the data allows, then fit the stored model on all trials."""
+        trials, config = self.read(job, options)
         own = trials.people == options.person
         if options.person and (not own.any() or own.all()):
             people = channels.name_list(list(dict.fromkeys(trials.people)))
             raise BadInput(f"the option person must name one of several people; they are: {people}")
-        method, base = self.make(trials, design, job, options), self._base(job, design)
-        asked = options.folds, options.calibration, names_in(options.test_runs)
-        found = splits.run(method, base, *asked)
-        lead = ACROSS if ACROSS in found.rows and not options.test_runs else WITHIN
-        lead = lead if lead in found.rows else next(iter(found.rows))
+        method, base = self.make_method(trials, config, job, options), self._base(job, config)
+        protocol_options = options.folds, options.calibration, split_names(options.test_runs)
+        found = splits.run(method, base, *protocol_options)
+        headline = ACROSS if ACROSS in found.rows and not options.test_runs else WITHIN
+        headline = headline if headline in found.rows else next(iter(found.rows))
         more = base_caveat(job) + "; the labels were shuffled" * options.shuffle
-        report = self.beside(
-            metrics.report(job.name, trials, found, lead, more), trials, design, lead, asked
+        report = self.with_baseline(
+            metrics.report(job.name, trials, found, headline, more),
+            trials,
+            config,
+            headline,
+            protocol_options,
         )
         fitted = method.fit(others := np.flatnonzero(~own), base)
         fitted = method.fit(np.flatnonzero(own), fitted, others) if own.any() else fitted
         files = method.files(fitted) | {
-            metrics.PICTURE: metrics.picture(trials, design.preparation, found, lead)
+            metrics.PICTURE: metrics.picture(trials, config.preparation, found, headline)
         }
         say(f"The confusion matrix and scalp maps are in the model's {metrics.PICTURE}")
-        return Trained(files, method.design.model_dump(), report)
+        return Trained(files, method.config.model_dump(), report)
 
-    def beside(
-        self, report: Report, trials: Trials, design: EegConfig, lead: str, asked: Any
+    def with_baseline(
+        self,
+        report: Report,
+        trials: Trials,
+        config: EegConfig,
+        headline: str,
+        protocol_options: Any,
     ) -> Report:
         """The report, perhaps with a stronger baseline."""
         return report
 
-    def _base(self, job: TrainingJob, design: EegConfig) -> Decoder | None:
+    def _base(self, job: TrainingJob, config: EegConfig) -> Decoder | None:
         if job.base and self.method == "wavelets":
             raise BadInput("this method takes no base; give all the data, and --set person=")
         if job.base and self.method in NETWORKS:
-            from hexad_training.eeg.deep import Fitted
+            from hexad_training.eeg.deep import NetworkDecoder
 
-            return Fitted.of(job.base, design)
+            return NetworkDecoder.of(job.base, config)
         return Decoder.load(job.base, job.device) if job.base else None
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
-        design = (decoder := Decoder.load(bundle, device)).design
+        """Score a stored decoder on labelled recordings, without fitting anything."""
+        config = (decoder := Decoder.load(bundle, device)).config
         with open_all(data, options) as files:
-            trials = cut(files, [labelled(x, options, design) for x in files], design.preparation)
-        in_model_order(trials, design)
-        found, every = (
-            splits.Outcomes(trials, design, trials.described(design)),
-            np.arange(len(trials.y)),
-        )
+            trials = epoch_trials(
+                files, [labelled_events(x, options, config) for x in files], config.preparation
+            )
+        in_model_order(trials, config)
+        found = splits.Predictions(trials, config, trials.features(config))
+        every = np.arange(len(trials.y))
         found.add("as_given", seen_words(bundle, all_sources(data)), decoder, every, every)
         return metrics.report(bundle.manifest.name, trials, found, "as_given")
 
 
-def _classical(trials: Trials, design: EegConfig, slow: bool) -> Linear:
-    recentre = trials.runs_have_every_class() and not design.preparation.table
-    if not recentre and not design.preparation.table:
+def _classical(trials: Trials, config: EegConfig, slow: bool) -> RidgeMethod:
+    recentre = trials.runs_have_every_class() and not config.preparation.table
+    if not recentre and not config.preparation.table:
         say("some runs lack a class, so runs are not re-centred, and days will differ more")
-    return Linear(
-        trials, design.model_copy(update={"method": "linear", "recentre": recentre, "slow": slow})
+    return RidgeMethod(
+        trials, config.model_copy(update={"method": "linear", "recentre": recentre, "slow": slow})
     )
 
 
 class MotorRecipe(DecoderRecipe[TrialTraining]):
     """Re-centred Riemannian features over a filter bank, with ridge regression."""
 
-    options, usual = TrialTraining, {"rate": 256}
+    options, defaults = TrialTraining, {"rate": 256}
 
-    def make(
-        self, trials: Trials, design: EegConfig, job: TrainingJob, options: TrialTraining
+    def make_method(
+        self, trials: Trials, config: EegConfig, job: TrainingJob, options: TrialTraining
     ) -> Method:
+        """Return the ridge decoder, with the base's features if there is a base."""
         return (
-            Linear(trials, design)
+            RidgeMethod(trials, config)
             if job.base
-            else _classical(trials, design, self.task == "eeg-finger")
+            else _classical(trials, config, self.task == "eeg-finger")
         )
 
 
 class FingerRecipe(MotorRecipe):
     """The classical decoder: slow potentials and rhythms, or rows of features."""
 
-    task, usual, window = "eeg-finger", {"rate": 200}, (0, 1.25)
+    task, defaults, window = "eeg-finger", {"rate": 200}, (0, 1.25)
 
-    def prefer(self, names: list[str]) -> list[str]:
-        return names if len(names) <= 32 else super().prefer(names)
+    def pick_channels(self, names: list[str]) -> list[str]:
+        """Keep every channel of a cap of up to 32."""
+        return names if len(names) <= 32 else super().pick_channels(names)
 
 
 class SwarmRecipe(DecoderRecipe[SwarmTraining]):
     """Wavelet packets, CSP, a particle swarm and an SVM."""
 
-    options, method, usual = SwarmTraining, "wavelets", {"exact_rate": wavelets.RATE, "low": 1}
+    options, method, defaults = SwarmTraining, "wavelets", {"exact_rate": wavelets.RATE, "low": 1}
 
-    def make(
-        self, trials: Trials, design: EegConfig, job: TrainingJob, options: SwarmTraining
+    def make_method(
+        self, trials: Trials, config: EegConfig, job: TrainingJob, options: SwarmTraining
     ) -> Method:
-        from hexad_training.eeg.swarm import Swarm
+        """Return the wavelet packet, CSP and PSO method."""
+        from hexad_training.eeg.swarm import SwarmMethod
 
-        return Swarm(trials, design, options.particles, options.rounds, options.seed, options.ica)
+        return SwarmMethod(
+            trials, config, options.particles, options.rounds, options.seed, options.ica
+        )
 
 
 class RasterRecipe(DecoderRecipe[NetworkTraining]):
     """A 3D CNN with a GRU on a scalp raster, with spatial dropout and chosen source trials."""
 
     options, method = NetworkTraining, "cnn3d-gru"
-    usual = {"rate": 160, "low": 4, "high": 30, "reference": "average"}
+    defaults = {"rate": 160, "low": 4, "high": 30, "reference": "average"}
 
-    def prefer(self, names: list[str]) -> list[str]:
+    def pick_channels(self, names: list[str]) -> list[str]:
+        """Keep every channel."""
         return names
 
-    def make(
-        self, trials: Trials, design: EegConfig, job: TrainingJob, options: NetworkTraining
+    def make_method(
+        self, trials: Trials, config: EegConfig, job: TrainingJob, options: NetworkTraining
     ) -> Method:
+        """Return the network's method, placing the channels on the raster for cnn3d-gru."""
         from hexad_eeg.methods.networks import SIDE
         from hexad_training.common.trainer import Trainer
-        from hexad_training.eeg.deep import Deep
+        from hexad_training.eeg.deep import NetworkMethod
 
         raster = self.method == "cnn3d-gru"
         if not job.base:
-            design = design.model_copy(update={"layers": options.layers})
+            config = config.model_copy(update={"layers": options.layers})
         if raster and not job.base:
-            places = channels.places(design.preparation.channels)
+            places = channels.positions_2d(config.preparation.channels)
             cells = np.round((places / max(abs(places).max(), 0.09) + 1) * (SIDE - 1) / 2).astype(
                 int
             )
-            design.cells = (cells @ [1, SIDE]).tolist()
+            config.cells = (cells @ [1, SIDE]).tolist()
         trainer, ica = Trainer(job.checkpoints, job.device, options.seed), options.ica
-        return Deep(trials, design, trainer, options.steps, raster if ica is None else ica)
+        return NetworkMethod(trials, config, trainer, options.steps, raster if ica is None else ica)
 
 
 class TransformerRecipe(RasterRecipe):
     """A convolutional transformer on the raw second after the cue, beside the classical decoder."""
 
-    task, method, usual, window = "eeg-finger", "conv-transformer", {"rate": 200}, (0, 1)
+    task, method, defaults, window = "eeg-finger", "conv-transformer", {"rate": 200}, (0, 1)
 
-    def beside(
-        self, report: Report, trials: Trials, design: EegConfig, lead: str, asked: Any
+    def with_baseline(
+        self,
+        report: Report,
+        trials: Trials,
+        config: EegConfig,
+        headline: str,
+        protocol_options: Any,
     ) -> Report:
-        found = splits.run(_classical(trials, design, True), None, *asked)
-        scores, words = (
-            metrics.metrics(trials, found, lead),
-            "the recipe eeg-finger, on the same folds",
-        )
+        """Return the report with the ridge decoder, on the same folds, as its baseline."""
+        found = splits.run(_classical(trials, config, True), None, *protocol_options)
+        scores = metrics.metrics(trials, found, headline)
+        words = "the recipe eeg-finger, on the same folds"
         return report.model_copy(update={"baseline": scores, "baseline_method": words})

@@ -1,4 +1,4 @@
-"""The ways of holding trials out. Each that the data allows is run."""
+"""The cross-validation protocols. Each that the data allows is run."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -19,38 +19,40 @@ ACROSS, WITHIN, OTHER_RUNS = "across_people", "within_person", "calibrated_on_ot
 
 
 class Method(ABC):
-    """All that looks at a label happens in `fit`, which is given the rows that it may see."""
+    """A decoding method on a set of trials. Labels are used only in `fit`, on its training rows."""
 
-    def __init__(self, trials: Trials, design: EegConfig) -> None:
-        self.trials, self.design, self.described = trials, design, trials.described(design)
+    def __init__(self, trials: Trials, config: EegConfig) -> None:
+        self.trials, self.config, self.features = trials, config, trials.features(config)
 
     @abstractmethod
     def fit(
         self, rows: np.ndarray, prior: Decoder | None, source: np.ndarray | None = None
     ) -> Decoder:
-        """To go on from a `prior`; `source` are the rows that it was fitted on, if any."""
+        """Fit on the trials `rows`, from any `prior`, which was fitted on the trials `source`."""
 
     def files(self, fitted: Decoder) -> dict[str, bytes]:
+        """Return the bundle's files for a fitted decoder."""
         return {WEIGHTS: save({k: np.ascontiguousarray(x) for k, x in fitted.weights.items()})}
 
 
-class Outcomes:
-    """For each protocol, rows of: a trial, its guess, its causal guess, and the commonest label."""
+class Predictions:
+    """For each protocol, rows of trial index, prediction, causal prediction and majority class."""
 
-    def __init__(self, trials: Trials, design: EegConfig, described: np.ndarray) -> None:
-        self._y, self._described = trials.y, described
-        self._causal = trials.described(design, True) if design.recentre else None
+    def __init__(self, trials: Trials, config: EegConfig, features: np.ndarray) -> None:
+        self._y, self._features = trials.y, features
+        self._causal = trials.features(config, True) if config.recentre else None
         self.rows: dict[str, list[np.ndarray]] = defaultdict(list)
-        self.words: dict[str, str] = {}
+        self.descriptions: dict[str, str] = {}
 
     def add(
-        self, name: str, words: str, model: Decoder, trained: np.ndarray, tested: np.ndarray
+        self, name: str, description: str, model: Decoder, trained: np.ndarray, tested: np.ndarray
     ) -> None:
-        guess = model.logits(self._described[tested]).argmax(1)
-        causal = guess if self._causal is None else model.logits(self._causal[tested]).argmax(1)
-        commonest = np.full(len(tested), np.bincount(self._y[trained]).argmax())
-        self.rows[name].append(np.stack([tested, guess, causal, commonest], 1))
-        self.words.setdefault(name, words)
+        """Record under the protocol `name` a model's predictions for the trials `tested`."""
+        predicted = model.logits(self._features[tested]).argmax(1)
+        causal = predicted if self._causal is None else model.logits(self._causal[tested]).argmax(1)
+        majority = np.full(len(tested), np.bincount(self._y[trained]).argmax())
+        self.rows[name].append(np.stack([tested, predicted, causal, majority], 1))
+        self.descriptions.setdefault(name, description)
 
 
 def blocks(trials: Trials, rows: np.ndarray, count: int) -> list[np.ndarray]:
@@ -79,21 +81,19 @@ def _within(
 ) -> Iterator[tuple[np.ndarray, str]]:
     if test_runs:
         tests = [rows[np.isin(trials.run_names[rows], test_runs)]]
-        words = f"on the runs {', '.join(test_runs)}"
-    elif found := by_run(trials, rows, max(folds, 3)):
-        tests, words = found, "by run or session"
+        description = f"on the runs {', '.join(test_runs)}"
+    elif by_runs := by_run(trials, rows, max(folds, 3)):
+        tests, description = by_runs, "by run or session"
     else:
-        tests, words = (
-            blocks(trials, rows, min(BLOCKS, max(folds, 3))),
-            "by consecutive blocks of trials",
-        )
+        tests = blocks(trials, rows, min(BLOCKS, max(folds, 3)))
+        description = "by consecutive blocks of trials"
         if len(set(trials.runs[rows])) > 1:
-            words += " (a class has a run to itself, so the score may only tell runs apart)"
+            description += " (a class has a run to itself, so the score may only tell runs apart)"
     if len(tests) > folds:
-        tests, words = tests[-folds:], f"{words}, the last third alone"
+        tests, description = tests[-folds:], f"{description}, the last third alone"
     for tested in tests:
         if len(tested) and _can_learn(trials, np.setdiff1d(rows, tested)):
-            yield tested, words
+            yield tested, description
 
 
 def _can_learn(trials: Trials, rows: np.ndarray) -> bool:
@@ -106,42 +106,54 @@ def run(
     folds: int,
     shares: Sequence[float],
     test_runs: Sequence[str],
-) -> Outcomes:
-    """`folds` bounds the fits of a protocol, where each is slow; every person is still tested."""
-    trials, found = method.trials, Outcomes(method.trials, method.design, method.described)
+) -> Predictions:
+    """Run every protocol and return its predictions; every subject is tested.
+
+    `folds` bounds a protocol's fits, and `shares` are the fractions of trials to calibrate on.
+    """
+    trials, results = method.trials, Predictions(method.trials, method.config, method.features)
     people, every = list(dict.fromkeys(trials.people)), np.arange(len(trials.y))
     own_folds = folds if folds > 3 or len(people) == 1 else 1
     with Meter("protocols", "people", len(people)) as meter:
         for group in np.array_split(people, min(len(people), folds)):
             others = every[~np.isin(trials.people, group)]
-            general = method.fit(others, base) if _can_learn(trials, others) else None
+            cross_subject = method.fit(others, base) if _can_learn(trials, others) else None
             for person in group:
                 own = every[trials.people == person]
-                for tested, words in _within(trials, own, own_folds, test_runs):
+                for tested, description in _within(trials, own, own_folds, test_runs):
                     rest = np.setdiff1d(own, tested)
-                    found.add(WITHIN, words, method.fit(rest, base), rest, tested)
-                    if general:
-                        words = "other people, then the person's other runs"
-                        found.add(
-                            OTHER_RUNS, words, method.fit(rest, general, others), rest, tested
+                    results.add(WITHIN, description, method.fit(rest, base), rest, tested)
+                    if cross_subject:
+                        description = "other people, then the person's other runs"
+                        results.add(
+                            OTHER_RUNS,
+                            description,
+                            method.fit(rest, cross_subject, others),
+                            rest,
+                            tested,
                         )
-                if general:
-                    found.add(ACROSS, "with no labels of the person tested", general, others, own)
+                if cross_subject:
+                    results.add(
+                        ACROSS, "with no labels of the person tested", cross_subject, others, own
+                    )
                     tested = own[round(max(shares, default=0) * len(own)) :]
                     for share in shares:
                         if _can_learn(trials, first := own[: round(share * len(own))]):
-                            model, words = (
-                                method.fit(first, general, others),
-                                "the first trials, then the later",
+                            model = method.fit(first, cross_subject, others)
+                            description = "the first trials, then the later"
+                            results.add(
+                                f"calibrated_on_{share:.0%}", description, model, first, tested
                             )
-                            found.add(f"calibrated_on_{share:.0%}", words, model, first, tested)
-                ways = {
+                conditions = {
                     x: own[trials.imagined[own] == (x == "imagined")]
                     for x in ("executed", "imagined")
                 }
-                if all(_can_learn(trials, rows) for rows in ways.values()):
-                    for (a, trained), (b, tested) in (ways.items(), reversed(ways.items())):
-                        found.add(
+                if all(_can_learn(trials, rows) for rows in conditions.values()):
+                    for (a, trained), (b, tested) in (
+                        conditions.items(),
+                        reversed(conditions.items()),
+                    ):
+                        results.add(
                             f"{a}_to_{b}",
                             "within a person",
                             method.fit(trained, base),
@@ -149,9 +161,9 @@ def run(
                             tested,
                         )
                 meter()
-    if not found.rows or (test_runs and WITHIN not in found.rows):
+    if not results.rows or (test_runs and WITHIN not in results.rows):
         runs = ", ".join(dict.fromkeys(trials.run_names))
         raise BadInput(
             f"no trials can be held out with every class left to learn from; the runs are {runs}"
         )
-    return found
+    return results

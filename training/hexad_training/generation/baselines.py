@@ -1,4 +1,4 @@
-"""A TF-IDF SVM over pairs: the baseline for relations, and a judge that no steering has seen."""
+"""A TF-IDF SVM over pairs: the baseline for relations, and a judge independent of the steering."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -28,18 +28,21 @@ def _edges(text: str) -> list[str]:
 
 
 def fit_svm(pairs: Sequence[Pair]) -> Callable[[Sides], list[str]]:
-    """For each side: its words and word pairs, and how it begins and ends."""
+    """Fit on each side's unigrams, bigrams and edge words.
+
+    Return a function from pairs to labels.
+    """
     if len(labels := {pair.label for pair in pairs}) == 1:
         return lambda sides: [*labels] * len(sides)
     known = [(pair.left, pair.right) for pair in pairs]
-    counters = [
+    vectorizers = [
         (side, TfidfVectorizer(analyzer=terms, sublinear_tf=True).fit(x[side] for x in known))
         for side in (0, 1)
         for terms in (_bag, _edges)
     ]
 
     def features(sides: Sides) -> object:
-        blocks = [counter.transform(x[side] for x in sides) for side, counter in counters]
+        blocks = [vectorizer.transform(x[side] for x in sides) for side, vectorizer in vectorizers]
         return hstack(blocks).tocsr()
 
     svm = LinearSVC(C=0.2, random_state=0)

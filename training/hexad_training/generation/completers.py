@@ -18,7 +18,7 @@ from hexad.progress import Meter
 from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
 from hexad.schema import Options
 from hexad.task import Record
-from hexad_generation.completion.schemas import Completed, Decoding
+from hexad_generation.completion.schemas import CompletionOptions, CompletionResult
 from hexad_generation.completion.task import RstComplete
 from hexad_generation.config import DiscourseConfig
 from hexad_training.common.lora import draft_bundle, named
@@ -28,7 +28,7 @@ from hexad_training.generation.data import Corpus
 from hexad_training.generation.metrics import Scores, report
 from hexad_training.generation.parsers import parser_of
 
-SEVEN = (
+PAPER_RELATIONS = (
     "Cause_NS",
     "Condition_NS",
     "Contrast_NN",
@@ -38,7 +38,7 @@ SEVEN = (
     "Manner-Means_NS",
 )
 STEPS = 8  # whose spread is reported
-WRITER = Pretrained(
+LANGUAGE_MODEL = Pretrained(
     role="writer",
     name="HuggingFaceTB/SmolLM2-360M",
     revision="f8027fd0eaeea54caa13c31d31b9fdc459c38b49",
@@ -46,12 +46,16 @@ WRITER = Pretrained(
 )
 
 
-class Judges(Options):
+class JudgeOptions(Options):
+    """The optional measures of a completion model."""
+
     judge: str | None = Field(None, description="a file of labelled pairs to train a judge on")
     perplexity: bool = Field(False, description="report perplexity under GPT-2, for English")
 
 
-class Joining(TrainOptions, Judges):
+class CompleteTraining(TrainOptions, JudgeOptions):
+    """The options of the recipe rst-complete."""
+
     parser: str | None = Field(None, description="any rst- model; rst-parse if there is no base")
     model: str | None = Field(
         None, description="a causal language model, on the hub or in a folder"
@@ -60,32 +64,35 @@ class Joining(TrainOptions, Judges):
     max_tokens: int | None = Field(None, ge=1, description="of each completion that is scored")
 
 
-class Judging(Decoding, Judges):
+class CompleteEvaluation(CompletionOptions, JudgeOptions):
+    """The options for evaluating a completion model."""
+
     trace: bool = Field(True, description="report the paper's spread at each step; it is slower")
 
 
-class CompleteRecipe(Recipe[Joining]):
+class CompleteRecipe(Recipe[CompleteTraining]):
     """Join a parser to any causal language model, and measure the steering on prompts."""
 
-    task, options, evaluate_options = "rst-complete", Joining, Judging
+    task, options, evaluate_options = "rst-complete", CompleteTraining, CompleteEvaluation
 
-    def train(self, job: TrainingJob, options: Joining) -> Trained:
+    def train(self, job: TrainingJob, options: CompleteTraining) -> Trained:
+        """Bundle a parser with a language model, and score the pair on the job's prompts."""
         base = job.base
         source = (
             base if base and not options.parser else Store().open(options.parser or "rst-parse")
         )
-        design, files = parser_of(source)
-        if base and not options.model and (writer := DiscourseConfig.of(base).writer):
-            files |= {name: base.read(name) for name in writer.files(base)}
+        config, files = parser_of(source)
+        if base and not options.model and (language_model := DiscourseConfig.of(base).writer):
+            files |= {name: base.read(name) for name in language_model.files(base)}
         else:
-            writer, own = named(options.model or WRITER.name, WRITER)
+            language_model, own = named(options.model or LANGUAGE_MODEL.name, LANGUAGE_MODEL)
             files |= own
-        design.writer, design.context = writer, options.context
-        scoring = Judging(
-            trace=False, **options.model_dump(include={"max_tokens", *Judges.model_fields})
+        config.writer, config.context = language_model, options.context
+        scoring = CompleteEvaluation(
+            trace=False, **options.model_dump(include={"max_tokens", *JudgeOptions.model_fields})
         )
         with TemporaryDirectory(prefix="hexad-") as folder:
-            bundle = draft_bundle(Path(folder), self.task, design.model_dump(), files)
+            bundle = draft_bundle(Path(folder), self.task, config.model_dump(), files)
             found = _measure(
                 bundle,
                 job.name,
@@ -93,13 +100,16 @@ class CompleteRecipe(Recipe[Joining]):
                 scoring,
                 job.device,
             )
-        return Trained(files, design.model_dump(), found, source.manifest.data)
+        return Trained(files, config.model_dump(), found, source.manifest.data)
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
+        """Score a stored model's steering on prompts, beside the same model unsteered."""
         return _measure(bundle, bundle.manifest.name, data, options, device)
 
 
-def _complete(model: Model, records: list[Record], options: Decoding, meter: Meter) -> list[Any]:
+def _complete(
+    model: Model, records: list[Record], options: CompletionOptions, meter: Meter
+) -> list[Any]:
     results = []
     for batch, cost in model.batches(records):
         model.predict(batch, options)
@@ -111,37 +121,45 @@ def _complete(model: Model, records: list[Record], options: Decoding, meter: Met
 
 
 def _measure(
-    bundle: Bundle, name: str, data: Sequence[Source], options: Judging, device: str
+    bundle: Bundle, name: str, data: Sequence[Source], options: CompleteEvaluation, device: str
 ) -> Report:
     """Every prompt is completed with each of the paper's relations, and with none."""
     records, judge = list(RstComplete.read(data, options)), _judge(options.judge)
-    if not (relations := [x for x in SEVEN if x in DiscourseConfig.of(bundle).classes]):
-        raise BadInput(f"the parser knows none of {', '.join(SEVEN)}, which are what is scored")
-    model, written = Model(bundle), {}
+    if not (relations := [x for x in PAPER_RELATIONS if x in DiscourseConfig.of(bundle).classes]):
+        raise BadInput(
+            f"the parser knows none of {', '.join(PAPER_RELATIONS)}, which are what is scored"
+        )
+    model, by_relation = Model(bundle), {}
     with Meter("completing", "prompts", len(records) * (len(relations) + 1)) as meter:
         for relation in ("none", *relations):
             asked = [
                 Record(x.id, x.place, {**x.fields, "relation": relation}, x.error) for x in records
             ]
             results = _complete(model, asked, options, meter)
-            written[relation] = [result.output for result in results]
-    prompts, plain = [result.input.prompt for result in results], written.pop("none")
-    scores = _agreement("accuracy", written, plain, lambda own: [x.relation for x in own])
+            by_relation[relation] = [result.output for result in results]
+    prompts = [result.input.prompt for result in results]
+    unsteered_results = by_relation.pop("none")
+    scores = _agreement(
+        "accuracy", by_relation, unsteered_results, lambda own: [x.relation for x in own]
+    )
     if judge:
         scores |= _agreement(
             "judge",
-            written,
-            plain,
+            by_relation,
+            unsteered_results,
             lambda own: judge([(a, b.completion) for a, b in zip(prompts, own, strict=True)]),
         )
-    steered = [one for own in written.values() for one in own]
-    scores["commonest_opening"] = max(map(_commonest, written.values())), _commonest(plain)
-    scores["words"] = _length(steered), _length(plain)
+    steered = [one for own in by_relation.values() for one in own]
+    scores["commonest_opening"] = (
+        max(map(_commonest, by_relation.values())),
+        _commonest(unsteered_results),
+    )
+    scores["words"] = _length(steered), _length(unsteered_results)
     if options.perplexity:
         perplexity = _perplexity(device)
         scores["perplexity"] = (
-            perplexity(prompts * len(written), steered),
-            perplexity(prompts, plain),
+            perplexity(prompts * len(by_relation), steered),
+            perplexity(prompts, unsteered_results),
         )
     for step in range(STEPS):
         if found := [x.units[0].spread[step] for x in steered if len(x.units[0].spread) > step]:
@@ -152,14 +170,14 @@ def _measure(
 
 def _agreement(
     name: str,
-    written: dict[str, list[Completed]],
-    plain: list[Completed],
-    label: Callable[[list[Completed]], Sequence[str | None]],
+    by_relation: dict[str, list[CompletionResult]],
+    unsteered_results: list[CompletionResult],
+    label: Callable[[list[CompletionResult]], Sequence[str | None]],
 ) -> Scores:
-    unsteered = label(plain)
+    unsteered = label(unsteered_results)
     found = {
         f"{name}_{x}": (label(own).count(x) / len(own), unsteered.count(x) / len(own))
-        for x, own in written.items()
+        for x, own in by_relation.items()
     }
     return {name: tuple(np.mean(list(found.values()), 0)), **found}
 
@@ -168,23 +186,23 @@ def _judge(path: str | None) -> Any:
     if not path:
         return None
     with sources([path]) as files:
-        pairs = [pair for pair in Corpus.read(files).pairs if pair.label in SEVEN]
+        pairs = [pair for pair in Corpus.read(files).pairs if pair.label in PAPER_RELATIONS]
     if len({pair.label for pair in pairs}) < 2:
-        raise BadInput(f"judge: {path} needs pairs of several of {', '.join(SEVEN)}")
+        raise BadInput(f"judge: {path} needs pairs of several of {', '.join(PAPER_RELATIONS)}")
     return fit_svm(pairs)
 
 
-def _commonest(own: list[Completed]) -> float:
+def _commonest(own: list[CompletionResult]) -> float:
     """The share of the commonest first two words."""
     openings = Counter(tuple(one.completion.lower().split()[:2]) for one in own)
     return max(openings.values()) / len(own)
 
 
-def _length(own: list[Completed]) -> float:
+def _length(own: list[CompletionResult]) -> float:
     return float(np.mean([len(one.completion.split()) for one in own]))
 
 
-def _perplexity(device: str) -> Callable[[list[str], list[Completed]], float]:
+def _perplexity(device: str) -> Callable[[list[str], list[CompletionResult]], float]:
     """The mean over whole sentences, prompt and all."""
     one = perplexity_on(device)
     return lambda prompts, own: float(

@@ -24,6 +24,8 @@ _NODE = re.compile(
 
 
 class Row(Schema):
+    """A treebank record, with the document and the file that it came from."""
+
     doc: str = ""
     file: str = ""
 
@@ -34,6 +36,8 @@ class Row(Schema):
 
 
 class Pair(Row):
+    """Two units and their relation, such as Cause_NS."""
+
     left: str = Field(pattern=r"\S")
     right: str = Field(pattern=r"\S")
     label: str
@@ -49,11 +53,14 @@ class Pair(Row):
 
     @property
     def target(self) -> str:
+        """The class to train on: the label, with results told apart from causes."""
         is_result = self.label == "Cause_NS" and "result" in self.relation.lower()
         return RESULT if is_result else self.label
 
 
 class Sentence(Schema):
+    """A sentence, with the character offset at which each of its units (EDUs) starts."""
+
     text: str = Field(pattern=r"\S")
     edu_starts: list[int]
 
@@ -75,23 +82,28 @@ class Span(NamedTuple):
 
 
 class Document(Row):
+    """A segmented document, with its tree's inner nodes if it has one."""
+
     sentences: list[Sentence] = Field(min_length=1)
     spans: list[Span] = []
 
     @property
     def text(self) -> str:
+        """The sentences, joined by spaces."""
         return " ".join(sentence.text for sentence in self.sentences)
 
     @property
     def sentence_starts(self) -> list[int]:
+        """Each sentence's character offset in `text`."""
         return [0, *accumulate(len(sentence.text) + 1 for sentence in self.sentences[:-1])]
 
     @property
     def starts(self) -> list[int]:
-        places = zip(self.sentence_starts, self.sentences, strict=True)
-        return [place + start for place, sentence in places for start in sentence.edu_starts]
+        """Each unit's character offset in `text`."""
+        offsets = zip(self.sentence_starts, self.sentences, strict=True)
+        return [place + start for place, sentence in offsets for start in sentence.edu_starts]
 
-    def interruptions(self) -> Iterator[Pair]:
+    def same_unit_pairs(self) -> Iterator[Pair]:
         """The halves of its interrupted units, which lists of relations leave out."""
         text = self.text
         heads: dict[tuple[int, int], str] = {}
@@ -105,6 +117,8 @@ class Document(Row):
 
 
 class Tree(Row):
+    """A document's tree in RST-DT's .dis brackets."""
+
     dis: str
 
 
@@ -124,11 +138,13 @@ def spans_of(dis: str, units: int) -> list[Span]:
     return spans
 
 
-Some = TypeVar("Some", bound=Row)
+RowT = TypeVar("RowT", bound=Row)
 
 
 @dataclass
 class Corpus:
+    """A treebank's relation pairs and segmented documents."""
+
     pairs: list[Pair] = field(default_factory=list)
     documents: list[Document] = field(default_factory=list)
 
@@ -155,9 +171,11 @@ class Corpus:
         return corpus
 
     def only(self, docs: set[str]) -> "Corpus":
+        """Return the part that belongs to the documents `docs`."""
         return Corpus(_within(self.pairs, docs), _within(self.documents, docs))
 
     def docs(self, files: str = "*") -> set[str]:
+        """Return the names of the documents in the files that match a pattern."""
         return {row.doc for row in (*self.pairs, *self.documents) if fnmatch(row.file, files)}
 
     def split(self, test: str | None, leave_out: str, seed: int) -> tuple["Corpus", "Corpus"]:
@@ -173,7 +191,7 @@ class Corpus:
         return self.only(kept), self.only(held)
 
 
-def _within(rows: list[Some], docs: set[str]) -> list[Some]:
+def _within(rows: list[RowT], docs: set[str]) -> list[RowT]:
     return [row for row in rows if row.doc in docs]
 
 

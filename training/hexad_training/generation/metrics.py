@@ -12,7 +12,7 @@ from hexad.models.store import Report
 from hexad.progress import Meter
 from hexad_generation.parsing import framing, trees
 from hexad_generation.parsing.parser import Parser
-from hexad_generation.parsing.segments import read, segment
+from hexad_generation.parsing.segments import segment, token_scores
 from hexad_training.generation.baselines import fit_svm
 from hexad_training.generation.data import Corpus, Document, Pair
 
@@ -35,7 +35,7 @@ def _grouped(rows: Sequence[Any], score: Callable[[list[int]], Scores]) -> Score
     return found
 
 
-def _counted(label: str, results: Iterable[Any], total: int) -> list[Any]:
+def _collect_with_progress(label: str, results: Iterable[Any], total: int) -> list[Any]:
     found = []
     with Meter("scoring", label, total) as meter:
         for result in results:
@@ -45,21 +45,23 @@ def _counted(label: str, results: Iterable[Any], total: int) -> list[Any]:
 
 
 def relation_scores(parser: Parser, pairs: Sequence[Pair], train: Sequence[Pair]) -> Scores:
+    """Return accuracy on `pairs`, beside an SVM fitted on `train` or else the majority label."""
+
     def label(pair: Pair) -> str:
-        left, right = (parser.framer.ids(side) for side in (pair.left, pair.right))
-        sides = (framing.ends(ids, parser.most_tokens // 2) for ids in (left, right))
-        return next(iter(parser.relation(parser.pair(*sides))))
+        left, right = (parser.pair_tokenizer.ids(side) for side in (pair.left, pair.right))
+        sides = (framing.truncate_middle(ids, parser.max_tokens // 2) for ids in (left, right))
+        return next(iter(parser.relation(parser.run_pair(*sides))))
 
     truth = np.array([pair.label for pair in pairs])
-    ours = np.array(_counted("pairs", parser.each(label, pairs), len(pairs))) == truth
+    ours = np.array(_collect_with_progress("pairs", parser.map(label, pairs), len(pairs))) == truth
     theirs = np.zeros(len(pairs), bool)
     for code in set(map(group_of, pairs)):
         own = [index for index, pair in enumerate(pairs) if group_of(pair) == code]
         if known := [pair for pair in train if group_of(pair) == code] or train:
-            guesses = fit_svm(known)([(pairs[x].left, pairs[x].right) for x in own])
+            predictions = fit_svm(known)([(pairs[x].left, pairs[x].right) for x in own])
         else:
-            guesses = [Counter(truth[own]).most_common(1)[0][0]] * len(own)
-        theirs[own] = truth[own] == guesses
+            predictions = [Counter(truth[own]).most_common(1)[0][0]] * len(own)
+        theirs[own] = truth[own] == predictions
     return _grouped(pairs, lambda own: {"accuracy": (ours[own].mean(), theirs[own].mean())})
 
 
@@ -68,17 +70,17 @@ def _overlap(found: Iterable[Any], truth: Iterable[Any]) -> np.ndarray:
     return np.array([2 * len(found & truth), len(found) + len(truth)])
 
 
-def _tallies(parser: Parser, document: Document) -> dict[str, np.ndarray]:
+def _f1_counts(parser: Parser, document: Document) -> dict[str, np.ndarray]:
     """F1's two sums, for the model and the baseline."""
     text, truth = document.text, document.starts
-    tokens = parser.framer.tokens(text)
-    outputs = read(parser, tokens.ids, no_progress)
+    tokens = parser.pair_tokenizer.tokens(text)
+    outputs = token_scores(parser, tokens.ids, no_progress)
     starts = segment(text, tokens, outputs).starts
     found = {"segmentation_f1": [_overlap(x, truth) for x in (starts, document.sentence_starts)]}
     if document.spans:
         firsts = tokens.at(truth).tolist()
-        tree = trees.shape(outputs[firsts, framing.HEIGHT], 0, len(firsts) - 1)
-        trees.label(parser, tree, tokens.cut(firsts), no_progress)
+        tree = trees.build(outputs[firsts, framing.SPLIT], 0, len(firsts) - 1)
+        trees.label_relations(parser, tree, tokens.cut(firsts), no_progress)
         gold = [(x.first, x.last, x.nuclearity) for x in document.spans]
         ours = [(x.first, x.last, x.label[-2:]) for x in tree.walk() if x.label]
         both = ours, _right_branching(document)
@@ -98,7 +100,10 @@ def _right_branching(document: Document) -> list[tuple[int, int, str]]:
 
 
 def document_scores(parser: Parser, documents: Sequence[Document]) -> Scores:
-    tallies = _counted("documents", (_tallies(parser, x) for x in documents), len(documents))
+    """Return micro-averaged segmentation, span and nuclearity F1, each beside its baseline."""
+    tallies = _collect_with_progress(
+        "documents", (_f1_counts(parser, x) for x in documents), len(documents)
+    )
 
     def score(own: list[int]) -> Scores:
         sums: dict[str, Any] = defaultdict(int)
@@ -111,6 +116,7 @@ def document_scores(parser: Parser, documents: Sequence[Document]) -> Scores:
 
 
 def report(name: str, split: str, scores: Scores, baseline: str) -> Report:
+    """Turn (model, baseline) pairs into a report, whose headline is the first."""
     return Report(
         model=name,
         split=split,
@@ -122,6 +128,7 @@ def report(name: str, split: str, scores: Scores, baseline: str) -> Report:
 
 
 def check_testable(corpus: Corpus, task: str) -> None:
+    """Raise BadInput if the corpus has nothing that the task can be scored on."""
     if task == "rst-parse" and not corpus.documents:
         raise BadInput("the test data has no `sentences` with `edu_starts` to score")
     if task == "rst-relation" and not corpus.pairs:
@@ -131,6 +138,7 @@ def check_testable(corpus: Corpus, task: str) -> None:
 def parser_report(
     parser: Parser, task: str, name: str, split: str, test: Corpus, train: Sequence[Pair]
 ) -> Report:
+    """Score a parser on the documents and pairs of `test`; `train` is for the baseline."""
     scores: Scores = {}
     baselines = []
     if test.documents and task == "rst-parse":

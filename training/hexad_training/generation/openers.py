@@ -7,17 +7,17 @@ from collections.abc import Sequence
 import py3langid
 
 from hexad_generation.completion.vocabulary import FULL_STOP, Language, Openers
-from hexad_generation.parsing.spacing import tidy
+from hexad_generation.parsing.spacing import normalise_spacing
 from hexad_training.generation.data import Pair
 
-MOST, LONGEST = 10, 4  # phrases for a class, and words in one
-FEWEST = 3  # documents in which a phrase must open its class
+MAX_PHRASES, MAX_WORDS = 10, 4  # phrases for a class, and words in one
+MIN_DOCUMENTS = 3  # documents in which a phrase must open its class
 PRECISION = 0.35  # the share of a phrase's uses that must be that class
 Phrase = tuple[str, ...]
 
 
 def find_openers(pairs: Sequence[Pair], known: Openers) -> Openers:
-    """Those that are `known` stay, but for a class that has new ones."""
+    """Return the `known` openers, with those found in `pairs` replacing them class by class."""
     by_doc: dict[str, list[Pair]] = defaultdict(list)
     for pair in pairs:
         by_doc[pair.doc].append(pair)
@@ -34,7 +34,7 @@ def find_openers(pairs: Sequence[Pair], known: Openers) -> Openers:
     languages = dict(known.languages)
     for code, own in sorted(found.items()):
         others = sum((counts for other, counts in firsts.items() if other != code), Counter[str]())
-        common = [word for word, _ in firsts[code].most_common(60) if others[word] < FEWEST]
+        common = [word for word, _ in firsts[code].most_common(60) if others[word] < MIN_DOCUMENTS]
         old = languages.get(code) or Language(common=common, joined={}, paused={}, initial={})
         inline = [x for x in own if x.right[0].islower()]
         initial = [x for x in own if x.right[0].isupper() and FULL_STOP.search(x.left)]
@@ -48,13 +48,13 @@ def find_openers(pairs: Sequence[Pair], known: Openers) -> Openers:
 
 
 def _words(pair: Pair) -> Phrase:
-    leading = re.match(r"(?:[^\W\d]+(?:'\w+)?,?(?: |$))*", tidy(pair.right)[0])
-    return tuple(leading[0].split()[:LONGEST]) if leading else ()
+    leading = re.match(r"(?:[^\W\d]+(?:'\w+)?,?(?: |$))*", normalise_spacing(pair.right)[0])
+    return tuple(leading[0].split()[:MAX_WORDS]) if leading else ()
 
 
 def _phrases(pairs: Sequence[Pair]) -> dict[str, list[str]]:
     """A phrase counts once in a document, which keeps out names and one writer's habits."""
-    uses = {(x.doc, x.target, _words(x)[:size]) for x in pairs for size in range(1, LONGEST + 1)}
+    uses = {(x.doc, x.target, _words(x)[:size]) for x in pairs for size in range(1, MAX_WORDS + 1)}
     counts: dict[str, Counter[Phrase]] = defaultdict(Counter)
     for _, target, phrase in sorted(uses):
         counts[target][phrase] += bool(phrase)
@@ -66,13 +66,17 @@ def _phrases(pairs: Sequence[Pair]) -> dict[str, list[str]]:
             totals[phrase] += count * weights[target]
     found = {}
     for target, own in sorted(counts.items()):
-        frequent = (phrase for phrase, count in own.items() if count >= FEWEST)
-        telling = {x for x in frequent if own[x] * weights[target] >= PRECISION * totals[x]}
+        frequent = (phrase for phrase, count in own.items() if count >= MIN_DOCUMENTS)
+        distinctive = {x for x in frequent if own[x] * weights[target] >= PRECISION * totals[x]}
         # Its commonest first word belongs to it, even one such as "and" that others share.
-        firsts = [(count, x) for x, count in own.items() if len(x) == 1 and count >= 3 * FEWEST]
-        telling |= {phrase for _, phrase in sorted(firsts)[-1:]}
-        shortest = [x for x in telling if not any(x[:size] in telling for size in range(len(x)))]
-        best = sorted(shortest, key=lambda phrase: (-own[phrase], phrase))[:MOST]
+        firsts = [
+            (count, x) for x, count in own.items() if len(x) == 1 and count >= 3 * MIN_DOCUMENTS
+        ]
+        distinctive |= {phrase for _, phrase in sorted(firsts)[-1:]}
+        shortest = [
+            x for x in distinctive if not any(x[:size] in distinctive for size in range(len(x)))
+        ]
+        best = sorted(shortest, key=lambda phrase: (-own[phrase], phrase))[:MAX_PHRASES]
         if best:
             found[target] = [" ".join(_completed(phrase, own)) for phrase in best]
     return found

@@ -16,7 +16,7 @@ from hexad.models.store import Bundle, Report, Store
 from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
 from hexad_generation.completion.vocabulary import Openers
 from hexad_generation.config import HEAD_FILE, OPENERS_FILE, DiscourseConfig
-from hexad_generation.parsing.framing import Framer
+from hexad_generation.parsing.framing import PairTokenizer
 from hexad_generation.parsing.labels import SAME_UNIT
 from hexad_generation.parsing.parser import Parser
 from hexad_training.common.lora import adapter_file, draft_bundle, named, trainable
@@ -40,6 +40,8 @@ Files = dict[str, bytes]
 
 
 class ParserTraining(TrainOptions):
+    """The options of the recipes rst-parse and rst-relation."""
+
     parser: str | None = Field(None, description="start from the parser in any rst- model")
     encoder: str | None = Field(None, description="or from this encoder, on the hub or in a folder")
     steps: int | None = Field(None, ge=0, description="otherwise 2500, or 300 from a parser")
@@ -48,11 +50,12 @@ class ParserTraining(TrainOptions):
 
 
 def parser_of(bundle: Bundle) -> tuple[DiscourseConfig, Files]:
+    """Return the config and files of the parser in any rst- bundle, without a language model."""
     if not bundle.manifest.task.startswith("rst-"):
         raise BadInput(f"{bundle.manifest.name} holds no discourse parser; name an rst- model")
-    design = DiscourseConfig.of(bundle)
-    names = [*design.encoder.files(bundle), OPENERS_FILE]
-    return design.model_copy(update={"writer": None}), {x: bundle.read(x) for x in names}
+    config = DiscourseConfig.of(bundle)
+    names = [*config.encoder.files(bundle), OPENERS_FILE]
+    return config.model_copy(update={"writer": None}), {x: bundle.read(x) for x in names}
 
 
 class _Recipe(Recipe[ParserTraining]):
@@ -70,29 +73,29 @@ class _Recipe(Recipe[ParserTraining]):
                 "a new parser needs steps, pairs and segmented documents; "
                 f"to tune one on less, add --set base={self.task}"
             )
-        design, files = parser_of(start) if start else _untrained(options.encoder)
+        config, files = parser_of(start) if start else _untrained(options.encoder)
         with TemporaryDirectory(prefix="hexad-") as folder:
 
             def draft() -> Bundle:
-                return draft_bundle(Path(folder), self.task, design.model_dump(), files)
+                return draft_bundle(Path(folder), self.task, config.model_dump(), files)
 
             if steps:
                 trainer = Trainer(job.checkpoints, job.device, options.seed)
-                _fit(trainer, draft(), design, files, train, steps)
+                _fit(trainer, draft(), config, files, train, steps)
             held = ", ".join(sorted({row.file for row in (*test.pairs, *test.documents)}))
             split = (
                 f"by document: {len(train.docs()):,} to train, "
                 f"and {len(test.docs()):,} from {held} to test"
             )
-            parser = Parser(draft(), job.device, wide=True)
+            parser = Parser(draft(), job.device, pass_per_core=True)
             report = metrics.parser_report(parser, self.task, job.name, split, test, train.pairs)
-        return Trained(files, design.model_dump(), report, start.manifest.data if start else [])
+        return Trained(files, config.model_dump(), report, start.manifest.data if start else [])
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         test = Corpus.read(data)
         metrics.check_testable(test, self.task)
         split = f"all {len(test.docs())} documents given; make sure that it was trained on none"
-        parser = Parser(bundle, device, wide=True)
+        parser = Parser(bundle, device, pass_per_core=True)
         return metrics.parser_report(parser, self.task, bundle.manifest.name, split, test, [])
 
 
@@ -117,26 +120,34 @@ def _untrained(name: str | None) -> tuple[DiscourseConfig, Files]:
 def _fit(
     trainer: Trainer,
     start: Bundle,
-    design: DiscourseConfig,
+    config: DiscourseConfig,
     files: Files,
     train: Corpus,
     steps: int,
 ) -> None:
-    """Changes `design` and `files`. The classes that the parser knew stay."""
-    model, tokenizer = design.encoder.load(start, merged=False)
+    """Changes `config` and `files`. The classes that the parser knew stay."""
+    model, tokenizer = config.encoder.load(start, merged=False)
     if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer.encode("")) != 2:
-        raise BadInput(f"{design.encoder.name} cannot be the encoder; choose one like BERT")
-    known, position = design.classes, first_position(model)
-    design.classes = [*known, *sorted({SAME_UNIT, *(x.target for x in train.pairs)} - {*known})]
-    design.encoder, model = trainable(design.encoder, model, trainer, RANK, FROZEN)
-    network = Network(model, len(design.classes), position)
+        raise BadInput(f"{config.encoder.name} cannot be the encoder; choose one like BERT")
+    known, position = config.classes, first_position(model)
+    config.classes = [*known, *sorted({SAME_UNIT, *(x.target for x in train.pairs)} - {*known})]
+    config.encoder, model = trainable(config.encoder, model, trainer, RANK, FROZEN)
+    network = Network(model, len(config.classes), position)
     if known:
         with torch.no_grad():
             for name, weights in safetensors.torch.load(files[HEAD_FILE]).items():
                 network.head.get_parameter(name)[[*range(len(known)), -2, -1]] = weights
-    framer = Framer(tokenizer.backend_tokenizer)
-    fit(trainer, network, framer, train, design.classes, steps, TUNING_RATE if known else RATE)
-    files |= adapter_file(design.encoder, model)
+    pair_tokenizer = PairTokenizer(tokenizer.backend_tokenizer)
+    fit(
+        trainer,
+        network,
+        pair_tokenizer,
+        train,
+        config.classes,
+        steps,
+        TUNING_RATE if known else RATE,
+    )
+    files |= adapter_file(config.encoder, model)
     files[HEAD_FILE] = safetensors.torch.save(network.head.cpu().state_dict())
     openers = find_openers(train.pairs, Openers.model_validate_json(files[OPENERS_FILE]))
     files[OPENERS_FILE] = openers.model_dump_json().encode()

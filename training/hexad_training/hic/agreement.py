@@ -11,10 +11,11 @@ from hexad_hic.matrix.bins import chrom_key
 
 Intervals = Mapping[str, np.ndarray]  # by chromosome, as rows of start and end
 Points = Mapping[str, np.ndarray]  # by chromosome, in order
-SHIFTS = [*range(-25, -4), *range(5, 26)]  # bins, for boundaries that are nowhere in particular
+SHIFTS = [*range(-25, -4), *range(5, 26)]  # bins by which boundaries are shifted, as a control
 
 
 def intervals(rows: Iterable[tuple[str, float, float]]) -> Intervals:
+    """Group (chromosome, start, end) rows by chromosome, sorted."""
     found = defaultdict(list)
     for chrom, start, end in rows:
         found[chrom_key(chrom)].append((start, end))
@@ -22,6 +23,7 @@ def intervals(rows: Iterable[tuple[str, float, float]]) -> Intervals:
 
 
 def read_bed(source: Source) -> Intervals:
+    """Read the first three columns of a BED or narrowPeak file."""
     rows: list[tuple[str, float, float]] = []
     with grid.open_grid(source) as text:
         for block in text.blocks():
@@ -32,7 +34,7 @@ def read_bed(source: Source) -> Intervals:
 
 
 def boundaries(domains: Intervals) -> Points:
-    """Without each chromosome's two ends, which any caller has for nothing."""
+    """Return the domains' edges, without each chromosome's trivial outer two."""
     return {chrom: np.unique(ends)[1:-1] for chrom, ends in domains.items()}
 
 
@@ -47,7 +49,7 @@ def _within(points: Points, others: Points, reach: float, shift: float = 0) -> n
 
 
 def f1(found: Points, truth: Points, resolution: int) -> float:
-    """A boundary is right within one bin."""
+    """Return the boundary F1, with a tolerance of one bin."""
     hits = _within(found, truth, resolution) > 0, _within(truth, found, resolution) > 0
     precision, recall = (x.sum() / max(len(x), 1) for x in hits)
     return float(2 * precision * recall / (precision + recall or 1))
@@ -56,8 +58,8 @@ def f1(found: Points, truth: Points, resolution: int) -> float:
 def enrichment(found: Points, peaks: Intervals, resolution: int) -> float:
     """Peaks within one bin of a boundary, over those at the same boundaries shifted."""
     summits = {chrom: np.sort(ends.mean(1)) for chrom, ends in peaks.items()}
-    at, *aside = (_within(found, summits, resolution, x * resolution).sum() for x in [0, *SHIFTS])
-    return float(at / (np.mean(aside) or 1))
+    at, *shifted = (_within(found, summits, resolution, x * resolution).sum() for x in [0, *SHIFTS])
+    return float(at / (np.mean(shifted) or 1))
 
 
 def labels(domains: Intervals, over: Intervals, resolution: int) -> np.ndarray:
@@ -75,7 +77,7 @@ def labels(domains: Intervals, over: Intervals, resolution: int) -> np.ndarray:
 
 
 def evenly(domains: Intervals, resolution: int) -> Intervals:
-    """As many domains, all of one length."""
+    """Return the baseline: as many domains on each chromosome, all of one length."""
     found = {}
     for chrom, ends in domains.items():
         cuts = np.linspace(ends.min(), ends.max(), len(ends) + 1) // resolution * resolution

@@ -12,7 +12,7 @@ from torch import Tensor
 from hexad.progress import Meter
 from hexad.recipe import Trained, TrainingJob
 from hexad.runtime import cores, torch_graph
-from hexad_hic.forecast.config import DESIGN, Blend
+from hexad_hic.forecast.config import DESIGN, BlendConfig
 from hexad_hic.forecast.forecasters import BlendForecaster, network
 from hexad_hic.forecast.schemas import BAND
 from hexad_training.common.export import export
@@ -20,12 +20,14 @@ from hexad_training.common.provenance import base_caveat
 from hexad_training.common.trainer import Trainer
 from hexad_training.hic import examples, forecasts
 from hexad_training.hic.examples import Example
-from hexad_training.hic.series import Named, folds, has_future, read_series
+from hexad_training.hic.series import NamedSeries, folds, is_scorable, read_series
 
 BATCH, SIMULATED = 12, 0.6  # examples in a step, and the share of them that is simulated
 
 
 class BlendTraining(forecasts.SeriesTraining):
+    """The options of the recipe hic-forecast."""
+
     steps: int = Field(2000, ge=1, description="training steps, for each fold and the whole")
     examples: int = Field(8000, ge=10, le=100_000, description="drawn once, from all the data")
 
@@ -36,77 +38,82 @@ class BlendRecipe(forecasts.ForecastRecipe[BlendTraining]):
     options = BlendTraining
 
     def train(self, job: TrainingJob, options: BlendTraining) -> Trained:
-        every = read_series(job.data, options)
-        design = Blend.model_validate(job.base_config(DESIGN, "blend", "network") or {})
+        """Score by leave-one-series-out, then fit the stored gates on all series."""
+        all_series = read_series(job.data, options)
+        config = BlendConfig.model_validate(job.base_config(DESIGN, "blend", "network") or {})
         trainer = Trainer(job.checkpoints, job.device, options.seed)
-        pools = Pools(every, options)
+        pools = Pools(all_series, options)
 
-        def fitted(stage: str, data: Sequence[Named]) -> Any:
+        def fitted(stage: str, data: Sequence[NamedSeries]) -> Any:
             torch.manual_seed(options.seed)
-            made = forecasts.start_from_base(job, network(design))
+            model = forecasts.start_from_base(job, network(config))
             pool = cache(lambda: pools.of(data))  # a resumed run may have no need of it
 
             def loss(random: np.random.Generator, _: int) -> Tensor:
-                pixels, context, target, counted = map(trainer.tensor, _batch(pool(), random))
-                return _loss(made["gates"].each(pixels.float(), context.float()), target, counted)
+                pixels, context, target, mask = map(trainer.tensor, _batch(pool(), random))
+                return _loss(
+                    model["gates"].member_outputs(pixels.float(), context.float()), target, mask
+                )
 
-            trainer.fit(stage, made, loss, options.steps, 0.003 if job.base else 0.01, 0.05)
-            return made
+            trainer.fit(stage, model, loss, options.steps, 0.003 if job.base else 0.01, 0.05)
+            return model
 
-        divided, words = folds(every)
+        splits, split_description = folds(all_series)
         tested = [
             (
                 test,
                 BlendForecaster(torch_graph(fitted(f"fold{number}", data)["gates"]), BAND, cores()),
             )
-            for number, (data, test) in enumerate(divided, 1)
+            for number, (data, test) in enumerate(splits, 1)
         ]
-        split = f"by a network trained on {words}{base_caveat(job)}"
+        split = f"by a network trained on {split_description}{base_caveat(job)}"
         report = forecasts.report(
             job.name, f"{split}; the stored one then learned from all", tested
         )
-        sample = examples.real(divided[0][1], np.random.default_rng(0))
+        sample = examples.real(splits[0][1], np.random.default_rng(0))
         inputs = [x.reshape(-1, *x.shape[2:]).astype(np.float32) for x in sample[:2]]
         return Trained(
-            export(fitted("whole", every), {"gates": inputs}), design.model_dump(), report
+            export(fitted("whole", all_series), {"gates": inputs}), config.model_dump(), report
         )
 
 
-ModelPool = tuple[list[Example], list[Example]]  # real and simulated
+ExamplePool = tuple[list[Example], list[Example]]  # real and simulated
 
 
 class Pools:
-    """Each example comes from one series alone, so that folds can share them without a leak."""
+    """Caches training examples by series, so that folds can share them without a leak."""
 
-    def __init__(self, every: Sequence[Named], options: BlendTraining) -> None:
-        self._seed, self._drawn = options.seed, dict[int, ModelPool]()
-        self._numbers = {named.name: number for number, named in enumerate(every)}
-        self._real = options.examples * (1 - SIMULATED) / sum(map(has_future, every))
-        self._per_bin = options.examples * SIMULATED / sum(named.size for named in every)
+    def __init__(self, all_series: Sequence[NamedSeries], options: BlendTraining) -> None:
+        self._seed, self._drawn = options.seed, dict[int, ExamplePool]()
+        self._numbers = {series.name: number for number, series in enumerate(all_series)}
+        self._real = options.examples * (1 - SIMULATED) / sum(map(is_scorable, all_series))
+        self._per_bin = options.examples * SIMULATED / sum(series.size for series in all_series)
 
-    def of(self, data: Sequence[Named]) -> ModelPool:
-        for named in data:
-            if id(named) not in self._drawn:
-                self._drawn[id(named)] = self._draw(named)
-        real, simulated = zip(*(self._drawn[id(named)] for named in data), strict=True)
+    def of(self, data: Sequence[NamedSeries]) -> ExamplePool:
+        """Return the real and the simulated examples of some series."""
+        for series in data:
+            if id(series) not in self._drawn:
+                self._drawn[id(series)] = self._draw(series)
+        real, simulated = zip(*(self._drawn[id(series)] for series in data), strict=True)
         return [x for part in real for x in part], [x for part in simulated for x in part]
 
-    def _draw(self, named: Named) -> ModelPool:
-        random = np.random.default_rng([self._seed, self._numbers[named.name]])
-        real, made = round(self._real * has_future(named)), round(self._per_bin * named.size) + 1
-        pool: ModelPool = [], []
-        with Meter(named.name, "examples", real + made) as meter:
-            looks = [examples.look(named, random) for _ in range(made // 2 + 1)]
+    def _draw(self, series: NamedSeries) -> ExamplePool:
+        random = np.random.default_rng([self._seed, self._numbers[series.name]])
+        real = round(self._real * is_scorable(series))
+        simulated_count = round(self._per_bin * series.size) + 1
+        pool: ExamplePool = [], []
+        with Meter(series.name, "examples", real + simulated_count) as meter:
+            templates = [examples.template(series, random) for _ in range(simulated_count // 2 + 1)]
             for _ in range(real):
-                pool[0].append(examples.real(named, random))
+                pool[0].append(examples.real(series, random))
                 meter()
-            for _ in range(made):
-                pool[1].append(examples.simulated(looks, random))
+            for _ in range(simulated_count):
+                pool[1].append(examples.simulated(templates, random))
                 meter()
         return pool
 
 
-def _batch(pool: ModelPool, random: np.random.Generator) -> list[np.ndarray]:
+def _batch(pool: ExamplePool, random: np.random.Generator) -> list[np.ndarray]:
     """Half the distances of some examples, as [distance, block, ...]."""
     kinds = [pool[int(random.random() < SIMULATED or not pool[0])] for _ in range(BATCH)]
     drawn = [kind[random.integers(len(kind))] for kind in kinds]
@@ -114,16 +121,17 @@ def _batch(pool: ModelPool, random: np.random.Generator) -> list[np.ndarray]:
     return [np.concatenate([x[kept] for x in arrays]) for arrays in zip(*drawn, strict=True)]
 
 
-def _loss(logs: Tensor, target: Tensor, counted: Tensor) -> Tensor:
-    """Mostly for the correlation at each distance, and a little for the right contrast.
+def _loss(logs: Tensor, target: Tensor, mask: Tensor) -> Tensor:
+    """Mostly 1 - Pearson's r on each diagonal, plus a little squared error to fix the contrast.
 
-    In logarithms, so that a deep map's small error matters as much as a shallow one's large.
+    Both are taken as logarithms, so that a deep map's small error counts like a shallow one's
+    large.
     """
-    counted, size = counted.flatten(-2), counted.sum((-2, -1)).clamp(min=1)[:, None]
-    made, target = logs.flatten(-2).clamp(-12, 8).exp() * counted, target.flatten(-2)
-    made, target = (
-        x / (x.sum(-1, keepdim=True) / size + 1e-9) - 1 * counted for x in (made, target)
+    mask, size = mask.flatten(-2), mask.sum((-2, -1)).clamp(min=1)[:, None]
+    predicted, target = logs.flatten(-2).clamp(-12, 8).exp() * mask, target.flatten(-2)
+    predicted, target = (
+        x / (x.sum(-1, keepdim=True) / size + 1e-9) - 1 * mask for x in (predicted, target)
     )
-    unlike = 1.001 - torch.cosine_similarity(made, target, -1)
-    error = (made - target).square().sum(-1) / size[:, 0] + 1e-6
-    return (0.9 * unlike.log() + 0.1 * error.log()).mean()
+    one_minus_r = 1.001 - torch.cosine_similarity(predicted, target, -1)
+    error = (predicted - target).square().sum(-1) / size[:, 0] + 1e-6
+    return (0.9 * one_minus_r.log() + 0.1 * error.log()).mean()

@@ -15,11 +15,11 @@ from hexad.models.loaded import no_progress
 from hexad.models.store import Bundle, Report
 from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
 from hexad_hic.formats.files import map_files
-from hexad_hic.inputs import Bases, ContactMap, Selecting
+from hexad_hic.inputs import Bases, ContactMap, SelectionOptions
 from hexad_hic.matrix.bins import UNNAMED
 from hexad_hic.tads.boundaries import DESIGN, BoundaryConfig
 from hexad_hic.tads.caller import call_map
-from hexad_hic.tads.schemas import Calling
+from hexad_hic.tads.schemas import TadOptions
 from hexad_training.hic import agreement
 from hexad_training.hic.agreement import Intervals, boundaries
 
@@ -31,7 +31,9 @@ PARTITIONS = {
 }
 
 
-class DomainsTraining(TrainOptions, Selecting):
+class DomainsTraining(TrainOptions, SelectionOptions):
+    """The options of the recipe hic-tads."""
+
     window: Bases | None = Field(None, description="bases over which a contact's weight falls by e")
     weakest: float | None = Field(None, ge=0, description="a boundary's least prominence")
     sigmas: float | None = Field(None, ge=0, description="and that in units of the map's noise")
@@ -41,29 +43,34 @@ class DomainsRecipe(Recipe[DomainsTraining]):
     """Store settings for the domain caller, measured on known domains, peaks or replicates."""
 
     task = "hic-tads"
-    options, evaluate_options = DomainsTraining, Calling
+    options, evaluate_options = DomainsTraining, TadOptions
 
     def train(self, job: TrainingJob, options: DomainsTraining) -> Trained:
+        """Store the base's settings with the options applied, and score them."""
         changed = options.model_dump(include=set(BoundaryConfig.model_fields), exclude_none=True)
-        design = BoundaryConfig.model_validate(
+        config = BoundaryConfig.model_validate(
             (job.base.config(DESIGN) if job.base else {}) | changed
         )
-        asked = Calling(**options.model_dump(include=set(Selecting.model_fields)))
-        return Trained({}, design.model_dump(), measure(job.name, design, job.data, asked))
+        asked = TadOptions(**options.model_dump(include=set(SelectionOptions.model_fields)))
+        return Trained({}, config.model_dump(), measure(job.name, config, job.data, asked))
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
-        design = BoundaryConfig.of(bundle)
-        return measure(bundle.manifest.name, design, data, options)
+        """Score a stored model's settings on the maps in `data`."""
+        config = BoundaryConfig.of(bundle)
+        return measure(bundle.manifest.name, config, data, options)
 
 
-def measure(name: str, design: BoundaryConfig, data: Sequence[Source], options: Calling) -> Report:
+def measure(
+    name: str, config: BoundaryConfig, data: Sequence[Source], options: TadOptions
+) -> Report:
+    """Score calls on true domains, peaks or replicates in `data`, beside equal-sized domains."""
     peaks = [x for x in data if x.suffix in PEAKS]
     known = [x for x in data if x.suffix == "bed" and not x.stem.endswith("_abs")]
     files = map_files([x for x in data if x not in peaks + known])
     scores: dict[str, list[list[float]]] = defaultdict(list)  # pairs of ours and the baseline's
     calls: list[tuple[int, list[Intervals]]] = []
     for file in files:
-        called = call_map(ContactMap(file=file), options, design, no_progress)
+        called = call_map(ContactMap(file=file), options, config, no_progress)
         found = agreement.intervals((x.chrom, x.start, x.end) for x in called.domains)
         size, both = called.resolution, [found, agreement.evenly(found, called.resolution)]
         calls.append((size, both))

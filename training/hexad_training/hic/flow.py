@@ -16,15 +16,20 @@ from hexad.errors import BadInput
 from hexad.models.pretrained import loading
 from hexad.recipe import Trained, TrainingJob
 from hexad.runtime import torch_graph
-from hexad_hic.forecast.config import DESIGN, Flow
-from hexad_hic.forecast.forecasters import DmvfnForecaster, first_state, network, over_expected
-from hexad_hic.matrix import band as bands
+from hexad_hic.forecast.config import DESIGN, FlowConfig
+from hexad_hic.forecast.forecasters import (
+    DmvfnForecaster,
+    initial_state,
+    network,
+    observed_over_expected,
+)
+from hexad_hic.matrix import bands
 from hexad_training.common.export import export
 from hexad_training.common.provenance import base_caveat
 from hexad_training.common.trainer import Trainer
 from hexad_training.hic import forecasts
-from hexad_training.hic.examples import moments
-from hexad_training.hic.series import folds, read_series, with_future
+from hexad_training.hic.examples import sample_time_points
+from hexad_training.hic.series import folds, read_series, scorable
 
 DISCOUNT = 0.8
 VGG, VGG_REVISION = "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"
@@ -33,6 +38,8 @@ Distance = Callable[[Tensor, Tensor], Tensor]
 
 
 class FlowTraining(forecasts.SeriesTraining):
+    """The options of the recipe hicforecast."""
+
     steps: int = Field(1000, ge=1)
     batch: int = Field(8, ge=1, le=1024)
     rate: float = Field(1e-4, gt=0, description="AdamW's highest learning rate")
@@ -50,43 +57,44 @@ class FlowRecipe(forecasts.ForecastRecipe[FlowTraining]):
     options = FlowTraining
 
     def train(self, job: TrainingJob, options: FlowTraining) -> Trained:
-        divided, words = folds(with_future(read_series(job.data, options)))
-        data, test = divided[-1]
+        """Fit DMVFN on all series but the last, and score it on that one."""
+        splits, split_description = folds(scorable(read_series(job.data, options)))
+        data, test = splits[-1]
         shape = options.model_dump(include={"patch", "size", "share"})
-        design = Flow.model_validate(job.base_config(DESIGN, "dmvfn", "network") or shape)
+        config = FlowConfig.model_validate(job.base_config(DESIGN, "dmvfn", "network") or shape)
         trainer = Trainer(job.checkpoints, job.device, options.seed)
         torch.manual_seed(options.seed)
-        made = forecasts.start_from_base(job, network(design))
+        model = forecasts.start_from_base(job, network(config))
         distance = DISTANCES[options.loss]
         perceptual = _perceptual(options.vgg, job.device) if options.perceptual else None
 
         def patches(random: np.random.Generator, count: int) -> np.ndarray:
-            drawn, side = [], design.patch
+            drawn, side = [], config.patch
             for index in random.integers(len(data), size=count):
-                chosen = list(moments(data[index], random, 2))
+                chosen = list(sample_time_points(data[index], random, 2))
                 # Cut from a longer piece, so that far distances have an expected value.
                 maps = data[index].crop(random, chosen, 2 * side, side, 1)
                 used = np.flatnonzero(bands.covered(maps[-1]))
                 start = random.choice(used[: max(1, len(used) - side)]) if len(used) else 0
-                drawn.append([bands.square(over_expected(x), start, side) for x in maps])
+                drawn.append([bands.square(observed_over_expected(x), start, side) for x in maps])
             return np.array(drawn, np.float32)
 
         def loss(random: np.random.Generator, _: int) -> Tensor:
             drawn = patches(random, options.batch)
-            frames = made.frames(trainer.tensor(first_state(drawn[:, :2])))
+            frames = model.frames(trainer.tensor(initial_state(drawn[:, :2])))
             target = trainer.tensor(drawn[:, 2:])
             terms = [DISCOUNT**age * distance(x, target) for age, x in enumerate(frames[::-1])]
             if perceptual:
                 terms.append(options.perceptual * perceptual(frames[-1], target))
             return torch.stack(terms).sum()
 
-        trainer.fit("dmvfn", made, loss, options.steps, options.rate, 1e-3)
-        graphs = {name: torch_graph(made[name]) for name in design.graphs}
-        split = f"{test.name}, by a network trained on {words}{base_caveat(job)}"
-        report = forecasts.report(job.name, split, [(test, DmvfnForecaster(graphs, design, 1, 8))])
+        trainer.fit("dmvfn", model, loss, options.steps, options.rate, 1e-3)
+        graphs = {name: torch_graph(model[name]) for name in config.graphs}
+        split = f"{test.name}, by a network trained on {split_description}{base_caveat(job)}"
+        report = forecasts.report(job.name, split, [(test, DmvfnForecaster(graphs, config, 1, 8))])
         pairs = patches(np.random.default_rng(0), 3)[:, :2]
-        inputs = {name: [pairs if name == "router" else first_state(pairs)] for name in graphs}
-        return Trained(export(made, inputs), design.model_dump(), report)
+        inputs = {name: [pairs if name == "router" else initial_state(pairs)] for name in graphs}
+        return Trained(export(model, inputs), config.model_dump(), report)
 
 
 def laplacian(a: Tensor, b: Tensor, levels: int = 4) -> Tensor:

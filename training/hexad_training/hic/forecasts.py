@@ -10,65 +10,70 @@ from hexad.files import Source
 from hexad.models.store import Bundle, Report
 from hexad.recipe import Recipe, TrainingJob, TrainOptions
 from hexad.runtime import load_weights
-from hexad_hic.forecast.forecasters import Forecaster, Loaded
+from hexad_hic.forecast.forecasters import Forecaster, ForecastModel
 from hexad_hic.forecast.schemas import BAND
 from hexad_hic.forecast.scores import MODEL, WIDTH, Scoreboard
 from hexad_training.common.provenance import seen_words
-from hexad_training.hic.series import Named, Timed, files_in, read_series, with_future
+from hexad_training.hic.series import NamedSeries, SeriesOptions, files_in, read_series, scorable
 
 STEPS = 3
 
 
-class SeriesTraining(TrainOptions, Timed):
-    pass
+class SeriesTraining(TrainOptions, SeriesOptions):
+    """The options that both forecasting recipes share."""
 
 
 Opt = TypeVar("Opt", bound=SeriesTraining)
 
 
 class ForecastRecipe(Recipe[Opt]):
+    """What both forecasting recipes share: their inputs and their evaluation."""
+
     task = "hic-forecast"
-    evaluate_options = Timed
+    evaluate_options = SeriesOptions
 
     def sources(self, data: Sequence[Source], options: Opt) -> list[Source]:
+        """Return the data files, with folders expanded."""
         return files_in(data)
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
-        method = Loaded(bundle, device).forecaster(BAND)
-        tested = [(x, method) for x in with_future(read_series(data, options))]
+        """Score a stored forecaster on each series in `data`."""
+        method = ForecastModel(bundle, device).forecaster(BAND)
+        tested = [(x, method) for x in scorable(read_series(data, options))]
         return report(bundle.manifest.name, seen_words(bundle, files_in(data)), tested)
 
 
 def start_from_base(job: TrainingJob, network: Any) -> Any:
+    """Load the base model's weights into `network`, if there is a base, and return it."""
     if job.base:
         load_weights(job.base, network)
     return network
 
 
-def boards(named: Named, method: Forecaster) -> list[Scoreboard]:
-    """For each step ahead: every map from the three before it, or from two if there is no other."""
-    series, found = named.series, [Scoreboard() for _ in range(STEPS)]
-    for span in named.used:
-        every = series.bands(span, max(method.width, WIDTH))
+def scoreboards(series: NamedSeries, method: Forecaster) -> list[Scoreboard]:
+    """Return a scoreboard for each step ahead, forecasting every map from up to three before it."""
+    maps, found = series.series, [Scoreboard() for _ in range(STEPS)]
+    for span in series.covered_bins:
+        every = maps.bands(span, max(method.width, WIDTH))
         for now in range(min(3, len(every) - 1), len(every)):
             past, future = slice(max(now - 3, 0), now), slice(now, now + STEPS)
-            made = method.forecast(every[past], series.times[past], series.times[future])
-            for board, band, truth in zip(found, made, every[future], strict=False):
+            forecasts = method.forecast(every[past], maps.times[past], maps.times[future])
+            for board, band, truth in zip(found, forecasts, every[future], strict=False):
                 board.add(band, every[past], truth)
     return found
 
 
-def report(model: str, split: str, tested: Iterable[tuple[Named, Forecaster]]) -> Report:
-    """Each series counts the same, and is set beside the trivial forecast that does best on it."""
+def report(model: str, split: str, tested: Iterable[tuple[NamedSeries, Forecaster]]) -> Report:
+    """Average the scores over series, each beside the trivial forecast that does best on it."""
     rows: tuple[list[dict[str, float]], ...] = [], []
-    for named, method in tested:
-        first, *later = (dict(board.means()) for board in boards(named, method))
+    for series, method in tested:
+        first, *later = (dict(board.means()) for board in scoreboards(series, method))
         if not first:
-            raise BadInput(f"{named.name} has too few contacts in common to score a forecast")
+            raise BadInput(f"{series.name} has too few contacts in common to score a forecast")
         own = first.pop(MODEL)
         best = max(first.values(), key=lambda scores: scores["pearson"])
         pairs = {key: (own[key], best[key]) for key in ("pearson", "hicrep")}
-        pairs |= {f"{key}: {named.name}": pair for key, pair in pairs.items()}
+        pairs |= {f"{key}: {series.name}": pair for key, pair in pairs.items()}
         pairs |= {f"pearson_beside_{x}": (own["pearson"], y["pearson"]) for x, y in first.items()}
         for step, means in enumerate(filter(None, later), 2):
             ours = means.pop(MODEL)["pearson"]
@@ -76,7 +81,7 @@ def report(model: str, split: str, tested: Iterable[tuple[Named, Forecaster]]) -
         pairs |= {key: (own[key], best[key]) for key in own}
         for side, row in enumerate(rows):
             row.append({key: pair[side] for key, pair in pairs.items()})
-    keys = sorted(dict.fromkeys(key for row in rows[0] for key in row), key=_place)
+    keys = sorted(dict.fromkeys(key for row in rows[0] for key in row), key=_metric_order)
     metrics, baseline = (
         {key: float(np.mean([row[key] for row in side if key in row])) for key in keys}
         for side in rows
@@ -91,5 +96,5 @@ def report(model: str, split: str, tested: Iterable[tuple[Named, Forecaster]]) -
     )
 
 
-def _place(key: str) -> tuple[bool, bool, bool]:
+def _metric_order(key: str) -> tuple[bool, bool, bool]:
     return "_at_" in key, "_" in key.partition(":")[0], ":" in key

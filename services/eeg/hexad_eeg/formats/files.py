@@ -17,12 +17,14 @@ from hexad_eeg.signal.recording import Recording
 TABLES = ("csv", "tsv", "txt", "xlsx")
 SUFFIXES = (*devices.SUFFIXES, "npz", "mat", *TABLES)
 PERSON = re.compile(r"sub-[a-z\d]+|^s\d{3}(?=r\d\d)|^chb\d\d|^pn\d\d|subject[ _-]?[a-z\d]+", re.I)
-LONGEST_GAPS = {True: 86_400, False: 366 * 86_400}  # seconds in all, by whether it is an upload
-SIDE = re.compile(r"[._ -]?(events?|channels)$", re.I)
+MAX_GAP_SECONDS = {True: 86_400, False: 366 * 86_400}  # seconds in all, by whether it is an upload
+SIDECAR = re.compile(r"[._ -]?(events?|channels)$", re.I)
 
 
 @dataclass(frozen=True)
 class RecordingFile:
+    """A recording's main file, with its companion files and BIDS sidecars."""
+
     source: Source
     companions: Sequence[Source] = ()  # that its header names
     events: Source | None = None
@@ -30,61 +32,64 @@ class RecordingFile:
 
     @property
     def sources(self) -> list[Source]:
+        """Every file that belongs to the recording."""
         return list(filter(None, [self.source, *self.companions, self.events, self.channels]))
 
     @property
     def person(self) -> str:
+        """The subject id in the file's name, such as sub-01, or "" if there is none."""
         found = PERSON.search(self.source.name)
         return found[0] if found else ""
 
     def open(self, rate: float | None, stack: ExitStack) -> Recording:
-        """What is read of it may need files that last as long as `stack`."""
+        """Open the recording; it is readable while `stack` lasts. `rate` is the option `sfreq`."""
         source = self.source
         if source.suffix in devices.SUFFIXES:
-            found = devices.read_device(source, self.companions, stack)
+            recording = devices.read_device(source, self.companions, stack)
         elif source.suffix == "npz":
-            found = arrays.read_npz(source, rate)
+            recording = arrays.read_npz(source, rate)
         elif source.suffix == "mat":
-            found = arrays.read_kaya(source)
+            recording = arrays.read_kaya(source)
         elif source.suffix in TABLES:
-            found = read_headset(source, rate)
+            recording = read_headset(source, rate)
         else:
             raise BadInput(
                 f"its suffix does not tell its format; those read are {', '.join(SUFFIXES)}"
             )
-        _check_gaps(source, found)
+        _check_gaps(source, recording)
         if self.events:
-            if found.room:
+            if recording.epoch_span:
                 raise BadInput(f"it is cut into epochs already; leave {self.events.name} out")
-            found.events = events.read_events(self.events)
+            recording.events = events.read_events(self.events)
         if self.channels:
-            found.bad_channels |= events.bad_channels(self.channels)
-        return found
+            recording.bad_channels |= events.bad_channels(self.channels)
+        return recording
 
 
-def _check_gaps(source: Source, found: Recording) -> None:
+def _check_gaps(source: Source, recording: Recording) -> None:
     """Windows slide over gaps too, so one wrong time would make millions of them."""
-    gaps = 0 if found.room else found.duration - found.size / found.rate
-    if not (np.isfinite(found.pieces).all() and gaps < LONGEST_GAPS[source.upload]):
+    gaps = 0 if recording.epoch_span else recording.duration - recording.size / recording.rate
+    if not (np.isfinite(recording.segments).all() and gaps < MAX_GAP_SECONDS[source.upload]):
         raise BadInput(
             f"its clock skips {gaps / 3600:,.4g} hours; correct its times, or split it at the gaps"
         )
 
 
 def _stem(source: Source) -> str:
-    return re.sub(r"[_-](eeg|raw)$", "", SIDE.sub("", source.stem)).lower()
+    return re.sub(r"[_-](eeg|raw)$", "", SIDECAR.sub("", source.stem)).lower()
 
 
-def _side(source: Source) -> str | None:
-    found = SIDE.search(source.stem) if source.suffix in tables.SUFFIXES else None
+def _sidecar_kind(source: Source) -> str | None:
+    found = SIDECAR.search(source.stem) if source.suffix in tables.SUFFIXES else None
     return found and found[1].lower().removesuffix("s")
 
 
 def is_annotation(source: Source) -> bool:
+    """Whether a file lists seizures, and is not a recording."""
     return source.suffix == "seizures" or seizures.is_list(source)
 
 
-def in_folders(sources: Sequence[Source]) -> list[Source]:
+def expand_folders(sources: Sequence[Source]) -> list[Source]:
     """A folder stands for its recordings and their annotations; a BIDS one for its raw EEG."""
     found = []
     for source in sources:
@@ -99,7 +104,7 @@ def in_folders(sources: Sequence[Source]) -> list[Source]:
         ]
         every = list(map(Source.of, paths))
         binary = [x for x in every if x.suffix in SUFFIXES and x.suffix not in TABLES]
-        kept = binary or [x for x in every if x.suffix == "csv" and not _side(x)]
+        kept = binary or [x for x in every if x.suffix == "csv" and not _sidecar_kind(x)]
         if not kept:
             raise BadInput(f"{source.name} holds no recordings")
         found += kept + list(filter(is_annotation, every))
@@ -108,31 +113,33 @@ def in_folders(sources: Sequence[Source]) -> list[Source]:
 
 def recording_files(sources: Sequence[Source]) -> list[RecordingFile]:
     """An events table goes with the recording of its name, or with the only one."""
-    sources = [source for source in in_folders(sources) if not is_annotation(source)]
+    sources = [source for source in expand_folders(sources) if not is_annotation(source)]
     companions = [x for x in sources if x.suffix in devices.COMPANIONS]
-    sides = [x for x in sources if _side(x)]
-    mains = [x for x in sources if x.suffix not in devices.COMPANIONS and not _side(x)]
-    if not mains:
+    sidecars = [x for x in sources if _sidecar_kind(x)]
+    recordings = [x for x in sources if x.suffix not in devices.COMPANIONS and not _sidecar_kind(x)]
+    if not recordings:
         raise BadInput("none of these files is a recording; for BrainVision give the .vhdr too")
     found = []
-    for source in mains:
-        own = [x for x in sides if len(mains) == 1 or _stem(x) == _stem(source)]
+    for source in recordings:
+        own = [x for x in sidecars if len(recordings) == 1 or _stem(x) == _stem(source)]
         own.sort(key=lambda x: x.path.parent == source.path.parent)  # the nearest is taken last
-        by_kind = {_side(x): x for x in [*_beside(source), *own]}
-        headed = [*_namesakes(source), *companions] if source.suffix in ("vhdr", "set") else []
+        by_kind = {_sidecar_kind(x): x for x in [*_sibling_sidecars(source), *own]}
+        headed = (
+            [*_sibling_companions(source), *companions] if source.suffix in ("vhdr", "set") else []
+        )
         found.append(RecordingFile(source, headed, by_kind.get("event"), by_kind.get("channel")))
-    if stray := [x for x in sides if not any(x in file.sources for file in found)]:
+    if stray := [x for x in sidecars if not any(x in file.sources for file in found)]:
         raise BadInput(f"{stray[0].name} goes with no recording; name it RECORDING_events.tsv")
     return found
 
 
-def _namesakes(header: Source) -> list[Source]:
+def _sibling_companions(header: Source) -> list[Source]:
     """MNE would find them by itself, but a resumed run must notice if they change."""
     paths = (header.path.with_suffix(f".{suffix}") for suffix in devices.COMPANIONS)
     return [] if header.upload else [Source.of(path) for path in paths if path.is_file()]
 
 
-def _beside(source: Source) -> list[Source]:
+def _sibling_sidecars(source: Source) -> list[Source]:
     if source.upload or source.path.name != source.name:  # nor has a pipe any neighbours
         return []
     stem = re.sub(r"[_-](eeg|raw)$", "", source.stem)

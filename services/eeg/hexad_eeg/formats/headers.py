@@ -15,6 +15,7 @@ CODEPAGES = re.compile(r"utf-?8|ansi|ascii|latin-?1|iso-?8859-\d+|(cp|windows-)1
 
 
 def damaged(suffix: str) -> str:
+    """Return the message for an unreadable file of this format."""
     return f"it is not a readable .{suffix} file; copy or export it again"
 
 
@@ -58,7 +59,8 @@ def _check_brainvision(path: Path) -> None:
 
 
 def _check_fif(path: Path) -> None:
-    # MNE opens the next part before it returns, and has no public way to ask which that is.
+    # MNE opens the next part before it returns, and has no public way to ask which that is. Hence
+    # these private names, MNE's upper bound in pyproject.toml, and their test.
     from mne._fiff.open import _get_next_fname, fiff_open
 
     file, tree, _ = fiff_open(path, verbose="error")

@@ -8,8 +8,8 @@ from hexad import grid
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.io.tables import column_name
-from hexad_eeg.signal.channels import canonical, is_site, name_list
-from hexad_eeg.signal.recording import Event, Recording, of_array
+from hexad_eeg.signal.channels import canonical_name, is_site, name_list
+from hexad_eeg.signal.recording import Event, Recording, from_array
 
 TIME = re.compile(r"(time|timestamps?|t)(_?\(?(s|sec|ms)\)?)?")
 MARKER = re.compile(r"markers?\d?|stim\w*|events?|labels?|triggers?|annotations?")
@@ -18,41 +18,44 @@ GAP = 0.25  # seconds; headsets stamp samples in bursts, so shorter steps say no
 
 
 def read_headset(source: Source, rate: float | None) -> Recording:
+    """Read a table of samples. `rate`, in Hz, overrides the one measured from its timestamps."""
     with grid.open_grid(source) as text:
         if not (header := [column_name(cell) for cell in text.header]):
             raise BadInput("it has no header; name each channel in a row above the samples")
-        clock = next((n for n, name in enumerate(header) if TIME.fullmatch(name)), None)
-        marker = next((n for n, name in enumerate(header) if MARKER.fullmatch(name)), None)
-        names = [canonical(re.sub(r"\s*[(\[].*", "", cell)) for cell in text.header]
+        time_column = next((n for n, name in enumerate(header) if TIME.fullmatch(name)), None)
+        marker_column = next((n for n, name in enumerate(header) if MARKER.fullmatch(name)), None)
+        names = [canonical_name(re.sub(r"\s*[(\[].*", "", cell)) for cell in text.header]
         numeric = [n for n in range(len(header)) if any(map(grid.is_number, _column(text, n)))]
         others = [
-            n for n in numeric if n not in (clock, marker) and not COUNTER.fullmatch(header[n])
+            n
+            for n in numeric
+            if n not in (time_column, marker_column) and not COUNTER.fullmatch(header[n])
         ]
         picks = [n for n, name in enumerate(names) if is_site(name)] or others
-        if not picks or (clock is None and not rate):
+        if not picks or (time_column is None and not rate):
             hint = "add --set sfreq=HZ" if picks else "give a column for each channel"
             raise BadInput(f"its columns are {name_list(text.header)}, with no timestamps; {hint}")
-        data, stamps, marks = [], [], list[str]()
+        data, stamps, markers = [], [], list[str]()
         for block in text.blocks():
             data.append(block.numbers(picks).astype(np.float32))
-            if clock is not None:
-                stamps.append(_seconds(block, clock))
-            if marker is not None:
-                marks += block.texts([marker])[:, 0].tolist()
-        samples, pieces = np.concatenate(data).T, np.zeros((1, 2))
+            if time_column is not None:
+                stamps.append(_seconds(block, time_column))
+            if marker_column is not None:
+                markers += block.texts([marker_column])[:, 0].tolist()
+        samples, segments = np.concatenate(data).T, np.zeros((1, 2))
         if stamps:
-            rate, pieces = _clock(np.concatenate(stamps), rate)
-        found = of_array(source.name, [names[n] for n in picks], rate or 0, samples)
-    found.pieces, last = pieces, ""
-    for sample, cell in enumerate(marks):
-        if cell != last and (mark := re.sub(r"\.0*$", "", cell.strip())) not in {
+            rate, segments = _rate_and_segments(np.concatenate(stamps), rate)
+        recording = from_array(source.name, [names[n] for n in picks], rate or 0, samples)
+    recording.segments, last = segments, ""
+    for sample, cell in enumerate(markers):
+        if cell != last and (marker := re.sub(r"\.0*$", "", cell.strip())) not in {
             "0",
             *grid.MISSING,
         }:
-            start, first = pieces[np.searchsorted(pieces[:, 1], sample, "right") - 1]
-            found.events.append(Event(float(start + (sample - first) / found.rate), mark))
+            start, first = segments[np.searchsorted(segments[:, 1], sample, "right") - 1]
+            recording.events.append(Event(float(start + (sample - first) / recording.rate), marker))
         last = cell
-    return found
+    return recording
 
 
 def _column(text: grid.Grid, index: int) -> list[str]:
@@ -72,8 +75,8 @@ def _seconds(block: grid.Block, column: int) -> np.ndarray:
     return times
 
 
-def _clock(times: np.ndarray, rate: float | None) -> tuple[float, np.ndarray]:
-    """The rate, and the pieces between gaps."""
+def _rate_and_segments(times: np.ndarray, rate: float | None) -> tuple[float, np.ndarray]:
+    """Return the sampling rate, and the continuous segments between gaps."""
     if len(times) < 2 or times[-1] <= times[0]:
         raise BadInput("its times do not rise; sort it by time, or remove that column")
     steps = np.diff(times)
@@ -85,9 +88,9 @@ def _clock(times: np.ndarray, rate: float | None) -> tuple[float, np.ndarray]:
         raise BadInput(f"its time goes back at sample {steps.argmin() + 2:,}; split it there")
     firsts = np.flatnonzero(np.append(True, steps > GAP))
     measured = 1 / max(steps[steps <= GAP].sum() / max((steps <= GAP).sum(), 1), 1e-9)
-    usual = min((100, 125, 128, 160, 200, 250, 256, 500, 512), key=lambda x: abs(x - measured))
-    rate = rate or (usual if abs(usual / measured - 1) < 0.01 else round(measured))
+    nominal = min((100, 125, 128, 160, 200, 250, 256, 500, 512), key=lambda x: abs(x - measured))
+    rate = rate or (nominal if abs(nominal / measured - 1) < 0.01 else round(measured))
     starts = times[firsts] - times[0]
-    # A piece whose clock ran fast must not overlap the next.
+    # A segment whose clock ran fast must not overlap the next.
     starts = np.maximum.accumulate(starts - firsts / rate) + firsts / rate
     return float(rate), np.stack([starts, firsts], 1)

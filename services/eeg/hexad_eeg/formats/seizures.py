@@ -9,17 +9,20 @@ from hexad.files import Source
 
 DAY = 86400
 CLOCK = r"(\d{1,2})\s*[.:]\s*(\d\d)\s*[.:]\s*(\d\d)"
-MARK = re.compile(r"seiz|^sz|^ictal", re.I)  # of an annotation in the recording itself
+SEIZURE_LABEL = re.compile(r"seiz|^sz|^ictal", re.I)  # of an annotation in the recording itself
 SKIP, NOTE, BEGIN, END = 59, 63, 32, 33  # WFDB's codes
 
 
 @dataclass
 class SeizureListEntry:
+    """One recording's start, and its seizures as (onset, end) in seconds from that start."""
+
     start: float | None = None  # seconds from midnight before the first recording, if known
     seizures: list[tuple[float, float]] = field(default_factory=list)
 
 
 def is_list(source: Source) -> bool:
+    """Whether a file is named like a CHB-MIT summary or a Siena seizure list."""
     return source.suffix == "txt" and re.search("summary|seizure", source.name, re.I) is not None
 
 
@@ -29,27 +32,25 @@ def _clock(text: str) -> int | None:
 
 
 def read_list(source: Source) -> dict[str, SeizureListEntry]:
-    """By each recording's name in lower case, without its suffix."""
+    """Read a summary or list, keyed by each recording's lower-case name without its suffix."""
     found: dict[str, SeizureListEntry] = {}
-    entry, opened, onset, latest = None, None, None, 0.0
+    entry, file_start, onset, latest = None, None, None, 0.0
     with source.text() as stream:
         for number, line in enumerate(stream, 1):
             key, _, value = (part.strip() for part in line.lower().partition(":"))
             if re.fullmatch(r"file\s*name", key):
-                entry, opened = (
-                    found.setdefault(value.removesuffix(".edf"), SeizureListEntry()),
-                    None,
-                )
+                entry = found.setdefault(value.removesuffix(".edf"), SeizureListEntry())
+                file_start = None
             elif entry and re.fullmatch(r"(file|registration) start time", key):
-                opened = _clock(value)
+                file_start = _clock(value)
                 # Only CHB-MIT's files follow each other. Its hours wrap, or run past 23.
-                if opened is not None and key.startswith("file"):
-                    latest = entry.start = latest + (opened - latest) % DAY
+                if file_start is not None and key.startswith("file"):
+                    latest = entry.start = latest + (file_start - latest) % DAY
             elif edge := re.fullmatch(r"(?:seizure\s*\d*\s*)?(start|end) time", key):
                 if seconds := re.fullmatch(r"(\d+\.?\d*)\s*(s|seconds?)?", value):
                     time = float(seconds[1])
-                elif opened is not None and (clock := _clock(value)) is not None:
-                    time = (clock - opened) % DAY
+                elif file_start is not None and (clock := _clock(value)) is not None:
+                    time = (clock - file_start) % DAY
                 else:
                     hint = (
                         "write it in seconds, or as a clock time after the recording's start time"
@@ -68,6 +69,7 @@ def read_list(source: Source) -> dict[str, SeizureListEntry]:
 
 
 def read_wfdb(source: Source) -> list[tuple[float, float]]:
+    """Read a WFDB .seizures annotation file as (onset, end) in seconds."""
     with source.binary() as raw:
         content = raw.read()
         rate = re.search(rb"time resolution: ([1-9]\d{0,8})(?!\d)", content)

@@ -1,23 +1,25 @@
-"""What a model's manifest says of how it reads a window."""
+"""The config that an EEG model's manifest stores."""
 
 from typing import Literal
 
 from hexad.models.config import ModelConfig
-from hexad_eeg.signal.windows import Preparation
+from hexad_eeg.signal.windows import Preprocessing
 
 DESIGN = 1
 NETWORKS = ("cnn3d-gru", "conv-transformer", "cnn-lstm")
 
 
 class EegConfig(ModelConfig):
+    """A model's method, its preprocessing and its classes."""
+
     design: int = DESIGN
     method: Literal["linear", "wavelets", "cnn3d-gru", "conv-transformer", "spectra", "cnn-lstm"]
-    preparation: Preparation
+    preparation: Preprocessing
     labels: list[str]
-    marks: list[str] = []  # the events that were its trials
-    recentre: bool = False  # whether a run's trials are judged against each other
+    marks: list[str] = []  # the event markers that it was trained on
+    recentre: bool = False  # whether each run is re-centred on its own mean covariance
     slow: bool = False  # whether slow potentials are features
-    cells: list[int] = []  # each channel's on the raster
+    cells: list[int] = []  # each channel's cell in the scalp raster
     layers: int = 8  # of the transformer
-    horizon: float = 0  # minutes before a seizure that count as leading up to it
+    horizon: float = 0  # minutes before a seizure that are preictal
     step: float = 1  # seconds between windows that slide

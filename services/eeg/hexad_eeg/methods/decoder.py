@@ -13,59 +13,67 @@ from hexad_eeg.methods.config import NETWORKS, EegConfig
 
 BATCH = 32  # windows that a network is given at once on a CPU
 SAMPLE_BYTES = 400  # of a GPU's memory, for each sample of each channel
-LONGEST_RUN = 256  # trials that are re-centred together; a longer run drifts
+MAX_RUN_TRIALS = 256  # trials that are re-centred together; a longer run drifts
 
 
-def describe(
-    windows: np.ndarray, design: EegConfig, past: tangent.Centre | None = None
+def extract_features(
+    windows: np.ndarray, config: EegConfig, past: tangent.Recentring | None = None
 ) -> np.ndarray:
-    """All that can be made of one run's windows without a label, so that folds can share it."""
-    if design.method == "linear" or design.preparation.table:
-        return tangent.features(windows, design, past)
-    if design.method == "spectra":
-        return spectra.features(windows, design.preparation.rate)
-    return wavelets.covariances(windows) if design.method == "wavelets" else windows
+    """Return the method's features of one run's windows, [window, channel, sample].
+
+    No label is used, so folds can share them. With a `past`, re-centring is causal. A network's
+    features are the windows themselves.
+    """
+    if config.method == "linear" or config.preparation.table:
+        return tangent.features(windows, config, past)
+    if config.method == "spectra":
+        return spectra.features(windows, config.preparation.rate)
+    return wavelets.covariances(windows) if config.method == "wavelets" else windows
 
 
-def even_parts(count: int) -> list[np.ndarray]:
-    return np.array_split(np.arange(count), max(-(-count // LONGEST_RUN), 1))
+def split_run(count: int) -> list[np.ndarray]:
+    """Split the indices of a run's trials into near-equal parts of up to MAX_RUN_TRIALS."""
+    return np.array_split(np.arange(count), max(-(-count // MAX_RUN_TRIALS), 1))
 
 
-def _network(design: EegConfig) -> Any:
+def _network(config: EegConfig) -> Any:
     from hexad_eeg.methods import networks
 
-    return networks.build(design)
+    return networks.build(config)
 
 
 class Decoder:
-    """A network's `graph`, or else the `weights` of a linear model."""
+    """A trained classifier: a network's `graph`, or else the `weights` of a linear model."""
 
     def __init__(
-        self, design: EegConfig, weights: Mapping[str, np.ndarray], graph: Graph | None = None
+        self, config: EegConfig, weights: Mapping[str, np.ndarray], graph: Graph | None = None
     ):
-        self.design, self.weights, self._graph = design, weights, graph
+        self.config, self.weights, self._graph = config, weights, graph
 
     @classmethod
     def load(cls, bundle: Bundle, device: str) -> "Decoder":
-        design = EegConfig.of(bundle)
-        if design.method not in NETWORKS:
-            return cls(design, load(bundle.read(WEIGHTS)))
+        """Load a bundle's classifier onto `device`."""
+        config = EegConfig.of(bundle)
+        if config.method not in NETWORKS:
+            return cls(config, load(bundle.read(WEIGHTS)))
 
         # Never in half precision: the square of 256 microvolts is already past it.
-        size = len(design.preparation.channels) * design.preparation.length * SAMPLE_BYTES
+        size = len(config.preparation.channels) * config.preparation.length * SAMPLE_BYTES
         graphs = load_graphs(
-            bundle, ["network"], lambda: _network(design), device, cores(), row_bytes=size
+            bundle, ["network"], lambda: _network(config), device, cores(), row_bytes=size
         )
-        return cls(design, {}, graphs["network"])
+        return cls(config, {}, graphs["network"])
 
-    def logits(self, described: np.ndarray) -> np.ndarray:
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        """Map the output of `extract_features` to logits, [window, class]."""
         if self._graph:
-            return in_batches(self._graph, BATCH, described.astype(np.float32, copy=False))
+            return in_batches(self._graph, BATCH, features.astype(np.float32, copy=False))
         if "filters" in self.weights:
-            described = wavelets.log_variances(described, self.weights["filters"])
-        return described @ self.weights["weight"] + self.weights["bias"]
+            features = wavelets.log_variances(features, self.weights["filters"])
+        return features @ self.weights["weight"] + self.weights["bias"]
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
-    raised = np.exp(logits - logits.max(-1, keepdims=True), dtype=float)
-    return raised / raised.sum(-1, keepdims=True)
+    """Return the softmax over the last axis."""
+    exponentials = np.exp(logits - logits.max(-1, keepdims=True), dtype=float)
+    return exponentials / exponentials.sum(-1, keepdims=True)

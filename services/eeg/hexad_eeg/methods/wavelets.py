@@ -3,11 +3,11 @@
 import numpy as np
 
 WAVELET, LEVEL, RATE = "db10", 5, 250  # each packet is then 3.9 Hz wide
-PACKETS = slice(1, 9)  # eight, without the lowest, in which the eyes move
+PACKETS = slice(1, 9)  # eight, without the lowest, which holds eye movements
 
 
 def covariances(windows: np.ndarray) -> np.ndarray:
-    """[trial, packet, channel, channel]"""
+    """Map [trial, channel, sample] to covariances, [trial, packet, channel, channel]."""
     import pywt
 
     tree = pywt.WaveletPacket(windows, WAVELET, "periodization", LEVEL)
@@ -18,6 +18,6 @@ def covariances(windows: np.ndarray) -> np.ndarray:
 
 
 def log_variances(covariances: np.ndarray, filters: np.ndarray) -> np.ndarray:
-    """`filters` is [packet, component, channel]."""
+    """Return CSP log-variances, [trial, feature], for `filters` of [packet, component, channel]."""
     variances = ((filters @ covariances) * filters).sum(-1)
     return np.log(variances.clip(1e-20)).reshape(len(covariances), -1)

@@ -6,13 +6,15 @@ from typing import IO, Any
 from hexad import pictures
 from hexad.progress import printable
 from hexad.task import Result
+from hexad_eeg.motor.schemas import Trials
 
-MOST_PANELS = 48
+MAX_PANELS = 48
 COLOURS = (pictures.BLUE, pictures.ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 
 
-def write_png(results: Iterable[Result[Any, Any]], out: IO[bytes]) -> None:
-    figure, panels = pictures.panels(results, MOST_PANELS)
+def write_png(results: Iterable[Result[Any, Trials]], out: IO[bytes]) -> None:
+    """Draw a panel for each recording: each trial's decoded label and probability over time."""
+    figure, panels = pictures.panels(results, MAX_PANELS)
     for result, axes in panels:
         axes.set(ylim=(0, 1.05), ylabel="probability")
         trials = result.output.trials if result.output else []

@@ -7,7 +7,9 @@ from hexad.task import Output
 from hexad_eeg.inputs import ReadOptions
 
 
-class Watching(ReadOptions):
+class SeizureOptions(ReadOptions):
+    """The options of eeg-seizure."""
+
     threshold: float = Field(0.7, gt=0, lt=1, description="the risk at which an alarm sounds")
     refractory: float | None = Field(
         None, ge=0, description="minutes after an alarm in which none sounds; the model's horizon"
@@ -16,6 +18,8 @@ class Watching(ReadOptions):
 
 
 class Window(Schema):
+    """One window's seizure risk; times are in seconds."""
+
     start: float
     end: float
     risk: float | None = Field(description="0 to 1 over the last two minutes; 0.5 says nothing")
@@ -24,12 +28,16 @@ class Window(Schema):
 
 
 class Alarm(Schema):
+    """An alarm and its warning period; times are in seconds."""
+
     time: float
     until: float = Field(description="the end of the horizon in which a seizure is expected")
     risk: float
 
 
 class Risks(Output):
+    """The risk over one recording, and its alarms."""
+
     windows: list[Window]
     alarms: list[Alarm]
     notes: list[str]

@@ -12,89 +12,105 @@ from hexad.models.loaded import no_progress
 from hexad.models.store import Bundle
 from hexad.task import Progress, Record, SessionTask, Writer
 from hexad_eeg.formats.files import SUFFIXES
-from hexad_eeg.inputs import Signal, opened, records
+from hexad_eeg.inputs import Signal, open_signal, records
 from hexad_eeg.methods.config import EegConfig
-from hexad_eeg.methods.decoder import Decoder, describe
+from hexad_eeg.methods.decoder import Decoder, extract_features
 from hexad_eeg.seizure.plot import write_png
-from hexad_eeg.seizure.risk import Watch
-from hexad_eeg.seizure.schemas import Alarm, Risks, Watching, Window
+from hexad_eeg.seizure.risk import AlarmDetector
+from hexad_eeg.seizure.schemas import Alarm, Risks, SeizureOptions, Window
 from hexad_eeg.signal import events
-from hexad_eeg.signal.live import Live, sliding
+from hexad_eeg.signal.live import LiveRecording, sliding_cues
 from hexad_eeg.signal.recording import Recording
-from hexad_eeg.signal.windows import Cutter
+from hexad_eeg.signal.windows import Epocher
 
 
-def cues_of(
-    recording: Recording, design: EegConfig, done: int = 0
+def window_times(
+    recording: Recording, config: EegConfig, done: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where each window is cut, and the time at which it ends."""
-    how = design.preparation
-    if not recording.room:
-        cues = sliding(recording.duration, how.start, how.end, design.step, done)
-        return cues, cues + how.end
-    if not how.table:
+    """Return each window's cue and end in seconds, skipping the first `done` windows."""
+    preprocessing = config.preparation
+    if not recording.epoch_span:
+        cues = sliding_cues(
+            recording.duration, preprocessing.start, preprocessing.end, config.step, done
+        )
+        return cues, cues + preprocessing.end
+    if not preprocessing.table:
         raise BadInput(
             "it is cut into clips, and a forecast needs a recording that runs on in time"
         )
-    cues, ends = np.array(sorted((x.shown, x.onset) for x in recording.events)).T[::-1]
+    cues, ends = np.array(sorted((x.source_onset, x.onset) for x in recording.events)).T[::-1]
     return cues, ends
 
 
-def watch_for(design: EegConfig, options: Watching) -> Watch:
-    refractory = design.horizon if options.refractory is None else options.refractory
-    return Watch(options.threshold, 60 * refractory, design.step)
+def make_detector(config: EegConfig, options: SeizureOptions) -> AlarmDetector:
+    """Return a fresh alarm detector; the refractory period defaults to the model's horizon."""
+    refractory = config.horizon if options.refractory is None else options.refractory
+    return AlarmDetector(options.threshold, 60 * refractory, config.step)
 
 
-class EegSeizure(SessionTask[Signal, Watching, Risks]):
+class EegSeizure(SessionTask[Signal, SeizureOptions, Risks]):
     """Forecast the risk of a seizure over a recording of EEG, and raise alarms."""
 
-    input, options, output = Signal, Watching, Risks
+    input, options, output = Signal, SeizureOptions, Risks
     batch_cost, unit, rows, rows_alone = 1, "%", "windows", True
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))
     reads_folders = True
     writers = {"png": Writer(media_types.PNG, write_png)}
 
     @classmethod
-    def read(cls, sources: Sequence[Source], options: Watching) -> Iterator[Record]:
+    def read(cls, sources: Sequence[Source], options: SeizureOptions) -> Iterator[Record]:
+        """Yield a record for each recording."""
         return records(sources)
 
     def load(self, bundle: Bundle, device: str) -> None:
+        """Load the bundle's classifier onto `device`."""
         self._decoder = Decoder.load(bundle, device)
 
     def cost(self, item: Signal) -> float:
+        """Return 100, as progress is counted in percent of a recording."""
         return 100
 
     def predict(
-        self, batch: Sequence[Signal], options: Watching, progress: Progress
+        self, batch: Sequence[Signal], options: SeizureOptions, progress: Progress
     ) -> list[Risks]:
-        design, found = self._decoder.design, []
+        """Return the risks and alarms of each recording."""
+        config, found = self._decoder.config, []
         for signal in batch:
             with ExitStack() as stack:
-                recording = opened(signal, options, stack)
-                cutter = Cutter(recording, design.preparation)
-                cues, ends = cues_of(recording, design)
+                recording = open_signal(signal, options, stack)
+                epocher = Epocher(recording, config.preparation)
+                cues, ends = window_times(recording, config)
                 if not len(cues):
-                    needed = design.preparation.end
+                    needed = config.preparation.end
                     raise BadInput(
                         f"it lasts {recording.duration:g} s, and the model needs {needed:g}"
                     )
-                found.append(self._risks(cutter, cues, ends, watch_for(design, options), progress))
-                found[-1].notes += cutter.notes()
+                found.append(
+                    self._risks(epocher, cues, ends, make_detector(config, options), progress)
+                )
+                found[-1].notes += epocher.notes()
         return found
 
     def _risks(
-        self, cutter: Cutter, cues: np.ndarray, ends: np.ndarray, watch: Watch, progress: Progress
+        self,
+        epocher: Epocher,
+        cues: np.ndarray,
+        ends: np.ndarray,
+        detector: AlarmDetector,
+        progress: Progress,
     ) -> Risks:
-        design, problems, logits = self._decoder.design, list[str | None](), [np.zeros(0)]
-        for batch in cutter.batches(cues):
+        config, problems, logits = self._decoder.config, list[str | None](), [np.zeros(0)]
+        for batch in epocher.batches(cues):
             problems += batch.problems
             if len(batch.data):
-                logits.append(np.diff(self._decoder.logits(describe(batch.data, design)))[:, 0])
+                logits.append(
+                    np.diff(self._decoder.logits(extract_features(batch.data, config)))[:, 0]
+                )
             progress(100 * len(batch.problems) / len(cues))
         scored = np.flatnonzero([not problem for problem in problems])
-        risk, sounded = watch.feed(ends[scored], np.concatenate(logits))
-        length = design.step if design.preparation.table else design.preparation.end
-        risks, alarmed = iter(risk.round(4).tolist()), set(scored[sounded].tolist())
+        risk, alarm_indices = detector.update(ends[scored], np.concatenate(logits))
+        length = config.step if config.preparation.table else config.preparation.end
+        risks, alarmed = iter(risk.round(4).tolist()), set(scored[alarm_indices].tolist())
         windows = [
             Window(
                 start=round(end - length, 3),
@@ -105,25 +121,32 @@ class EegSeizure(SessionTask[Signal, Watching, Risks]):
             )
             for index, (end, problem) in enumerate(zip(ends.tolist(), problems, strict=True))
         ]
-        lasting = 60 * design.horizon
+        horizon_seconds = 60 * config.horizon
         alarms = [
-            Alarm(time=x.end, until=x.end + lasting, risk=x.risk or 0) for x in windows if x.alarm
+            Alarm(time=x.end, until=x.end + horizon_seconds, risk=x.risk or 0)
+            for x in windows
+            if x.alarm
         ]
-        faults = [problem for problem in problems if problem]
-        notes = [f"not scored: {events.counted(faults)}"] if faults else []
+        rejections = [problem for problem in problems if problem]
+        notes = [f"not scored: {events.format_counts(rejections)}"] if rejections else []
         return Risks(windows=windows, alarms=alarms, notes=notes)
 
-    def open(self, first: Signal, options: Watching) -> Callable[[Signal], Risks]:
-        design = self._decoder.design
-        live = Live(first, options, design.preparation)
-        cutter, watch = Cutter(live.recording, design.preparation), watch_for(design, options)
-        notes, done = cutter.notes(), 0
+    def open(self, first: Signal, options: SeizureOptions) -> Callable[[Signal], Risks]:
+        """Start a live session.
+
+        Return a function from each chunk to the windows that it completes.
+        """
+        config = self._decoder.config
+        live = LiveRecording(first, options, config.preparation)
+        epocher = Epocher(live.recording, config.preparation)
+        detector = make_detector(config, options)
+        notes, done = epocher.notes(), 0
 
         def answer(chunk: Signal) -> Risks:
             nonlocal notes, done
             live.add(chunk)
-            cues, ends = cues_of(live.recording, design, done)
-            found, done = self._risks(cutter, cues, ends, watch, no_progress), done + len(cues)
+            cues, ends = window_times(live.recording, config, done)
+            found, done = self._risks(epocher, cues, ends, detector, no_progress), done + len(cues)
             found.notes, notes = notes + found.notes, []
             return found
 

@@ -1,4 +1,4 @@
-"""Channels by name, and how a recording's stand in for a model's."""
+"""Normalise channel names, and map a recording's channels onto a model's."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -15,37 +15,38 @@ REFERENCE = re.compile(r"[-:_](REF|LE|RE|AVG?|AR|[AM][12]|A1A2)$")
 NOT_EEG = re.compile(
     r"EOG|ECG|EKG|EMG|STI|STATUS|TRIG|MARK|AUX|RESP|SPO2|SAO2|^POL|^ACC|^-*\d?-+\d*$"
 )
-FEW = 0.15  # of a model's channels may be interpolated
+MAX_INTERPOLATED = 0.15  # of a model's channels may be interpolated
 
 
-def canonical(name: str) -> str:
-    """The same for `EEG Fp1-Ref`, `fp1.` and `FP1`, and for T3 and T7."""
+def canonical_name(name: str) -> str:
+    """Normalise a name, so that `EEG Fp1-Ref`, `fp1.` and `FP1` are equal, as are T3 and T7."""
     name = re.sub(r"^(EEG|RAW)[ ._:-]*(?=[A-Z])|[\s.]+", "", name.strip().upper())
-    name = re.sub(r"(?<=[A-Z\d])-\d$", "", name) if SITE.match(name) else name  # MNE numbers twins
+    name = re.sub(r"(?<=[A-Z\d])-\d$", "", name) if SITE.match(name) else name  # MNE's duplicates
     parts = REFERENCE.sub("", name).split("-")
     return "-".join(RENAMED.get(part, part) for part in parts)
 
 
 def is_site(name: str) -> bool:
+    """Whether a canonical name is a 10-10 electrode, or a bipolar pair of them."""
     return all(SITE.fullmatch(part) for part in name.split("-"))
 
 
-def scalp(names: Sequence[str]) -> list[str]:
-    """Each once: those of the 10-10 system if there are any, or else all that may be EEG."""
+def pick_eeg(names: Sequence[str]) -> list[str]:
+    """Return the distinct 10-10 channels if over a quarter are, or else all that may be EEG."""
     once = list(dict.fromkeys(names))
     sites = [name for name in once if is_site(name)]
     return sites if 4 * len(sites) > len(once) else [x for x in once if not NOT_EEG.search(x)]
 
 
-def mirrored(names: Sequence[str]) -> list[int] | None:
-    """Each channel's twin across the midline, if all have one."""
+def mirror_indices(names: Sequence[str]) -> list[int] | None:
+    """Return the index of each channel's homologue across the midline; None unless all have one."""
 
-    def twin(name: str) -> str:
+    def homologue(name: str) -> str:
         return re.sub(r"\d+", lambda n: str(int(n[0]) + (1 if int(n[0]) % 2 else -1)), name)
 
-    if not all(is_site(name) and twin(name) in names for name in names):
+    if not all(is_site(name) and homologue(name) in names for name in names):
         return None
-    return [names.index(twin(name)) for name in names]
+    return [names.index(homologue(name)) for name in names]
 
 
 @cache
@@ -56,16 +57,19 @@ def _montage() -> Any:
     return mne.channels.make_standard_montage(next(x for x in names if x.endswith("_1005")))
 
 
-def located(names: Sequence[str]) -> Any:
-    """MNE's description of channels at their standard places."""
+def standard_info(names: Sequence[str]) -> Any:
+    """Return an `mne.Info` with the channels at their standard 10-05 positions."""
     import mne
 
     info = mne.create_info(list(names), 1.0, "eeg")
     return info.set_montage(_montage(), match_case=False, verbose="error")
 
 
-def places(names: Sequence[str]) -> np.ndarray:
-    """As seen from above, in metres from Cz; a bipolar channel lies between its two."""
+def positions_2d(names: Sequence[str]) -> np.ndarray:
+    """Return (x, y) in metres from Cz for each channel.
+
+    A bipolar one lies between its electrodes.
+    """
     if odd := [name for name in names if not is_site(name)]:
         raise BadInput(
             f"{name_list(odd)} have no place in the 10-10 system; rename or leave them out"
@@ -77,20 +81,26 @@ def places(names: Sequence[str]) -> np.ndarray:
 
 
 def name_list(names: Sequence[str], most: int = 30) -> str:
+    """Join up to `most` names for a message."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return (", ".join(name[:30] for name in names[:most]) or "none") + more
 
 
-class Match(NamedTuple):
+class ChannelMapping(NamedTuple):
+    """How to compute a model's channels from a recording's: `mix @ data[picks]`."""
+
     picks: list[int]  # of the recording's channels
-    mix: np.ndarray | None  # makes the model's of those, unless they are the model's
+    mix: np.ndarray | None  # [model channel, pick]; None for the identity
     interpolated: list[str]
 
 
 @lru_cache(64)
-def match(have: tuple[str, ...], wanted: tuple[str, ...], bad: Collection[str]) -> Match:
+def match(
+    available: tuple[str, ...], wanted: tuple[str, ...], bad: Collection[str]
+) -> ChannelMapping:
+    """Map channels by name, deriving bipolar ones and interpolating a few missing or `bad` ones."""
     rows: dict[str, dict[str, float]] = {}
-    good = [name for name in dict.fromkeys(have) if name not in bad]
+    good = [name for name in dict.fromkeys(available) if name not in bad]
     for name in wanted:
         first, _, second = name.partition("-")
         if name in good:
@@ -100,7 +110,7 @@ def match(have: tuple[str, ...], wanted: tuple[str, ...], bad: Collection[str]) 
         elif first in good and second in good:
             rows[name] = {first: 1, second: -1}
     if missing := [name for name in wanted if name not in rows]:
-        if len(missing) > FEW * len(wanted) or not all(map(SITE.fullmatch, wanted)):
+        if len(missing) > MAX_INTERPOLATED * len(wanted) or not all(map(SITE.fullmatch, wanted)):
             raise BadInput(
                 f"it lacks {len(missing)} of the model's {len(wanted)} channels, "
                 f"{name_list(missing)}; it has {name_list(good)}. "
@@ -109,7 +119,9 @@ def match(have: tuple[str, ...], wanted: tuple[str, ...], bad: Collection[str]) 
         rows |= _splines(list(rows), missing)
     used = list(dict.fromkeys(name for target in wanted for name in rows[target]))
     mix = np.array([[rows[target].get(name, 0) for name in used] for target in wanted], np.float32)
-    return Match([*map(have.index, used)], None if tuple(used) == wanted else mix, missing)
+    return ChannelMapping(
+        [*map(available.index, used)], None if tuple(used) == wanted else mix, missing
+    )
 
 
 def _splines(known: list[str], missing: list[str]) -> dict[str, dict[str, float]]:
@@ -117,7 +129,7 @@ def _splines(known: list[str], missing: list[str]) -> dict[str, dict[str, float]
     import mne
 
     impulses = np.eye(len(known) + len(missing), len(known))
-    raw = mne.io.RawArray(impulses, located(known + missing), verbose="error")
+    raw = mne.io.RawArray(impulses, standard_info(known + missing), verbose="error")
     raw.info["bads"] = missing
     weights = raw.interpolate_bads(origin=(0, 0, 0.04), verbose="error").get_data(missing)
     return {x: dict(zip(known, row, strict=True)) for x, row in zip(missing, weights, strict=True)}

@@ -3,45 +3,59 @@
 import numpy as np
 
 from hexad.errors import BadInput, TooLarge
-from hexad_eeg.inputs import ReadOptions, Signal, adjusted
-from hexad_eeg.signal.windows import Preparation
+from hexad_eeg.inputs import ReadOptions, Signal, apply_options
+from hexad_eeg.signal.windows import Preprocessing
 
-LATE = 30  # seconds; an event may be told of this long after its onset
-MOST_VALUES = 300_000  # a second, over all channels
+MAX_EVENT_DELAY = 30  # seconds by which an event may arrive after its onset
+MAX_VALUES_PER_SECOND = 300_000  # over all channels
 
 
-class Live:
-    def __init__(self, first: Signal, options: ReadOptions, how: Preparation) -> None:
+class LiveRecording:
+    """A session's growing `recording`, which buffers only the samples that may still be needed."""
+
+    def __init__(self, first: Signal, options: ReadOptions, preprocessing: Preprocessing) -> None:
         empty = Signal(ch_names=first.ch_names, sfreq=first.sfreq)
-        self.recording = found = adjusted(empty.recording(options), options)
-        if len(found.channels) * found.rate > MOST_VALUES:
-            raise TooLarge(f"a session takes {MOST_VALUES:,} values a second; send fewer channels")
-        self._kept = round((LATE + 1 + abs(how.start) + abs(how.end)) * found.rate)
-        self._names, self._held = first.ch_names, np.zeros((len(first.ch_names), 0))
+        self.recording = recording = apply_options(empty.recording(options), options)
+        if len(recording.channels) * recording.rate > MAX_VALUES_PER_SECOND:
+            raise TooLarge(
+                f"a session takes {MAX_VALUES_PER_SECOND:,} values a second; send fewer channels"
+            )
+        self._kept = round(
+            (MAX_EVENT_DELAY + 1 + abs(preprocessing.start) + abs(preprocessing.end))
+            * recording.rate
+        )
+        self._names, self._buffer = first.ch_names, np.zeros((len(first.ch_names), 0))
         self._dropped = 0  # samples before those that are held
-        found.read = self._read
+        recording.read = self._read
 
     def _read(self, picks: list[int], start: int, stop: int) -> np.ndarray:
-        return self._held[picks, start - self._dropped : stop - self._dropped]
+        return self._buffer[picks, start - self._dropped : stop - self._dropped]
 
     def add(self, chunk: Signal) -> None:
-        found, width = self.recording, len(self._names)
-        same = chunk.ch_names in ([], self._names) and chunk.sfreq in (None, found.rate)
+        """Append a chunk's samples.
+
+        Refuse other channels, another rate, or events that are too old.
+        """
+        recording, width = self.recording, len(self._names)
+        same = chunk.ch_names in ([], self._names) and chunk.sfreq in (None, recording.rate)
         if chunk.epochs or not same or len(chunk.data) not in (0, width):
             raise BadInput(f"a chunk needs `data` with the session's {width} channels and rate")
-        if any(cue.onset < found.duration - LATE for cue in chunk.events or ()):
-            raise BadInput(f"an event is over {LATE} s old, and its samples are gone")
-        samples, used = np.array(chunk.data, float).reshape(width, -1), found.size - self._dropped
-        if used + samples.shape[1] > self._held.shape[1]:  # with room to spare, so this is rare
+        if any(cue.onset < recording.duration - MAX_EVENT_DELAY for cue in chunk.events or ()):
+            raise BadInput(f"an event is over {MAX_EVENT_DELAY} s old, and its samples are gone")
+        samples = np.array(chunk.data, float).reshape(width, -1)
+        used = recording.size - self._dropped
+        if used + samples.shape[1] > self._buffer.shape[1]:  # with room to spare, so this is rare
             spare = max(used - self._kept, 0)
-            room = samples.shape[1] + self._kept // 4
-            self._held = np.pad(self._held[:, spare:used], ((0, 0), (0, room)))
+            capacity = samples.shape[1] + self._kept // 4
+            self._buffer = np.pad(self._buffer[:, spare:used], ((0, 0), (0, capacity)))
             self._dropped, used = self._dropped + spare, used - spare
-        self._held[:, used : used + samples.shape[1]] = samples
-        found.size += samples.shape[1]
+        self._buffer[:, used : used + samples.shape[1]] = samples
+        recording.size += samples.shape[1]
 
 
-def sliding(duration: float, start: float, end: float, step: float, done: int = 0) -> np.ndarray:
-    """The cues of the windows that fit in some seconds, the first window starting at 0."""
+def sliding_cues(
+    duration: float, start: float, end: float, step: float, done: int = 0
+) -> np.ndarray:
+    """Return the cues of windows `step` s apart that fit in `duration`, skipping `done`."""
     count = int((duration - (end - start)) / step + 1e-6 + 1)
     return np.arange(done, max(count, done)) * step - start

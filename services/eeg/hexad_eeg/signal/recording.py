@@ -1,4 +1,4 @@
-"""A recording, whatever its format, read a stretch at a time."""
+"""A recording, whatever its format, read lazily."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,24 +10,30 @@ from hexad.errors import BadInput
 from hexad.files import Source
 
 Reader = Callable[[list[int], int, int], np.ndarray]  # some channels, from a sample to another
-SLOWEST, FASTEST, MOST_CHANNELS = 32, 50_000, 2048
+MIN_RATE, MAX_RATE, MAX_CHANNELS = 32, 50_000, 2048
 EVENT_BYTES = 1000  # of memory for a trial or a window, with its result
 
 
 class Event(NamedTuple):
+    """A marker or annotation, with the label and the run of its trial where known."""
+
     onset: float  # in seconds on the recording's clock
-    mark: str | None = None  # as the file has it
+    marker: str | None = None  # as the file has it
     duration: float = 0
     label: str | None = None
     run: str = ""
     person: str = ""
     imagined: bool | None = None
-    shown: float | None = None  # an epoch's onset in the recording that it was cut from
+    source_onset: float | None = None  # an epoch's onset in the recording that it was cut from
 
 
 @dataclass
 class Recording:
-    """Epochs are held as a recording with a gap between each two, and an event in each."""
+    """Continuous EEG of `size` samples at `rate` Hz, like MNE's Raw without preloading.
+
+    `read(picks, start, stop)` returns [channel, sample]. Epochs are held as segments with a gap
+    between each two, and one event in each.
+    """
 
     name: str
     channels: list[str]  # canonical
@@ -35,47 +41,51 @@ class Recording:
     size: int
     read: Reader
     events: list[Event] = field(default_factory=list)
-    # The time and the first sample of each unbroken piece.
-    pieces: np.ndarray = field(default_factory=lambda: np.zeros((1, 2)))
+    # A row for each continuous segment: its start in seconds, and its first sample.
+    segments: np.ndarray = field(default_factory=lambda: np.zeros((1, 2)))
     bad_channels: frozenset[str] = frozenset()
-    bad_stretches: Sequence[tuple[float, float]] = ()
-    room: tuple[float, float] | None = None  # the seconds around its cue that each epoch has
+    bad_segments: Sequence[tuple[float, float]] = ()
+    epoch_span: tuple[float, float] | None = None  # of epochs: tmin and the end, in seconds
     table: bool = False  # each "sample" is a feature, and each epoch a row of them
     unit: str | None = None
-    began: float | None = None  # the clock's zero, as a Unix time
+    start_time: float | None = None  # the clock's zero, as a Unix time
     seizures: list[tuple[float, float]] | None = None
 
     def __post_init__(self) -> None:
-        if not self.table and not SLOWEST <= self.rate <= FASTEST:
-            problem = f"its sampling rate is {self.rate:g} Hz, outside {SLOWEST} to {FASTEST:,}"
+        if not self.table and not MIN_RATE <= self.rate <= MAX_RATE:
+            problem = f"its sampling rate is {self.rate:g} Hz, outside {MIN_RATE} to {MAX_RATE:,}"
             raise BadInput(f"{problem}; give the right one with --set sfreq=HZ")
-        if not 0 < len(self.channels) <= MOST_CHANNELS:
+        if not 0 < len(self.channels) <= MAX_CHANNELS:
             raise BadInput(
-                f"it has {len(self.channels):,} signals, and must have 1 to {MOST_CHANNELS:,}"
+                f"it has {len(self.channels):,} signals, and must have 1 to {MAX_CHANNELS:,}"
             )
 
     @property
     def ends(self) -> np.ndarray:
-        """The sample after each piece."""
-        return np.append(self.pieces[1:, 1], self.size)
+        """The sample after the end of each segment."""
+        return np.append(self.segments[1:, 1], self.size)
 
     @property
     def duration(self) -> float:
-        return float(self.pieces[-1, 0] + (self.size - self.pieces[-1, 1]) / self.rate)
+        """The seconds up to the last sample, gaps included."""
+        return float(self.segments[-1, 0] + (self.size - self.segments[-1, 1]) / self.rate)
 
     def locate(self, times: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-        """The first sample of each window, and whether it lies whole in one piece."""
-        piece = (np.searchsorted(self.pieces[:, 0], times + 0.5 / self.rate, "right") - 1).clip(0)
-        start, first = self.pieces[piece].T
+        """Return each window's first sample, and whether it lies within one segment."""
+        segment = (np.searchsorted(self.segments[:, 0], times + 0.5 / self.rate, "right") - 1).clip(
+            0
+        )
+        start, first = self.segments[segment].T
         samples = (first + np.round((times - start) * self.rate + 1e-6)).astype(int)
-        return samples, (samples >= first) & (samples + length <= self.ends[piece])
+        return samples, (samples >= first) & (samples + length <= self.ends[segment])
 
 
-def of_array(name: str, channels: list[str], rate: float, data: np.ndarray) -> Recording:
+def from_array(name: str, channels: list[str], rate: float, data: np.ndarray) -> Recording:
+    """Wrap [channel, sample] at `rate` Hz as a recording."""
     return Recording(name, channels, rate, data.shape[1], lambda picks, a, b: data[picks, a:b])
 
 
-def of_epochs(
+def from_epochs(
     name: str,
     channels: list[str],
     rate: float,
@@ -84,7 +94,10 @@ def of_epochs(
     events: Sequence[Event],
     table: bool = False,
 ) -> Recording:
-    """`start` is the first sample's time from the cue, and each event's onset is only shown."""
+    """Wrap [epoch, channel, sample] as a recording. `start` is MNE's tmin, in seconds.
+
+    Each event gets a new onset in the recording, and keeps its own as `source_onset`.
+    """
     count, _, length = epochs.shape
 
     def read(picks: list[int], first: int, stop: int) -> np.ndarray:
@@ -94,16 +107,25 @@ def of_epochs(
 
     cues = np.arange(count) * np.ceil(length / rate + 100)
     placed = [
-        x._replace(onset=at, shown=x.onset) for at, x in zip(cues.tolist(), events, strict=True)
+        x._replace(onset=at, source_onset=x.onset)
+        for at, x in zip(cues.tolist(), events, strict=True)
     ]
-    pieces = np.stack([cues + start, np.arange(count) * length], 1)
-    room = start, start + length / rate
+    segments = np.stack([cues + start, np.arange(count) * length], 1)
+    epoch_span = start, start + length / rate
     return Recording(
-        name, channels, rate, count * length, read, placed, pieces, room=room, table=table
+        name,
+        channels,
+        rate,
+        count * length,
+        read,
+        placed,
+        segments,
+        epoch_span=epoch_span,
+        table=table,
     )
 
 
-def marks_of(source: Source, codes: np.ndarray, rate: float) -> list[Event]:
+def find_events(source: Source, codes: np.ndarray, rate: float) -> list[Event]:
     """An event wherever a stimulus channel takes a new value other than 0."""
     starts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1]))
     source.check_unpacked(EVENT_BYTES * len(starts))

@@ -1,4 +1,4 @@
-"""Cut windows from a recording and prepare them. Training, files and live sessions all use this.
+"""Cut and preprocess windows of a recording, alike for training, files and live sessions.
 
 Each window is filtered on its own, so it depends on no later sample and needs no state.
 """
@@ -18,10 +18,12 @@ from hexad_eeg.signal.recording import Recording
 MICROVOLTS = {"V": 1e6, "mV": 1e3, "uV": 1}
 VOLTS_BELOW, MICROVOLTS_ABOVE = 5e-3, 0.3  # a window's standard deviation
 FLAT, CLIPPED = 0.25, 0.05  # seconds without change, and at a channel's extreme
-AT_ONCE = 2**21  # samples of all channels that are read at a time
+BATCH_SAMPLES = 2**21  # samples of all channels that are read at a time
 
 
-class Preparation(Schema):
+class Preprocessing(Schema):
+    """A model's input: its channels, sampling rate in Hz, window, band-pass and reference."""
+
     channels: list[str]
     rate: float
     start: float  # seconds from the cue
@@ -34,86 +36,120 @@ class Preparation(Schema):
 
     @property
     def length(self) -> int:
+        """The samples in a window."""
         return round((self.end - self.start) * self.rate)
 
 
 class Windows(NamedTuple):
+    """The reason each window was rejected, or None, and the data of those that were kept."""
+
     problems: list[str | None]
-    data: np.ndarray  # of those with none: [window, channel, sample] in microvolts
+    data: np.ndarray  # [kept window, channel, sample] in microvolts
 
 
-class Cutter:
-    def __init__(self, recording: Recording, how: Preparation) -> None:
-        self.recording, self.how = recording, how
-        if recording.table != how.table or (how.table and recording.rate != how.rate):
-            kind = f"rows of {how.rate:g} features a channel" if how.table else "a signal"
+class Epocher:
+    """Cuts windows around cues, rejects bad ones and preprocesses the rest, like `mne.Epochs`."""
+
+    def __init__(self, recording: Recording, preprocessing: Preprocessing) -> None:
+        self.recording, self.preprocessing = recording, preprocessing
+        if recording.table != preprocessing.table or (
+            preprocessing.table and recording.rate != preprocessing.rate
+        ):
+            kind = (
+                f"rows of {preprocessing.rate:g} features a channel"
+                if preprocessing.table
+                else "a signal"
+            )
             raise BadInput(f"the model takes {kind}, which this is not")
-        if recording.rate < min(how.rate, 75) and not how.table:
+        if recording.rate < min(preprocessing.rate, 75) and not preprocessing.table:
             raise BadInput(f"at {recording.rate:g} Hz it lacks frequencies that the model uses")
-        room, slack = recording.room, 1 / recording.rate
-        if room and (how.start < room[0] - slack / 2 or how.end > room[1] + slack / 2):
+        epoch_span, slack = recording.epoch_span, 1 / recording.rate
+        if epoch_span and (
+            preprocessing.start < epoch_span[0] - slack / 2
+            or preprocessing.end > epoch_span[1] + slack / 2
+        ):
             raise BadInput(
-                f"its epochs run from {room[0]:g} to {room[1]:g} s after the cue, and the model "
-                f"needs {how.start:g} to {how.end:g} s; cut longer ones, or train a model on these"
+                f"its epochs run from {epoch_span[0]:g} to {epoch_span[1]:g} s after the cue, "
+                f"and the model needs {preprocessing.start:g} to {preprocessing.end:g} s; "
+                "cut longer ones, or train a model on these"
             )
         self.match = channels.match(
-            tuple(recording.channels), tuple(how.channels), recording.bad_channels
+            tuple(recording.channels), tuple(preprocessing.channels), recording.bad_channels
         )
-        before = min(max(room[0] if room else -0.5, -0.5), 0) if how.baseline else 0
+        before = (
+            min(max(epoch_span[0] if epoch_span else -0.5, -0.5), 0)
+            if preprocessing.baseline
+            else 0
+        )
         self.lead = (
-            round((how.start - before) * recording.rate) if before < min(how.start, 0) else 0
+            round((preprocessing.start - before) * recording.rate)
+            if before < min(preprocessing.start, 0)
+            else 0
         )
         self._before = round(-before * recording.rate) if self.lead else 0
-        self.length = int((how.end - how.start) * recording.rate + 0.01)
+        self.length = int((preprocessing.end - preprocessing.start) * recording.rate + 0.01)
 
     def notes(self) -> list[str]:
-        filled = self.match.interpolated
+        """Return a note that names any interpolated channels."""
+        interpolated = self.match.interpolated
         return (
-            [f"interpolated, being missing or bad: {channels.name_list(filled)}"] if filled else []
+            [f"interpolated, being missing or bad: {channels.name_list(interpolated)}"]
+            if interpolated
+            else []
         )
 
     def batches(self, cues: np.ndarray) -> Iterator[Windows]:
-        """In order, a few at a time, so that memory does not grow with the recording."""
+        """Yield the windows at `cues`, in seconds, a few at a time so that memory stays bounded."""
         firsts, whole = self.recording.locate(
-            cues + self.how.start - self.lead / self.recording.rate, self.lead + self.length
+            cues + self.preprocessing.start - self.lead / self.recording.rate,
+            self.lead + self.length,
         )
-        most, at = AT_ONCE // len(self.match.picks), 0
+        most, at = BATCH_SAMPLES // len(self.match.picks), 0
         while at < len(cues):
             near = abs(firsts[at : at + max(most // self.length, 1)] - firsts[at]) <= most
             batch = slice(at, at := at + int(np.append(near, False).argmin()))
             yield self._cut(cues[batch], firsts[batch], whole[batch])
 
     def cut(self, cues: np.ndarray) -> Windows:
+        """Return the windows at `cues`, in seconds, all at once."""
         batches = list(self.batches(cues))
-        empty = np.zeros((0, len(self.how.channels), self.how.length), np.float32)
+        empty = np.zeros(
+            (0, len(self.preprocessing.channels), self.preprocessing.length), np.float32
+        )
         return Windows(
             [x for batch in batches for x in batch.problems],
             np.concatenate([empty, *(x.data for x in batches)]),
         )
 
     def _cut(self, cues: np.ndarray, firsts: np.ndarray, whole: np.ndarray) -> Windows:
-        recording, how, length = self.recording, self.how, self.lead + self.length
-        outside = (cues + how.start < recording.pieces[0, 0]) | (
-            cues + how.end > recording.duration
+        recording = self.recording
+        preprocessing = self.preprocessing
+        length = self.lead + self.length
+        outside = (cues + preprocessing.start < recording.segments[0, 0]) | (
+            cues + preprocessing.end > recording.duration
         )
         problems = np.where(whole, None, np.where(outside, "outside the recording", "gap"))  # type: ignore[call-overload]
-        for start, end in recording.bad_stretches:
-            problems[whole & (cues + how.end > start) & (cues + how.start <= end)] = "marked as bad"
-        data = np.zeros((0, len(how.channels), how.length), np.float32)
+        for start, end in recording.bad_segments:
+            problems[
+                whole & (cues + preprocessing.end > start) & (cues + preprocessing.start <= end)
+            ] = "marked as bad"
+        data = np.zeros((0, len(preprocessing.channels), preprocessing.length), np.float32)
         if len(kept := np.flatnonzero(~problems.astype(bool))):
             low = int(firsts[kept].min())
-            stretch = recording.read(self.match.picks, low, int(firsts[kept].max()) + length)
-            cut = sliding_window_view(stretch, length, 1).swapaxes(0, 1)[firsts[kept] - low]
+            samples = recording.read(self.match.picks, low, int(firsts[kept].max()) + length)
+            cut = sliding_window_view(samples, length, 1).swapaxes(0, 1)[firsts[kept] - low]
             names = [recording.channels[pick] for pick in self.match.picks]
-            problems[kept] = faults = _faults(cut, names, None if how.table else recording.rate)
-            if any(faults):
-                cut = cut[[not fault for fault in faults]]
+            problems[kept] = rejections = _rejection_reasons(
+                cut, names, None if preprocessing.table else recording.rate
+            )
+            if any(rejections):
+                cut = cut[[not fault for fault in rejections]]
             data = self._prepare(cut) if len(cut) else data
         return Windows(problems.tolist(), data)
 
     def _prepare(self, cut: np.ndarray) -> np.ndarray:
-        how, rate = self.how, self.recording.rate
-        if how.table:
+        preprocessing, rate = self.preprocessing, self.recording.rate
+        if preprocessing.table:
             data = cut.astype(np.float32)
             return data if self.match.mix is None else self.match.mix @ data
         # Offsets go first: some amplifiers' are so large that float32 would lose the signal.
@@ -124,21 +160,29 @@ class Cutter:
         data *= self._microvolts(data)[:, None, None]
         if self.match.mix is not None:
             data = self.match.mix @ data
-        if how.reference == "average":
+        if preprocessing.reference == "average":
             data -= data.mean(1, keepdims=True)
-        if rate == how.rate and data.shape[-1] == how.length and not (how.low or how.high):
+        if (
+            rate == preprocessing.rate
+            and data.shape[-1] == preprocessing.length
+            and not (preprocessing.low or preprocessing.high)
+        ):
             return data
         from scipy import signal
 
-        if rate != how.rate:
-            ratio = Fraction(how.rate / rate).limit_denominator(1000)
+        if rate != preprocessing.rate:
+            ratio = Fraction(preprocessing.rate / rate).limit_denominator(1000)
             data = signal.resample_poly(data, *ratio.as_integer_ratio(), -1, padtype="line")
-        data = np.pad(data, ((0, 0), (0, 0), (0, max(how.length - data.shape[-1], 0))), "edge")
-        for kind, edge in (("highpass", how.low), ("lowpass", how.high)):
-            if edge and edge < how.rate / 2:
-                sections = signal.butter(4, edge, kind, fs=how.rate, output="sos")
-                data = signal.sosfiltfilt(sections, data, padlen=min(how.length - 1, int(how.rate)))
-        return data[..., : how.length].astype(np.float32)
+        data = np.pad(
+            data, ((0, 0), (0, 0), (0, max(preprocessing.length - data.shape[-1], 0))), "edge"
+        )
+        for kind, edge in (("highpass", preprocessing.low), ("lowpass", preprocessing.high)):
+            if edge and edge < preprocessing.rate / 2:
+                sections = signal.butter(4, edge, kind, fs=preprocessing.rate, output="sos")
+                data = signal.sosfiltfilt(
+                    sections, data, padlen=min(preprocessing.length - 1, int(preprocessing.rate))
+                )
+        return data[..., : preprocessing.length].astype(np.float32)
 
     def _microvolts(self, data: np.ndarray) -> np.ndarray:
         """Files often misstate their unit, and EEG has so narrow a range that its size tells."""
@@ -151,27 +195,30 @@ class Cutter:
                 f"its values vary by about {np.median(sizes):.2g}, which is too much for volts and "
                 "too little for microvolts; say which unit it is in, with --set unit=V, mV or uV"
             )
-        usual = np.median(sizes[~unclear])
-        return np.where(np.where(unclear, usual, sizes) <= VOLTS_BELOW, 1e6, 1).astype(np.float32)
+        typical = np.median(sizes[~unclear])
+        return np.where(np.where(unclear, typical, sizes) <= VOLTS_BELOW, 1e6, 1).astype(np.float32)
 
 
-def _faults(cut: np.ndarray, names: Sequence[str], rate: float | None) -> list[str | None]:
+def _rejection_reasons(
+    cut: np.ndarray, names: Sequence[str], rate: float | None
+) -> list[str | None]:
     high, low = cut.max(-1, keepdims=True), cut.min(-1, keepdims=True)
     kinds = {"NaN": ~(np.maximum(high, -low.astype(float)) < 1e15)[..., 0]}
     if rate:
-        still, length = cut[..., 1:] == cut[..., :-1], min(round(FLAT * rate), cut.shape[-1] - 1)
-        suspect = np.count_nonzero(still, axis=-1) >= min(length, CLIPPED * rate / 2)
+        unchanged = cut[..., 1:] == cut[..., :-1]
+        length = min(round(FLAT * rate), cut.shape[-1] - 1)
+        suspect = np.count_nonzero(unchanged, axis=-1) >= min(length, CLIPPED * rate / 2)
         flat, clipped = np.zeros((2, *suspect.shape), bool)
-        run = np.cumsum(np.pad(still[suspect], ((0, 0), (1, 0))), -1)
+        run = np.cumsum(np.pad(unchanged[suspect], ((0, 0), (1, 0))), -1)
         flat[suspect] = (run[:, length:] - run[:, :-length] == length).any(-1)
         rows = cut[suspect]
-        pinned = still[suspect] & ((rows == high[suspect]) | (rows == low[suspect]))[:, 1:]
-        clipped[suspect] = pinned.sum(-1) >= max(CLIPPED * rate, 0.02 * cut.shape[-1])
+        at_extreme = unchanged[suspect] & ((rows == high[suspect]) | (rows == low[suspect]))[:, 1:]
+        clipped[suspect] = at_extreme.sum(-1) >= max(CLIPPED * rate, 0.02 * cut.shape[-1])
         kinds |= {"clipped": clipped & (high > low)[..., 0], "flat": flat}
-    faults: list[str | None] = [None] * len(cut)
-    for kind, faulty in reversed(kinds.items()):
-        for index in np.flatnonzero(faulty.any(-1)):
-            faults[index] = (
-                f"{kind}: {channels.name_list([names[x] for x in faulty[index].nonzero()[0]], 4)}"
+    reasons: list[str | None] = [None] * len(cut)
+    for kind, affected in reversed(kinds.items()):
+        for index in np.flatnonzero(affected.any(-1)):
+            reasons[index] = (
+                f"{kind}: {channels.name_list([names[x] for x in affected[index].nonzero()[0]], 4)}"
             )
-    return faults
+    return reasons

@@ -1,4 +1,4 @@
-"""The language model's side of generation: a cache for each text, and one pass for all of them."""
+"""Incremental decoding: a key-value cache for each sequence, and one batched pass for all."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,19 +11,19 @@ import numpy as np
 from hexad_generation.parsing.framing import Ids
 from hexad_generation.runtime.networks import Cache, Network
 
-CHUNK = 128  # tokens of a long prompt in one turn, so that other texts keep flowing
-SLOTS = 64  # in the smallest cache; each next one has four times as many
+PREFILL_CHUNK = 128  # prompt tokens per engine step, so that other sequences keep decoding
+MIN_SLOTS = 64  # in the smallest cache; each next one has four times as many
 
 
 @dataclass(eq=False)
-class Context:
-    """What the model has read of one text."""
+class DecoderState:
+    """The token ids that the language model has processed of one sequence, and their cache."""
 
     ids: Ids = field(default_factory=list)
     cache: Cache = None
 
-    def unread(self, ids: Ids) -> Ids:
-        """Forget what differs from `ids`. The last of them is always read, for what follows it."""
+    def rewind(self, ids: Ids) -> Ids:
+        """Drop what differs from `ids`; return the tokens left to process, at least the last."""
         same = min(len(self.ids), len(ids) - 1)
         if self.ids[:same] != ids[:same]:
             same = next(index for index in range(same) if self.ids[index] != ids[index])
@@ -32,107 +32,116 @@ class Context:
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Return log-probabilities over the last axis."""
     shifted = logits - logits.max(-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
 
 
 class Decoder(ABC):
-    merges = False  # whether reads from several threads share a pass
+    """Runs a causal language model incrementally. Logits are over the whole vocabulary."""
+
+    batches_threads = False  # whether reads from several threads share a pass
 
     @abstractmethod
-    def read(self, context: Context, ids: Ids) -> np.ndarray:
-        """Add tokens to a text, and give the logits of the next."""
+    def read(self, state: DecoderState, ids: Ids) -> np.ndarray:
+        """Append tokens to a sequence (prefill), and return the next token's logits."""
 
-    def step(self, contexts: Sequence[Context], tokens: Ids) -> Sequence[np.ndarray]:
-        """The same for one token of each of several texts."""
-        return [self.read(x, [token]) for x, token in zip(contexts, tokens, strict=True)]
+    def step(self, states: Sequence[DecoderState], tokens: Ids) -> Sequence[np.ndarray]:
+        """Append one token to each of several sequences, and return each one's next logits."""
+        return [self.read(x, [token]) for x, token in zip(states, tokens, strict=True)]
 
     @abstractmethod
-    def try_out(self, context: Context, phrases: Sequence[Ids]) -> list[np.ndarray]:
-        """The logits after each token of each phrase. The text is left as it was."""
+    def score_phrases(self, state: DecoderState, phrases: Sequence[Ids]) -> list[np.ndarray]:
+        """Return the logits, [token, vocabulary], of each continuation; `state` is unchanged."""
 
-    def rest(self) -> None:  # noqa: B027
-        """No text is under way."""
+    def release(self) -> None:  # noqa: B027
+        """Free the batch's caches; called when no sequence is running."""
 
 
 class BatchedDecoder(Decoder):
-    """Texts share a pass when their caches are of one size, which goes by their own length.
+    """Batches sequences whose caches have the same size, which depends only on their own length.
 
-    So a long text costs a short one nothing, and no sum depends on what else is running.
+    So a long sequence does not slow a short one, and no result depends on the rest of the batch.
     """
 
     def __init__(self, network: Network) -> None:
-        self._network, self.merges = network, network.merges
-        self._batches: dict[int, tuple[list[Context], Cache]] = {}
+        self._network, self.batches_threads = network, network.batches_threads
+        self._batches: dict[int, tuple[list[DecoderState], Cache]] = {}
 
-    def _make_room(self, context: Context, count: int) -> int:
-        slots, old, used = SLOTS, context.cache, len(context.ids)
+    def _reserve(self, state: DecoderState, count: int) -> int:
+        slots, old, used = MIN_SLOTS, state.cache, len(state.ids)
         while slots < used + count:
             slots *= 4
         if old is not None and old.shape[3] >= slots:
             return old.shape[3]
-        context.cache = self._network.cache(1, slots)
+        state.cache = self._network.cache(1, slots)
         if old is not None:
-            context.cache[:, :, :, :used] = old[:, :, :, :used]
+            state.cache[:, :, :, :used] = old[:, :, :, :used]
         return slots
 
-    def _alone(
-        self, context: Context, phrases: Sequence[Ids], wanted: np.ndarray
+    def _run_single(
+        self, state: DecoderState, phrases: Sequence[Ids], wanted: np.ndarray
     ) -> tuple[np.ndarray, Cache]:
-        used, sizes = len(context.ids), [len(phrase) for phrase in phrases]
+        used, sizes = len(state.ids), [len(phrase) for phrase in phrases]
         owner = np.repeat(np.arange(len(phrases)), sizes)
         own = (owner[:, None] == owner) & np.tri(len(owner), dtype=bool)
-        before = np.arange(context.cache.shape[3]) < used
-        sees = np.hstack([np.tile(before, (len(owner), 1)), own])
+        before = np.arange(state.cache.shape[3]) < used
+        attends = np.hstack([np.tile(before, (len(owner), 1)), own])
         positions = used + np.concatenate([np.arange(size) for size in sizes])
         ids = np.concatenate(phrases)
-        logits, fresh = self._network(ids[None], positions[None], sees[None], wanted, context.cache)
-        return logits[0], fresh
+        logits, new_cache = self._network(
+            ids[None], positions[None], attends[None], wanted, state.cache
+        )
+        return logits[0], new_cache
 
-    def read(self, context: Context, ids: Ids) -> np.ndarray:
-        self._make_room(context, len(ids))
-        logits, fresh = self._alone(context, [ids], np.array([len(ids) - 1]))
-        context.cache[:, :, :, len(context.ids) : len(context.ids) + len(ids)] = fresh
-        context.ids += ids
+    def read(self, state: DecoderState, ids: Ids) -> np.ndarray:
+        """Prefill in one pass, and return the next token's logits."""
+        self._reserve(state, len(ids))
+        logits, new_cache = self._run_single(state, [ids], np.array([len(ids) - 1]))
+        state.cache[:, :, :, len(state.ids) : len(state.ids) + len(ids)] = new_cache
+        state.ids += ids
         return logits[0]
 
-    def try_out(self, context: Context, phrases: Sequence[Ids]) -> list[np.ndarray]:
+    def score_phrases(self, state: DecoderState, phrases: Sequence[Ids]) -> list[np.ndarray]:
+        """Score all continuations in one pass, each attending to the cache and to itself."""
         ends = np.cumsum([len(phrase) for phrase in phrases])
-        return np.split(self._alone(context, phrases, np.arange(ends[-1]))[0], ends[:-1])
+        return np.split(self._run_single(state, phrases, np.arange(ends[-1]))[0], ends[:-1])
 
-    def step(self, contexts: Sequence[Context], tokens: Ids) -> Sequence[np.ndarray]:
-        groups: dict[int, list[Context]] = {}
-        for context in contexts:
-            groups.setdefault(self._make_room(context, 1), []).append(context)
+    def step(self, states: Sequence[DecoderState], tokens: Ids) -> Sequence[np.ndarray]:
+        """Decode one token of each sequence, in one pass for each cache size."""
+        groups: dict[int, list[DecoderState]] = {}
+        for state in states:
+            groups.setdefault(self._reserve(state, 1), []).append(state)
         self._batches = {slots: self._gather(slots, group) for slots, group in groups.items()}
-        given, found = dict(zip(contexts, tokens, strict=True)), {}
+        given, found = dict(zip(states, tokens, strict=True)), {}
         for slots, (group, past) in self._batches.items():
-            used = np.array([[len(context.ids)] for context in group])
-            sees = np.pad(np.arange(slots) < used, [(0, 0), (0, 1)], constant_values=True)
-            ids = np.array([[given[context]] for context in group])
-            logits, fresh = self._network(ids, used, sees[:, None], np.array([0]), past)
-            for row, context in enumerate(group):
-                past[:, row, :, len(context.ids)] = fresh[:, row, :, 0]
-                context.ids.append(given[context])
-                found[context] = logits[row, 0]
-        return [found[context] for context in contexts]
+            used = np.array([[len(state.ids)] for state in group])
+            attends = np.pad(np.arange(slots) < used, [(0, 0), (0, 1)], constant_values=True)
+            ids = np.array([[given[state]] for state in group])
+            logits, new_cache = self._network(ids, used, attends[:, None], np.array([0]), past)
+            for row, state in enumerate(group):
+                past[:, row, :, len(state.ids)] = new_cache[:, row, :, 0]
+                state.ids.append(given[state])
+                found[state] = logits[row, 0]
+        return [found[state] for state in states]
 
-    def _gather(self, slots: int, group: list[Context]) -> tuple[list[Context], Cache]:
+    def _gather(self, slots: int, group: list[DecoderState]) -> tuple[list[DecoderState], Cache]:
         """Their caches become rows of one array, which lasts until a text joins or leaves."""
         if slots in self._batches and self._batches[slots][0] == group:
             return self._batches[slots]
         past = self._network.cache(len(group), slots)
-        for row, context in enumerate(group):
-            past[:, row, :, : len(context.ids)] = context.cache[:, 0, :, : len(context.ids)]
-            context.cache = past[:, row : row + 1]
+        for row, state in enumerate(group):
+            past[:, row, :, : len(state.ids)] = state.cache[:, 0, :, : len(state.ids)]
+            state.cache = past[:, row : row + 1]
         return group, past
 
-    def rest(self) -> None:
+    def release(self) -> None:
+        """Free the batched caches."""
         self._batches = {}
 
 
-class PlainDecoder(Decoder):
-    """For a model that cannot use our attention: transformers' own cache, a text at a time."""
+class TransformersDecoder(Decoder):
+    """Uses transformers' own cache, unbatched, for a model that cannot use our attention."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -145,14 +154,16 @@ class PlainDecoder(Decoder):
             output = self._model(tokens, cache=cache, use_cache=True)
         return output.logits[0].cpu().numpy(), output.cache
 
-    def read(self, context: Context, ids: Ids) -> np.ndarray:
-        count, cache = context.cache or (0, None)
-        if count != len(context.ids):  # not every kind of cache can forget, so it starts again
+    def read(self, state: DecoderState, ids: Ids) -> np.ndarray:
+        """Append tokens and return the next logits; a rewound sequence is processed again."""
+        count, cache = state.cache or (0, None)
+        if count != len(state.ids):  # not every kind of cache can be cropped, so start again
             count, cache = 0, None
-        context.ids += ids
-        logits, cache = self._run(context.ids[count:], cache)
-        context.cache = len(context.ids), cache
+        state.ids += ids
+        logits, cache = self._run(state.ids[count:], cache)
+        state.cache = len(state.ids), cache
         return logits[-1]
 
-    def try_out(self, context: Context, phrases: Sequence[Ids]) -> list[np.ndarray]:
-        return [self._run(phrase, deepcopy(context.cache[1]))[0] for phrase in phrases]
+    def score_phrases(self, state: DecoderState, phrases: Sequence[Ids]) -> list[np.ndarray]:
+        """Score each continuation on a copy of the cache."""
+        return [self._run(phrase, deepcopy(state.cache[1]))[0] for phrase in phrases]

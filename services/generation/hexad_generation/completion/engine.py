@@ -1,4 +1,4 @@
-"""The running batch. Completions join and leave it between any two tokens."""
+"""Continuous batching: completions join and leave the batch between any two tokens."""
 
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
@@ -9,21 +9,21 @@ import numpy as np
 from hexad.runtime.batch_sizing import BatchSizer
 from hexad.runtime.device import OutOfMemory, out_of_memory
 from hexad.task import Stream
-from hexad_generation.completion.decoder import CHUNK, Context
-from hexad_generation.completion.schemas import Completed
+from hexad_generation.completion.decoder import PREFILL_CHUNK, DecoderState
+from hexad_generation.completion.schemas import CompletionResult
 from hexad_generation.completion.sequence import Completion, Steps
 from hexad_generation.completion.steering import Models
 from hexad_generation.parsing.framing import Ids
 
-MOST = 16  # at once on a CPU
+MAX_BATCH = 16  # at once on a CPU
 TEXT_BYTES = 64e6  # of a GPU's memory, for a text's cache and its copies
 
 
 @dataclass(eq=False)
 class _Running:
-    context: Context
+    state: DecoderState
     steps: Steps
-    stream: Stream[Completed]
+    stream: Stream[CompletionResult]
     ids: Ids = field(default_factory=list)  # the whole text so far
     unread: Ids = field(default_factory=list)  # what the language model has yet to be given
     logits: np.ndarray | None = None
@@ -32,25 +32,28 @@ class _Running:
         """Choose the next token. A failure is this completion's alone."""
         try:
             ids = next(self.steps) if self.logits is None else self.steps.send(self.logits)
-            self.ids, self.unread = ids, self.context.unread(ids)
+            self.ids, self.unread = ids, self.state.rewind(ids)
         except StopIteration as finished:
             self.stream.end(finished.value)
         except Exception as error:
             self.stream.end(error)
 
-    def forget(self) -> None:
-        """Give up its cache. It reads its text again, and goes on from where it was."""
-        self.context.ids, self.context.cache, self.unread = [], None, list(self.ids)
+    def preempt(self) -> None:
+        """Free its cache; it is prefilled again later, and goes on from where it was."""
+        self.state.ids, self.state.cache, self.unread = [], None, list(self.ids)
 
 
 class Engine:
+    """Runs all completions on one thread, and halves the batch when memory runs out."""
+
     def __init__(self, models: Models, device: str) -> None:
-        self._models, self.sizer = models, BatchSizer(device, MOST, TEXT_BYTES)
+        self._models, self.sizer = models, BatchSizer(device, MAX_BATCH, TEXT_BYTES)
         self._waiting: deque[_Running] = deque()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="generation")
 
-    def add(self, completion: Completion, stream: Stream[Completed]) -> None:
-        self._waiting.append(_Running(completion.context, completion.steps(), stream))
+    def add(self, completion: Completion, stream: Stream[CompletionResult]) -> None:
+        """Queue a completion; its text and result, or its error, arrive on `stream`."""
+        self._waiting.append(_Running(completion.state, completion.steps(), stream))
         self._thread.submit(self._drain)
 
     def _drain(self) -> None:
@@ -60,21 +63,21 @@ class Engine:
                 running.append(self._waiting.popleft())
             full = False
             try:
-                self._turn(running)
+                self._step(running)
             except Exception as error:
                 if not (full := out_of_memory(error)):
-                    for one in running:
-                        one.stream.end(error)
-            running = [one for one in running if not one.stream.done()]
+                    for sequence in running:
+                        sequence.stream.end(error)
+            running = [sequence for sequence in running if not sequence.stream.done()]
             if full and running:
-                running = self._halved(running)
-        self._models.decoder.rest()
+                running = self._halve_batch(running)
+        self._models.decoder.release()
 
-    def _halved(self, running: list[_Running]) -> list[_Running]:
+    def _halve_batch(self, running: list[_Running]) -> list[_Running]:
         """After memory ran out, the later half waits for room."""
-        self._models.decoder.rest()
-        for one in running:
-            one.forget()
+        self._models.decoder.release()
+        for sequence in running:
+            sequence.preempt()
         try:
             self.sizer.halve(len(running))
         except OutOfMemory as error:
@@ -83,25 +86,27 @@ class Engine:
         self._waiting.extendleft(reversed(running[self.sizer.size :]))
         return running[: self.sizer.size]
 
-    def _turn(self, running: list[_Running]) -> None:
+    def _step(self, running: list[_Running]) -> None:
         decoder = self._models.decoder
-        ready = [one for one in running if not one.unread and not one.stream.done()]
-        for _ in self._models.parser.each(_Running.advance, ready):
+        ready = [
+            sequence for sequence in running if not sequence.unread and not sequence.stream.done()
+        ]
+        for _ in self._models.parser.map(_Running.advance, ready):
             pass
-        live = [one for one in running if not one.stream.done()]
-        singles = [one for one in live if len(one.unread) == 1]
+        live = [sequence for sequence in running if not sequence.stream.done()]
+        decoding = [sequence for sequence in live if len(sequence.unread) == 1]
 
-        def read(one: _Running) -> None:
-            one.logits = decoder.read(one.context, one.unread[:CHUNK])
-            one.unread = one.unread[CHUNK:]
+        def read(sequence: _Running) -> None:
+            sequence.logits = decoder.read(sequence.state, sequence.unread[:PREFILL_CHUNK])
+            sequence.unread = sequence.unread[PREFILL_CHUNK:]
 
-        reading = [one for one in live if len(one.unread) > 1]
-        if decoder.merges:
-            self._models.parser.finish(read, reading)
+        prefilling = [sequence for sequence in live if len(sequence.unread) > 1]
+        if decoder.batches_threads:
+            self._models.parser.run_all(read, prefilling)
         else:
-            for one in reading:
-                read(one)
-        if singles:
-            found = decoder.step([x.context for x in singles], [x.unread.pop() for x in singles])
-            for one, logits in zip(singles, found, strict=True):
-                one.logits = logits
+            for sequence in prefilling:
+                read(sequence)
+        if decoding:
+            found = decoder.step([x.state for x in decoding], [x.unread.pop() for x in decoding])
+            for sequence, logits in zip(decoding, found, strict=True):
+                sequence.logits = logits

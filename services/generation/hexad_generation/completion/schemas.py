@@ -8,8 +8,8 @@ from pydantic import Field, field_validator
 from hexad.schema import Options, Schema
 from hexad.task import Output
 
-LONGEST = 100_000  # characters; far past any context, and refused before tokenising
-MOST_UNITS = 32
+MAX_CHARACTERS = 100_000  # characters; far past any context, and refused before tokenising
+MAX_UNITS = 32
 RELATION = "such as Cause_NS, cause or none; a list writes one unit for each"
 
 
@@ -21,11 +21,15 @@ def split_relations(relations: str | list[str]) -> list[str]:
 
 
 class Prompt(Schema):
-    prompt: str = Field(max_length=LONGEST)
+    """A text to continue, and the relation that the continuation should have to it."""
+
+    prompt: str = Field(max_length=MAX_CHARACTERS)
     relation: str | list[str] | None = Field(None, description=RELATION)
 
 
-class Decoding(Options):
+class CompletionOptions(Options):
+    """The options of rst-complete."""
+
     relation: str | list[str] = Field("none", description="for records that name none")
     top_p: float = Field(0.75, gt=0, le=1, description="the nucleus's share of probability")
     top_k: int = Field(100, ge=1, le=500, description="the most tokens in the nucleus")
@@ -49,7 +53,9 @@ class Decoding(Options):
         return [str(stop)] if isinstance(stop, str | int | float) else stop
 
 
-class Written(Schema):
+class GeneratedUnit(Schema):
+    """One generated discourse unit (EDU), with the relation asked for and the one parsed."""
+
     text: str
     asked: str | None
     relation: str | None = Field(description="to the text before it, as parsed")
@@ -57,10 +63,12 @@ class Written(Schema):
     spread: list[float] = Field(description="at each step, the best less the worst parser score")
 
 
-class Completed(Output):
+class CompletionResult(Output):
+    """A continuation, with its units and token counts."""
+
     completion: str = Field(description="to be put straight after the prompt")
     relation: str | None = Field(description="of its first unit to the prompt, as parsed")
     finish_reason: Literal["stop", "length"]
     prompt_tokens: int
     completion_tokens: int
-    units: list[Written]
+    units: list[GeneratedUnit]

@@ -16,6 +16,8 @@ _MARKS = (("“", "”"), ("(", ")"), ("[", "]"), ("«", "»"))
 
 
 class Language(Schema):
+    """One language's openers: the connectives and other phrases that begin each relation."""
+
     common: list[str]  # first words that tell it from the others
     # By class, the commonest first: the phrases that follow a word, a pause, and a full stop.
     joined: dict[str, list[str]]
@@ -24,19 +26,23 @@ class Language(Schema):
 
 
 class Openers(Schema):
+    """A bundle's openers.json, by language code."""
+
     languages: dict[str, Language]
 
 
 class Vocabulary:
+    """The language model's tokenizer, with the token classes that decoding bans or looks for."""
+
     def __init__(self, tokenizer: Tokenizer, info: NetworkInfo, openers: Openers) -> None:
         self._tokenizer, self.pieces, self.ends = tokenizer, info.pieces, info.ends
         self._languages = list(openers.languages.values())
         # Line breaks and tabs as in the paper, and the special tokens.
         self._banned = np.setdiff1d(self._matching(_BANNED), self.ends).astype(int)
-        self.closers = np.union1d(self._matching(FULL_STOP), self.ends).astype(int)
+        self.sentence_enders = np.union1d(self._matching(FULL_STOP), self.ends).astype(int)
         self.pauses = self._matching(re.compile(r"^ ?[,;:—(]"))
         self.full_stops = self._matching(re.compile(r"^[.!?]"))
-        self.glued = self._matching(re.compile(r"^[\w\ufffd]"))
+        self.word_continuations = self._matching(re.compile(r"^[\w\ufffd]"))
         self._digits = self._matching(re.compile(r"^\d"))
         self._spaced = self._matching(re.compile("^ "))
         self._closing = {b: self._matching(re.compile(re.escape(b))) for _, b in _MARKS}
@@ -48,8 +54,11 @@ class Vocabulary:
         return np.flatnonzero([bool(pattern.search(piece)) for piece in self.pieces])
 
     def ban(self, logits: np.ndarray, text: str) -> None:
-        """Also a second space, a mark that closes nothing, and what would start a loop: the same
-        word twice, the same three words again, or a number that runs on."""
+        """Set to -inf, in place, the logits of tokens that may not follow `text`.
+
+        These are control and special tokens, a second space, an unmatched closing mark, and what
+        would start a loop: a repeated word or trigram, or a number that runs on.
+        """
         logits[self._banned] = -np.inf
         if text.endswith(" "):
             logits[self._spaced] = -np.inf
@@ -67,19 +76,20 @@ class Vocabulary:
             logits[self._digits] = -np.inf
 
     def encode(self, text: str) -> Ids:
+        """Return a prompt's token ids, at least two of them."""
         ids = self._tokenizer.encode(text).ids
-        # Models park their attention on the first token, and 8 bits blur what they make of it.
+        # The first token is an attention sink, which 8-bit weights handle badly.
         return ids if len(ids) > 1 else [*self.ends[:1], *ids]
 
     def _phrase(self, text: str) -> Ids:
         return self._tokenizer.encode(f"a{text}", add_special_tokens=False).ids[len(self._anchor) :]
 
     def decode(self, ids: Ids) -> str:
-        """As it reads after other text, less a character that is only partly written."""
+        """Return the text of ids as it reads after other text, less any incomplete character."""
         return self._tokenizer.decode([*self._anchor, *ids]).partition("a")[2].rstrip("\ufffd")
 
     def language(self, log_p: np.ndarray) -> Language:
-        """The one that the model expects next."""
+        """Return the language whose common words are likeliest under the next token's `log_p`."""
         nothing = Language(common=[], joined={}, paused={}, initial={})
         return max(self._languages, key=lambda x: self._expects(x, log_p), default=nothing)
 
@@ -89,6 +99,7 @@ class Vocabulary:
         return {ids[0] for ids in phrases if len(ids) > 1}
 
     def openers(self, language: Language, target: str, before: str) -> list[Ids]:
+        """Return the token ids of the relation's openers, spaced and cased to follow `before`."""
         joined, paused = language.joined.get(target, []), language.paused.get(target, [])
         if before[-1].isalnum():
             found = [*(f" {x}" for x in joined), *(f", {x}" for x in paused)]
@@ -105,7 +116,7 @@ class Vocabulary:
         whole = [ids[0] for ids in phrases if len(ids) == 1] or [ids[0] for ids in phrases]
         return float(np.sort(log_p[whole])[-5:].mean()) if whole else -np.inf
 
-    def goes_on(self, target: str | None) -> bool:
+    def is_intra_sentential(self, target: str | None) -> bool:
         """Whether the relation is seldom a sentence of its own, as a condition is."""
         return any(target in x.joined | x.paused for x in self._languages) and not any(
             target in x.initial for x in self._languages

@@ -5,7 +5,7 @@ from html import escape
 from typing import IO
 
 from hexad_generation.parsing.formats import Results, one_line
-from hexad_generation.parsing.schemas import Parsed
+from hexad_generation.parsing.schemas import ParseResult
 from hexad_generation.parsing.trees import Node
 
 LINE, GAP, STEP, MARGIN = 17, 21, 26, 16  # pixels: a line, between units, a level, the page's edge
@@ -21,7 +21,7 @@ def _height(node: Node) -> int:
     return 1 + max(map(_height, node.children), default=-1)
 
 
-def _draw(parsed: Parsed, top: int, parts: list[str]) -> tuple[int, int]:
+def _draw(parsed: ParseResult, top: int, parts: list[str]) -> tuple[int, int]:
     """Gives the right and bottom edges. A label stands in the gap that its join spans."""
     margin = MARGIN + STEP * _height(parsed.tree)
     tops = []
@@ -47,6 +47,7 @@ def _draw(parsed: Parsed, top: int, parts: list[str]) -> tuple[int, int]:
 
 
 def write_svg(results: Results, out: IO[bytes]) -> None:
+    """Draw each document's tree, one below another."""
     key = "N is a nucleus, on a solid line. S is a satellite, on a dashed line."
     parts = [f'<text class="label" x="{MARGIN}" y="{MARGIN}">{key}</text>']
     width, top = 480, MARGIN + 2 * LINE

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 
 from hexad.progress import printable
 from hexad.task import Result
-from hexad_generation.parsing.schemas import Parsed, Unit
+from hexad_generation.parsing.schemas import ParseResult, Unit
 from hexad_generation.parsing.trees import Node
 
-Results = Iterable[Result[Any, Parsed]]
+Results = Iterable[Result[Any, ParseResult]]
 _NOT_XML = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -73,6 +73,7 @@ def _brackets(node: Node, units: list[Unit], role: str, name: str, indent: str) 
 
 
 def write_dis(results: Results, out: IO[bytes]) -> None:
+    """Write each tree in RST-DT's bracketed format."""
     for result in results:
         if parsed := result.output:
             out.writelines(
@@ -88,6 +89,7 @@ def _outline(node: Node, units: list[Unit], role: str, indent: str) -> Iterator[
 
 
 def write_outline(results: Results, out: IO[bytes]) -> None:
+    """Write each tree as an indented outline, with N for a nucleus and S for a satellite."""
     for result in results:
         lines = [f"{result.id}: failed"]
         if parsed := result.output:

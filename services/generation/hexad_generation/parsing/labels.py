@@ -34,13 +34,13 @@ def _key(name: str) -> str:
 def resolve(name: str, classes: Sequence[str]) -> str | None:
     """The class that a user means, or None for no steering."""
     known = [known for known in classes if known != SAME_UNIT]
-    meant: dict[str, str | None] = {NONE: None}
+    by_key: dict[str, str | None] = {NONE: None}
     # A bare name makes the new text a satellite, but for the paper's Contrast_NN.
     for nuclearity in ("_SN", "_NN", "_NS"):
-        meant |= {_key(x.removesuffix(nuclearity)): x for x in known if x.endswith(nuclearity)}
+        by_key |= {_key(x.removesuffix(nuclearity)): x for x in known if x.endswith(nuclearity)}
     aliases = {k: x for k, x in (_ALIASES | {"contrast": "Contrast_NN"}).items() if x in known}
-    meant |= aliases | {_key(x): x for x in known}
-    if _key(name) not in meant:
+    by_key |= aliases | {_key(x): x for x in known}
+    if _key(name) not in by_key:
         names = {*map(label_of, known), *aliases, NONE}
         raise BadInput(unknown("relation", name[:60], names))
-    return meant[_key(name)]
+    return by_key[_key(name)]

@@ -6,19 +6,25 @@ from hexad.schema import Schema
 from hexad.task import Output
 from hexad_generation.parsing.trees import Node
 
-LONGEST = 5_000_000  # characters
+MAX_CHARACTERS = 5_000_000  # characters
 
 
 class Document(Schema):
-    text: str = Field(max_length=LONGEST)
+    """A text to parse."""
+
+    text: str = Field(max_length=MAX_CHARACTERS)
 
 
 class Unit(Schema):
+    """An elementary discourse unit (EDU)."""
+
     start: int = Field(description="in characters (Unicode code points), from 0")
     end: int = Field(description="one past its last character")
     text: str
 
 
-class Parsed(Output):
+class ParseResult(Output):
+    """A document's units, and the binary RST tree over them."""
+
     units: list[Unit]
     tree: Node

@@ -11,15 +11,15 @@ _SPACE = re.compile(r"\s+")
 _LOOSE_QUOTE = re.compile(r'(?<!\S)"(?!\S)')
 
 
-def tidy(text: str) -> tuple[str, np.ndarray]:
-    """The text with single spaces and none inside punctuation, and where each character was."""
+def normalise_spacing(text: str) -> tuple[str, np.ndarray]:
+    """Return the text singly spaced, with tight punctuation, and each character's old offset."""
     keep = np.ones(len(text), bool)
     for match in _INVISIBLE.finditer(text):
         keep[match.start() : match.end()] = False
     for match in _GAP.finditer(text):
         keep[[match.start(), match.end() - 1]] = False
-    places = np.flatnonzero(keep)
-    text = "".join(text[place] for place in places.tolist())
+    offsets = np.flatnonzero(keep)
+    text = "".join(text[place] for place in offsets.tolist())
 
     quotes = [match.start() for match in _LOOSE_QUOTE.finditer(text)]
     opening, closing = set(quotes[::2]), set(quotes[1::2])
@@ -31,4 +31,4 @@ def tidy(text: str) -> tuple[str, np.ndarray]:
         closed = text[end : end + 1] in CLOSERS and not text[end + 1 : end + 2].isalnum()
         keep[start + (inside and text[start - 1] not in OPENERS and not closed) : end] = False
     kept = np.flatnonzero(keep)
-    return _SPACE.sub(" ", "".join(text[place] for place in kept.tolist())), places[kept]
+    return _SPACE.sub(" ", "".join(text[place] for place in kept.tolist())), offsets[kept]

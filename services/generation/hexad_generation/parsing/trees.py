@@ -1,4 +1,4 @@
-"""Join units into a binary tree: its shape from the joins' heights, then its labels."""
+"""Build a binary RST tree top-down from split scores, then label its relations bottom-up."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -13,11 +13,13 @@ from hexad_generation.parsing.framing import Ids
 from hexad_generation.parsing.labels import SAME_UNIT
 from hexad_generation.parsing.parser import Parser
 
-DEEPEST = 48  # JSON and XML libraries limit nesting
-SIDE = 64  # tokens of a unit that its relation is judged on
+MAX_DEPTH = 48  # JSON and XML libraries limit nesting
+SIDE_TOKENS = 64  # tokens of a unit that its relation is judged on
 
 
 class Node(Schema):
+    """A node of an RST tree, over the units `first` to `last`."""
+
     first: int = Field(description="the index of its first unit")
     last: int
     label: str | None = Field(None, description="the relation between its children")
@@ -25,6 +27,7 @@ class Node(Schema):
     children: list["Node"] = Field([], description="two, or none for a single unit")
 
     def walk(self) -> Iterator["Node"]:
+        """Yield this node and its descendants, parents first."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -40,30 +43,37 @@ class Node(Schema):
         ]
 
 
-def shape(heights: np.ndarray, first: int, last: int, depth: int = DEEPEST) -> Node:
-    """Split at the highest join that leaves both parts few enough units for the depth left."""
+def build(split_scores: np.ndarray, first: int, last: int, depth: int = MAX_DEPTH) -> Node:
+    """Return the unlabelled tree over units `first` to `last`, splitting at the highest score.
+
+    A split must leave both parts few enough units to fit in `depth`.
+    """
     if first == last:
         return Node(first=first, last=last)
     most = 2 ** (depth - 1)
     low, high = max(first + 1, last + 1 - most), min(last, first + most)
-    split = low + int(heights[low : high + 1].argmax())
+    split = low + int(split_scores[low : high + 1].argmax())
     parts = (first, split - 1), (split, last)
     return Node(
-        first=first, last=last, children=[shape(heights, a, b, depth - 1) for a, b in parts]
+        first=first, last=last, children=[build(split_scores, a, b, depth - 1) for a, b in parts]
     )
 
 
-def label(parser: Parser, tree: Node, units: list[Ids], progress: Progress) -> None:
-    """A join is judged on its children's central units, as the treebank's pairs are made."""
-    heads = {(index, index): framing.ends(ids, SIDE) for index, ids in enumerate(units)}
+def label_relations(parser: Parser, tree: Node, units: list[Ids], progress: Progress) -> None:
+    """Label each inner node in place from its children's head units, as treebanks pair them."""
+    heads = {
+        (index, index): framing.truncate_middle(ids, SIDE_TOKENS) for index, ids in enumerate(units)
+    }
 
-    def judge(node: Node) -> None:
+    def classify(node: Node) -> None:
         left, right = (heads[child.first, child.last] for child in node.children)
-        scores = parser.scores(framing.pooled(parser.pair(left, right)))
+        scores = parser.scores(framing.relation_logits(parser.run_pair(left, right)))
         node.label, score = next(iter(scores.items()))
         node.score = round(score, 6)
         if node.label == SAME_UNIT:
-            left = framing.ends(left + parser.framer.ids("<*>") + right, SIDE)
+            left = framing.truncate_middle(
+                left + parser.pair_tokenizer.ids("<*>") + right, SIDE_TOKENS
+            )
         heads[node.first, node.last] = right if node.label.endswith("_SN") else left
 
     levels: dict[int, list[Node]] = {}
@@ -74,5 +84,5 @@ def label(parser: Parser, tree: Node, units: list[Ids], progress: Progress) -> N
         return own
 
     for level in range(1, height(tree) + 1):
-        for _ in parser.each(judge, levels[level]):
+        for _ in parser.map(classify, levels[level]):
             progress(1 / (len(units) - 1))

@@ -18,8 +18,8 @@ def _prepared(tokenizer: Tokenizer) -> Tokenizer:
     return tokenizer
 
 
-class Converted:
-    """A bundle's network as it lies in the cache."""
+class ConvertedModel:
+    """A bundle's network for a CPU, converted to 8-bit ONNX on first use and then cached."""
 
     def __init__(self, network: Pretrained, bundle: Bundle) -> None:
         self._network, self._bundle = network, bundle
@@ -28,12 +28,14 @@ class Converted:
         self.tokenizer = _prepared(Tokenizer.from_file(str(self._folder / TOKENIZER)))
 
     def network(self, threads: int) -> Network:
+        """Return the ONNX network on `threads` threads, or the Torch one if it did not export."""
         assert self.info.shape
         if (self._folder / GRAPH).exists():
             return OnnxNetwork(self.info.shape, self._folder, threads)
-        return self.exact("cpu")
+        return self.full_precision("cpu")
 
-    def exact(self, device: str) -> Network:
+    def full_precision(self, device: str) -> Network:
+        """Return the unquantised Torch network on `device`."""
         from hexad_generation.runtime.attention import Cached, load_head
         from hexad_generation.runtime.torch_networks import TorchNetwork
 
@@ -43,7 +45,7 @@ class Converted:
         return TorchNetwork(self.info.shape, module, Placement(device))
 
 
-class Unconverted:
+class GpuModel:
     """A bundle's network for a GPU, which has no use for the export."""
 
     def __init__(self, network: Pretrained, bundle: Bundle, device: str) -> None:
@@ -51,16 +53,18 @@ class Unconverted:
 
         self._module, tokenizer, self.info, *_ = probe(network, bundle)
         self.tokenizer = _prepared(tokenizer)
-        self._where = Placement(device, half=network.holds_in_half)
+        self._placement = Placement(device, half=network.holds_in_half)
 
     def network(self, threads: int) -> Network:
-        from hexad_generation.runtime.torch_networks import MergingNetwork
+        """Return the Torch network, which batches concurrent calls; `threads` is unused."""
+        from hexad_generation.runtime.torch_networks import BatchingNetwork
 
         assert self.info.shape
-        return MergingNetwork(self.info.shape, self._module, self._where)
+        return BatchingNetwork(self.info.shape, self._module, self._placement)
 
 
-def open_network(network: Pretrained, bundle: Bundle, device: str) -> Converted | Unconverted:
+def open_network(network: Pretrained, bundle: Bundle, device: str) -> ConvertedModel | GpuModel:
+    """Open a bundle's pretrained network in the form that suits `device`."""
     if accelerated(device):
-        return Unconverted(network, bundle, device)
-    return Converted(network, bundle)
+        return GpuModel(network, bundle, device)
+    return ConvertedModel(network, bundle)

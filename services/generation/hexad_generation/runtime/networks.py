@@ -15,11 +15,13 @@ from hexad.schema import Schema
 
 EMBEDDINGS = "embeddings.npy"
 INPUTS = ("vectors", "positions", "mask", "wanted")
-HIDDEN = np.float32(-1e9)  # in an attention mask
+MASKED = np.float32(-1e9)  # in an attention mask
 Cache = Any  # an array of the runtime's own: [keys and values by layer, rows, heads, slots, width]
 
 
 class Shape(Schema):
+    """A key-value cache's dimensions: two `parts` per layer, key-value `heads` and head `width`."""
+
     parts: int
     heads: int
     width: int
@@ -35,12 +37,15 @@ class NetworkInfo(Schema):
 
 
 class Network(ABC):
-    merges = False  # whether the passes that threads ask for at one time run as one
+    """A transformer's forward pass, with its key-value cache as an argument."""
+
+    batches_threads = False  # whether the passes that threads ask for at one time run as one
 
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
 
     def cache(self, rows: int, slots: int) -> Cache:
+        """Return an empty cache for `rows` sequences of `slots` tokens."""
         shape = self._shape
         return self._zeros((shape.parts, rows, shape.heads, slots, shape.width))
 
@@ -48,13 +53,16 @@ class Network(ABC):
         self,
         ids: np.ndarray,
         positions: np.ndarray,
-        sees: np.ndarray,
+        attends: np.ndarray,
         wanted: np.ndarray,
         past: Cache,
     ) -> tuple[np.ndarray, Cache]:
-        """`sees` is [rows, tokens, slots of the past and then the tokens]. It gives the outputs
-        at the `wanted` tokens, and the tokens' own keys and values."""
-        mask = np.where(sees, np.float32(0), HIDDEN)[:, None]
+        """Return the outputs at the `wanted` token indices, and the new tokens' keys and values.
+
+        `ids` and `positions` are [row, token]; `attends` is a mask,
+        [row, token, slots of `past` + tokens].
+        """
+        mask = np.where(attends, np.float32(0), MASKED)[:, None]
         return self._run(ids, [positions.astype(np.int64), mask, wanted.astype(np.int64)], past)
 
     @abstractmethod
@@ -62,15 +70,17 @@ class Network(ABC):
 
     @abstractmethod
     def _run(
-        self, ids: np.ndarray, given: list[np.ndarray], past: Cache
+        self, ids: np.ndarray, arrays: list[np.ndarray], past: Cache
     ) -> tuple[np.ndarray, Cache]: ...
 
 
 class OnnxNetwork(Network):
+    """A converted network in `folder`, on ONNX Runtime."""
+
     def __init__(self, shape: Shape, folder: Path, threads: int) -> None:
         super().__init__(shape)
         self._session = onnx_session(str(folder / GRAPH), threads, busy=True)
-        self._names = [given.name for given in self._session.get_inputs()]
+        self._names = [arrays.name for arrays in self._session.get_inputs()]
         # Mapped, not read: most of a multilingual vocabulary is never met.
         self._embeddings = np.load(folder / EMBEDDINGS, mmap_mode="r")
 
@@ -78,8 +88,8 @@ class OnnxNetwork(Network):
         return np.zeros(shape, np.float32)
 
     def _run(
-        self, ids: np.ndarray, given: list[np.ndarray], past: Cache
+        self, ids: np.ndarray, arrays: list[np.ndarray], past: Cache
     ) -> tuple[np.ndarray, Cache]:
-        inputs = [np.asarray(self._embeddings[ids], np.float32), *given, *past]
-        outputs, fresh = self._session.run(None, dict(zip(self._names, inputs, strict=True)))
-        return outputs, fresh
+        inputs = [np.asarray(self._embeddings[ids], np.float32), *arrays, *past]
+        outputs, new_cache = self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+        return outputs, new_cache

@@ -11,14 +11,16 @@ from hexad.models.pretrained import Pretrained
 from hexad.models.store import Bundle
 from hexad.progress import say
 from hexad.runtime.device import Placement
-from hexad_generation.runtime.attention import Cached, context_of, load_head
+from hexad_generation.runtime.attention import Cached, context_length, load_head
 from hexad_generation.runtime.networks import Network, NetworkInfo
 from hexad_generation.runtime.torch_networks import TorchNetwork
 
 SAMPLE = "The launch was delayed, because the wind had risen in the night."
 
 
-class Probed(NamedTuple):
+class ProbeResult(NamedTuple):
+    """A loaded network, with a sample input and its reference outputs."""
+
     module: Cached
     tokenizer: Tokenizer
     info: NetworkInfo
@@ -27,14 +29,15 @@ class Probed(NamedTuple):
 
 
 @torch.no_grad()
-def probe(network: Pretrained, bundle: Bundle) -> Probed:
+def probe(network: Pretrained, bundle: Bundle) -> ProbeResult:
+    """Load a network, and check our attention against transformers' own on a sample."""
     model, tokenizer = network.load(bundle)
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise BadInput(f"{network.name} has no tokenizer.json; choose a model that has")
     head, ids = load_head(network, bundle), np.array([tokenizer.encode(SAMPLE)])
-    stock = model(torch.tensor(ids))
-    expected = (head(stock.last_hidden_state) if head else stock.logits).numpy()
-    info = NetworkInfo(shape=None, context=context_of(model))
+    reference = model(torch.tensor(ids))
+    expected = (head(reference.last_hidden_state) if head else reference.logits).numpy()
+    info = NetworkInfo(shape=None, context=context_length(model))
     if not head:
         ends = [tokenizer.eos_token_id, model.generation_config.eos_token_id]
         info.ends = sorted({int(x) for end in ends if end is not None for x in np.ravel(end)})
@@ -43,15 +46,17 @@ def probe(network: Pretrained, bundle: Bundle) -> Probed:
     module = Cached(model, head).eval()
     try:
         shape = module.shape()
-        exact = outputs_of(TorchNetwork(shape, module, Placement("cpu")), ids, causal=not head)
-        info.shape = shape if drift(exact, expected) < 1e-3 else None
+        full_precision = outputs_of(
+            TorchNetwork(shape, module, Placement("cpu")), ids, causal=not head
+        )
+        info.shape = shape if drift(full_precision, expected) < 1e-3 else None
     except (RuntimeError, TypeError, ValueError, AttributeError, IndexError):
         pass  # an architecture with attention of its own, such as BLOOM's; told just below
     if not info.shape and head:
         raise BadInput(f"{network.name} cannot be the encoder; choose one like BERT or RoBERTa")
     if not info.shape:
         say(f"hexad: {network.name} does not convert, so it will run on Torch and unbatched")
-    return Probed(module, tokenizer.backend_tokenizer, info, ids, expected)
+    return ProbeResult(module, tokenizer.backend_tokenizer, info, ids, expected)
 
 
 def _pieces(tokenizer: Any, count: int) -> list[str]:
@@ -63,20 +68,20 @@ def _pieces(tokenizer: Any, count: int) -> list[str]:
 
 
 def outputs_of(network: Network, ids: np.ndarray, *, causal: bool) -> np.ndarray:
-    """A language model is given half the text through its cache, so that this is checked too."""
+    """Run `ids`, [1, token]. A causal model gets half through its cache, which checks that too."""
     count = ids.shape[1]
     half, every = count // 2 if causal else count, np.arange(count)
-    sees = np.tri(count, dtype=bool)[None] | (not causal)
-    unseen = np.pad(sees[:, :half, :half], [(0, 0), (0, 0), (1, 0)])
+    attends = np.tri(count, dtype=bool)[None] | (not causal)
+    first_mask = np.pad(attends[:, :half, :half], [(0, 0), (0, 0), (1, 0)])
     first, past = network(
-        ids[:, :half], every[None, :half], unseen, every[:half], network.cache(1, 1)
+        ids[:, :half], every[None, :half], first_mask, every[:half], network.cache(1, 1)
     )
     if not causal:
         return first
-    second, _ = network(ids[:, half:], every[None, half:], sees[:, half:], every[:-half], past)
+    second, _ = network(ids[:, half:], every[None, half:], attends[:, half:], every[:-half], past)
     return np.concatenate([first, second], 1)
 
 
 def drift(outputs: np.ndarray, expected: np.ndarray) -> float:
-    """The usual error against the outputs' own spread. An even shift is no error."""
+    """Return the median error over the outputs' standard deviation, ignoring a constant shift."""
     return float(np.median((outputs - expected).std(-1) / expected.std(-1)))

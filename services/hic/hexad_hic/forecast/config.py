@@ -1,4 +1,4 @@
-"""What a forecasting model's manifest says of its shape."""
+"""The configs that a forecasting model's manifest stores."""
 
 from typing import Literal
 
@@ -8,20 +8,25 @@ DESIGN = 1
 BLOCKS = 9
 
 
-class Blend(Schema):
+class BlendConfig(Schema):
+    """The default forecaster: an ensemble of `members` gating networks of width `hidden`."""
+
     design: int = DESIGN
     method: Literal["blend"] = "blend"
     members: int = 4
     hidden: int = 16
 
 
-class Flow(Schema):
+class FlowConfig(Schema):
+    """The DMVFN forecaster, which works on square patches of `patch` bins."""
+
     design: int = DESIGN
     method: Literal["dmvfn"] = "dmvfn"
     patch: int = 96
-    size: float = 1  # of the blocks' channels, against the published ones
-    share: float = 0.5  # of the blocks, that a patch is routed through
+    size: float = 1  # channel multiplier; 1 is the published network
+    share: float = 0.5  # fraction of the blocks that a patch is routed through
 
     @property
     def graphs(self) -> list[str]:
+        """The names of its ONNX graphs: the router, then each block."""
         return ["router", *(f"block{index}" for index in range(BLOCKS))]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hexad_hic.matrix.bins import Span
-from hexad_hic.matrix.maps import Map, Pixels, chunks, joined
+from hexad_hic.matrix.maps import Map, Pixels, chunks, concat_pixels
 
 
 def write_cool(
@@ -16,9 +16,12 @@ def write_cool(
     spans: Sequence[Span],
     band_of: Callable[[Span], np.ndarray],
     biases: Mapping[Span, np.ndarray],
-    about: Mapping[str, Any],
+    metadata: Mapping[str, Any],
 ) -> None:
-    """On the bins of `last`, whose contacts fill in what lies beyond the bands."""
+    """Write the forecast bands, `band_of(span)`, as a cooler with the bins of `last`.
+
+    Pixels beyond the bands are copied from `last`. `biases`, if any, become the `weight` column.
+    """
     import cooler
     import pandas
 
@@ -37,7 +40,7 @@ def write_cool(
         table,
         frames,
         dtypes={"count": np.float32},
-        metadata=dict(about),
+        metadata=dict(metadata),
         ordered=True,
         # The pixels are in order and in bounds by construction, and checking triples the time.
         boundscheck=False,
@@ -57,11 +60,11 @@ def _pixels(
     for origin, span in zip(origins, spans, strict=True):
         band, end = band_of(span), origin + span.size
         for first, stop in chunks(origin, end):
-            old = last.checked(first, stop, origins[-1] + spans[-1].size)
+            old = last.valid_pixels(first, stop, origins[-1] + spans[-1].size)
             beyond = (old.columns - old.rows >= band.shape[1]) | (old.columns >= end)
             rows, distances = (piece := band[first - origin : stop - origin]).nonzero()
             new = Pixels(rows + first, rows + first + distances, piece[rows, distances])
-            both = joined([new, old.where(beyond & chosen[old.columns])])
+            both = concat_pixels([new, old.where(beyond & chosen[old.columns])])
             if len(both.rows):
                 # In each row the band comes first, so a stable sort by row is enough.
                 yield both.where(np.argsort(both.rows, kind="stable"))

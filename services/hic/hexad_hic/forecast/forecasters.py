@@ -1,4 +1,4 @@
-"""The two methods, on one chromosome's bands."""
+"""The two forecasting methods, on one chromosome's diagonal bands."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,113 +11,134 @@ from hexad.models.store import Bundle
 from hexad.runtime import Graph, cores, in_batches, load_graphs
 from hexad.runtime.device import accelerated
 from hexad_hic.forecast import layers
-from hexad_hic.forecast.config import BLOCKS, DESIGN, Blend, Flow
-from hexad_hic.matrix import band as bands
-from hexad_hic.matrix.bias import unit
+from hexad_hic.forecast.config import BLOCKS, DESIGN, BlendConfig, FlowConfig
+from hexad_hic.matrix import bands
+from hexad_hic.matrix.bias import count_unit
 from hexad_hic.matrix.maps import chunks
 
 Bands = Sequence[np.ndarray]
-FEWEST_BINS = 5  # a contig with fewer in use is copied
-HIGHEST = 20  # times its expected value; DMVFN sees no pixel above this
-BLOCK_BYTES, PIXEL_BYTES = 8e3, 300  # of a GPU's memory: for a row of the gates, and in a patch
+MIN_BINS = 5  # a contig with fewer covered bins is copied
+MAX_OBSERVED_OVER_EXPECTED = 20  # DMVFN's input is clipped here
+BLOCK_BYTES, PIXEL_BYTES = 8e3, 300  # GPU memory per gate row and per patch pixel
 
 
 class Forecaster(ABC):
-    inputs: int  # how many of the latest maps it looks at
-    width: int  # the least, of the bands that it is given
-    reach: int  # of those that it returns
+    """A method that predicts a chromosome's next bands from its earlier ones."""
 
-    def forecast(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
-        """At each distance a forecast has the last map's contacts, and none in its empty bins."""
-        last = given[-1][:, : self.reach]
-        usable = bands.covered(given[-1])
-        if usable.sum() < FEWEST_BINS:
+    inputs: int  # how many of the latest maps it uses
+    width: int  # diagonals that an input band must have
+    reach: int  # diagonals that it forecasts
+
+    def forecast(self, history: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
+        """Return a band of expected counts, [bin, reach], for each time in `targets`.
+
+        `history` has a band, [bin, width or more], for each of `times`. Each forecast is scaled to
+        the last map's sum on every diagonal, and is zero in that map's empty bins.
+        """
+        last = history[-1][:, : self.reach]
+        valid_bins = bands.covered(history[-1])
+        if valid_bins.sum() < MIN_BINS:
             return [last for _ in targets]
-        # Bins before the first contact and after the last would only be work.
-        first, stop = usable.argmax(), len(usable) - usable[::-1].argmax()
-        latest = [band[first:stop, : self.width] for band in given[-self.inputs :]]
-        inside = bands.product(usable, self.reach)
-        made = []
-        for shape in self.shapes(latest, times[-self.inputs :], targets):
+        # Skip the empty bins at both ends.
+        first, stop = valid_bins.argmax(), len(valid_bins) - valid_bins[::-1].argmax()
+        latest = [band[first:stop, : self.width] for band in history[-self.inputs :]]
+        valid_pixels = bands.product(valid_bins, self.reach)
+        forecasts = []
+        for shape in self.unscaled_forecast(latest, times[-self.inputs :], targets):
             band = np.zeros_like(last)
             band[first:stop] = shape + 1e-6
-            band *= inside
-            made.append(
+            band *= valid_pixels
+            forecasts.append(
                 band * (last.sum(0, float) / (band.sum(0, float) + 1e-30)).astype(band.dtype)
             )
-        return made
+        return forecasts
 
     @abstractmethod
-    def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
-        """The contacts at each target time, but for a factor at each distance."""
+    def unscaled_forecast(
+        self, history: Bands, times: Sequence[float], targets: Sequence[float]
+    ) -> Bands:
+        """Return a band for each target time, right up to one factor per diagonal."""
 
 
 class BlendForecaster(Forecaster):
+    """The default: a learned, per-pixel weighting of the last maps' layers (see `layers`)."""
+
     inputs = 3
 
     def __init__(self, gates: Graph, reach: int, workers: int) -> None:
         self._gates, self._workers = gates, workers
         self.width = self.reach = reach
 
-    def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
+    def unscaled_forecast(
+        self, inputs: Bands, times: Sequence[float], targets: Sequence[float]
+    ) -> Bands:
+        """Run the gates on chunks of rows in parallel; return a band for each target."""
         from hexad.runtime.parallel import parallel_map
 
-        history = layers.History([band / np.float32(unit(band)) for band in given])
-        made = [np.zeros_like(given[-1]) for _ in targets]
+        decomposed = layers.History([band / np.float32(count_unit(band)) for band in inputs])
+        forecasts = [np.zeros_like(inputs[-1]) for _ in targets]
 
         def fill(rows: tuple[int, int]) -> None:
-            pixels, context = history.features(*rows)
-            for band, target in zip(made, targets, strict=True):
-                timed = layers.at_time(context, times, target).reshape(-1, layers.CONTEXT)
-                flat = pixels.reshape(len(timed), layers.BLOCK, layers.PIXEL)
+            pixels, context = decomposed.features(*rows)
+            for band, target in zip(forecasts, targets, strict=True):
+                timed = layers.at_time(context, times, target).reshape(-1, layers.CONTEXT_FEATURES)
+                flat = pixels.reshape(len(timed), layers.BLOCK, layers.PIXEL_FEATURES)
                 logs = in_batches(self._gates, 512, flat, timed)
                 logs = logs.reshape(pixels.shape[:3]).transpose(0, 2, 1).reshape(-1, self.width)
                 band[slice(*rows)] = np.exp(logs[: rows[1] - rows[0]].clip(-12, 12))
 
-        list(parallel_map(fill, chunks(0, len(made[0]), 768), self._workers))
-        return made
+        list(parallel_map(fill, chunks(0, len(forecasts[0]), 768), self._workers))
+        return forecasts
 
 
 class DmvfnForecaster(Forecaster):
-    """DMVFN on overlapping patches. Its steps are as long as the last, whatever the times."""
+    """DMVFN on overlapping patches. It ignores the times: each step is as long as the last."""
 
     inputs = 2
 
-    def __init__(self, graphs: Mapping[str, Graph], design: Flow, workers: int, batch: int) -> None:
-        self._router, *self._blocks = (graphs[name] for name in design.graphs)
-        self._used, self._workers, self._batch = math.ceil(design.share * BLOCKS), workers, batch
-        self.width, self.reach = design.patch, design.patch // 2
+    def __init__(
+        self, graphs: Mapping[str, Graph], config: FlowConfig, workers: int, batch: int
+    ) -> None:
+        self._router, *self._blocks = (graphs[name] for name in config.graphs)
+        self._used, self._workers, self._batch = math.ceil(config.share * BLOCKS), workers, batch
+        self.width, self.reach = config.patch, config.patch // 2
 
-    def shapes(self, given: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
+    def unscaled_forecast(
+        self, history: Bands, times: Sequence[float], targets: Sequence[float]
+    ) -> Bands:
+        """Predict each patch autoregressively, and average the overlaps into a band per target."""
         from hexad.runtime.parallel import parallel_map
 
-        patch, stride, size = self.width, self.width // 3, len(given[0])
-        frames = [np.pad(over_expected(band), ((stride, 0), (0, 0))) for band in given]
-        # A patch's say fades towards its edges, so that no seam shows where the next takes over.
-        say = bands.product(np.hanning(patch + 2)[1:-1].astype(np.float32), self.reach)
+        patch, stride, size = self.width, self.width // 3, len(history[0])
+        frames = [np.pad(observed_over_expected(band), ((stride, 0), (0, 0))) for band in history]
+        # A Hann taper weights each patch, so that overlaps leave no seams.
+        taper = bands.product(np.hanning(patch + 2)[1:-1].astype(np.float32), self.reach)
         sums = np.zeros((len(targets) + 1, size + stride + patch, self.reach), np.float32)
 
         def run(starts: range) -> list[np.ndarray]:
             pair = np.array([[bands.square(x, start, patch) for x in frames] for start in starts])
-            made = []
+            forecasts = []
             for _ in targets:
-                made.append(self.next_frames(pair))
-                pair = np.stack([pair[:, 1], made[-1]], 1)
-            return made
+                forecasts.append(self.next_frames(pair))
+                pair = np.stack([pair[:, 1], forecasts[-1]], 1)
+            return forecasts
 
         starts = range(0, size + 1, stride)
         batches = [starts[slice(*span)] for span in chunks(0, len(starts), self._batch)]
         for batch, steps in zip(batches, parallel_map(run, batches, self._workers), strict=True):
             for index, start in enumerate(batch):
-                made = [bands.of_square(step[index], self.reach) * say for step in steps]
-                sums[:, start : start + patch] += [*made, say]
+                forecasts = [bands.from_dense(step[index], self.reach) * taper for step in steps]
+                sums[:, start : start + patch] += [*forecasts, taper]
         *totals, weight = sums[:, stride : stride + size]
         return [total / (weight + 1e-12) for total in totals]
 
     def next_frames(self, pairs: np.ndarray) -> np.ndarray:
-        """Each patch goes through the blocks that the router likes best for it, and no others."""
+        """Map frame pairs, [patch, 2, side, side], to symmetric next frames, [patch, side, side].
+
+        Each patch runs only through the blocks that the router scores highest for it.
+        """
         ranks = np.argsort(-self._router(pairs), kind="stable").argsort()
-        state = first_state(pairs)
+        state = initial_state(pairs)
         for block, runs in zip(self._blocks, (ranks < self._used).T, strict=True):
             if runs.all():
                 state = block(state)
@@ -126,43 +147,54 @@ class DmvfnForecaster(Forecaster):
         return (state[:, -1] + state[:, -1].transpose(0, 2, 1)) / 2
 
 
-def over_expected(band: np.ndarray) -> np.ndarray:
-    """DMVFN's frames. Moving these pixels does not move the decay with distance."""
-    inside = bands.product(bands.covered(band), band.shape[1])
-    return np.minimum(band * (inside.sum(0) / (band.sum(0, float) + 1e-30)), HIGHEST, dtype="f4")
+def observed_over_expected(band: np.ndarray) -> np.ndarray:
+    """Return a band's clipped observed/expected, so that warping leaves the decay in place."""
+    valid_pixels = bands.product(bands.covered(band), band.shape[1])
+    return np.minimum(
+        band * (valid_pixels.sum(0) / (band.sum(0, float) + 1e-30)),
+        MAX_OBSERVED_OVER_EXPECTED,
+        dtype="f4",
+    )
 
 
-def first_state(pairs: np.ndarray) -> np.ndarray:
-    """What DMVFN's first block is given: no flow, and the mean of both frames."""
-    still = np.zeros_like(pairs, shape=(len(pairs), 5, *pairs.shape[2:]))
-    return np.concatenate([pairs, pairs, still, pairs.mean(1, keepdims=True)], 1)
+def initial_state(pairs: np.ndarray) -> np.ndarray:
+    """Return the first block's input for frame pairs: zero flow, and the mean of both frames."""
+    zero_flow = np.zeros_like(pairs, shape=(len(pairs), 5, *pairs.shape[2:]))
+    return np.concatenate([pairs, pairs, zero_flow, pairs.mean(1, keepdims=True)], 1)
 
 
-class Loaded:
-    """A bundle's networks. Each core runs its own piece of a map, which beats sharing each."""
+class ForecastModel:
+    """A bundle's config and networks. Each runs on one thread, and cores split the map."""
 
     def __init__(self, bundle: Bundle, device: str) -> None:
         config = bundle.config(DESIGN)
-        self.design = (Flow if config["method"] == "dmvfn" else Blend).model_validate(config)
+        self.config = (FlowConfig if config["method"] == "dmvfn" else BlendConfig).model_validate(
+            config
+        )
         names, size = ["gates"], BLOCK_BYTES
-        if isinstance(self.design, Flow):
-            names, size = self.design.graphs, PIXEL_BYTES * self.design.patch**2
+        if isinstance(self.config, FlowConfig):
+            names, size = self.config.graphs, PIXEL_BYTES * self.config.patch**2
         self.graphs = load_graphs(
-            bundle, names, lambda: network(self.design), device, 1, row_bytes=size, half=["gates"]
+            bundle, names, lambda: network(self.config), device, 1, row_bytes=size, half=["gates"]
         )
         self._on_gpu = accelerated(device)
 
     def forecaster(self, reach: int) -> Forecaster:
-        if isinstance(self.design, Blend):
+        """Return the bundle's method.
+
+        The default forecasts `reach` diagonals, DMVFN half a patch.
+        """
+        if isinstance(self.config, BlendConfig):
             return BlendForecaster(self.graphs["gates"], reach, cores())
         return DmvfnForecaster(
-            self.graphs, self.design, *((1, 256) if self._on_gpu else (cores(), 4))
+            self.graphs, self.config, *((1, 256) if self._on_gpu else (cores(), 4))
         )
 
 
-def network(design: Blend | Flow) -> Any:
+def network(config: BlendConfig | FlowConfig) -> Any:
+    """Build the untrained Torch modules for a config."""
     from hexad_hic.forecast import dmvfn, gates
 
-    if isinstance(design, Flow):
-        return dmvfn.Dmvfn(design)
-    return gates.build(design.members, design.hidden)
+    if isinstance(config, FlowConfig):
+        return dmvfn.Dmvfn(config)
+    return gates.build(config.members, config.hidden)

@@ -1,4 +1,4 @@
-"""The order of the time points. A shell sorts 10min before 2min, and nobody notices."""
+"""Parse time points and check the maps' order, since a shell sorts 10min before 2min."""
 
 import re
 from collections.abc import Sequence
@@ -24,8 +24,8 @@ def minutes(name: str) -> float | None:
     return sum(float(a or d) * MINUTES[b or c] for a, b, c, d in found) if found else None
 
 
-def listed_times(text: str) -> list[float]:
-    """Numbers, or times with units, with commas or spaces between."""
+def parse_times(text: str) -> list[float]:
+    """Parse numbers, or times with units (returned in minutes), separated by commas or spaces."""
     text = re.sub(rf"(?<=\d) +(?=({UNIT})\b)", "", text.lower().strip("[] "))
     words = [word for word in re.split(r"[,;\s]+", text) if word]
     stated = [minutes(word) if re.fullmatch(f"({TIME.pattern})+", word) else None for word in words]
@@ -47,8 +47,8 @@ def _comes_later(a: str, b: str) -> bool:
     return False
 
 
-def in_order(names: Sequence[str], times: Sequence[float] | None) -> list[int]:
-    """The maps' indices from the earliest on. `times` settles the order, if it can be believed."""
+def time_order(names: Sequence[str], times: Sequence[float] | None) -> list[int]:
+    """Return the maps' indices in time order; refuse an order that their names contradict."""
     if times is None:
         for a, b in combinations(names, 2):
             if _comes_later(a, b):

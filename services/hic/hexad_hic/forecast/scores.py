@@ -1,53 +1,58 @@
-"""How close a forecast came, beside what can be had for nothing."""
+"""Score a forecast, and trivial baselines, by Pearson correlation per diagonal and HiCRep."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hexad_hic.matrix import band as bands
+from hexad_hic.matrix import bands
 
-FARTHEST = 35  # bins, for Pearson's correlation
-HICREP_FARTHEST, HICREP_BLUR = 40, 5  # bins; at 40 kb these are the paper's
-WIDTH = HICREP_FARTHEST + 1
+PEARSON_MAX_DISTANCE = 35  # bins, for Pearson's correlation
+HICREP_MAX_DISTANCE, HICREP_H = 40, 5  # bins; at 40 kb these are the paper's
+WIDTH = HICREP_MAX_DISTANCE + 1
 MODEL = "model"
 
 
-def baselines(given: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    """The last map; the mean of up to three at one depth; that blurred over its expected value."""
-    latest = [band[:, :WIDTH] for band in given[-3:]]
+def baselines(history: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """Return trivial forecasts by name: the last map, a depth-matched mean, and it smoothed."""
+    latest = [band[:, :WIDTH] for band in history[-3:]]
     mean = np.mean([band * (1e9 / (band.sum() + 1e-30)) for band in latest if band.any()], 0)
     inside = bands.product(bands.covered(mean), WIDTH).astype(np.float32)
-    decay = bands.expected(mean, inside)
+    distance_decay = bands.expected(mean, inside)
 
     def blurred(size: float) -> np.ndarray:
-        spread = bands.blur(mean / decay, size, size) / (bands.blur(inside, size, size) + 1e-9)
-        return spread * decay * inside
+        smoothed = bands.blur(mean / distance_decay, size, size) / (
+            bands.blur(inside, size, size) + 1e-9
+        )
+        return smoothed * distance_decay * inside
 
     return {"last": latest[-1], "mean": mean, "blurred": blurred(0.5), "blurred_more": blurred(1)}
 
 
-def correlations(a: np.ndarray, b: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """At each distance, over the pixels that are counted; NaN where either side is flat."""
+def correlations(a: np.ndarray, b: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return Pearson's r on each diagonal of two bands, within `mask`.
+
+    NaN where one is constant.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
-        a, b = ((x - (x * counted).sum(0, float) / counted.sum(0)) * counted for x in (a, b))
+        a, b = ((x - (x * mask).sum(0, float) / mask.sum(0)) * mask for x in (a, b))
         found = (a * b).sum(0) / np.sqrt((a * a).sum(0) * (b * b).sum(0))
-    return np.where(counted.sum(0) > 2, found, np.nan)
+    return np.where(mask.sum(0) > 2, found, np.nan)
 
 
 def hicrep(a: np.ndarray, b: np.ndarray) -> float:
     """The stratum-adjusted correlation of Yang et al. 2017, as the hicrep package computes it."""
     size, off_diagonal = len(a), np.arange(WIDTH) > 0
     to_edge = np.minimum(np.arange(size), np.arange(size)[::-1])
-    area = bands.product(HICREP_BLUR + 1 + np.minimum(to_edge, HICREP_BLUR), WIDTH).clip(1)
-    a, b = (bands.box(x[:, :WIDTH] * off_diagonal, HICREP_BLUR) / area for x in (a, b))
-    counted = ((a != 0) | (b != 0)) & off_diagonal
-    weights = (counted.sum(0) + 1) * (counted.sum(0) > 1)
-    return float(np.nan_to_num(correlations(a, b, counted)) @ weights / max(weights.sum(), 1))
+    area = bands.product(HICREP_H + 1 + np.minimum(to_edge, HICREP_H), WIDTH).clip(1)
+    a, b = (bands.box(x[:, :WIDTH] * off_diagonal, HICREP_H) / area for x in (a, b))
+    mask = ((a != 0) | (b != 0)) & off_diagonal
+    weights = (mask.sum(0) + 1) * (mask.sum(0) > 1)
+    return float(np.nan_to_num(correlations(a, b, mask)) @ weights / max(weights.sum(), 1))
 
 
 class Scoreboard:
-    """Means over chromosomes, or over forecasts, by the bins that each has in use."""
+    """Accumulates scores over chromosomes or forecasts, weighted by their valid bins."""
 
     def __init__(self) -> None:
         self._rows: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -59,30 +64,31 @@ class Scoreboard:
     def add(
         self,
         forecast: np.ndarray,
-        given: Sequence[np.ndarray],
+        history: Sequence[np.ndarray],
         truth: np.ndarray,
         bias: np.ndarray | None = None,
     ) -> None:
-        """Bins that are empty in the truth or the last input are left out: they would flatter.
+        """Score a forecast band, and the baselines made from `history`, against `truth`.
 
-        With a `bias`, every map is balanced by it first.
+        Bins that are empty in the truth or the last input are masked, as they would inflate the
+        scores. With a `bias` per bin, every map is balanced first.
         """
-        forecast = np.hstack([forecast, given[-1][:, forecast.shape[1] : WIDTH]])  # as in a .cool
-        maps = [band[:, :WIDTH] for band in (forecast, truth, *given)]
+        forecast = np.hstack([forecast, history[-1][:, forecast.shape[1] : WIDTH]])  # as in a .cool
+        maps = [band[:, :WIDTH] for band in (forecast, truth, *history)]
         if bias is not None:
             weights = bands.product(1 / np.where(bias > 0, bias, np.inf), WIDTH)
             maps = [band * weights for band in maps]
-        forecast, truth, *given = maps
-        usable = bands.covered(truth) & bands.covered(given[-1])
-        counted, near = bands.product(usable, WIDTH), np.s_[:, 1 : FARTHEST + 1]
-        varies = ~np.isnan(correlations(truth[near], truth[near], counted[near]))
+        forecast, truth, *history = maps
+        valid_bins = bands.covered(truth) & bands.covered(history[-1])
+        mask, near = bands.product(valid_bins, WIDTH), np.s_[:, 1 : PEARSON_MAX_DISTANCE + 1]
+        varies = ~np.isnan(correlations(truth[near], truth[near], mask[near]))
         if not varies.any():
             return
-        self._weights.append(int(usable.sum()))
-        for name, made in {MODEL: forecast, **baselines(given)}.items():
-            by_distance = correlations(made[near], truth[near], counted[near])
-            by_distance[varies] = np.nan_to_num(by_distance[varies])  # a flat guess tells nothing
-            self._rows[name].append(np.append(by_distance, hicrep(made * counted, truth * counted)))
+        self._weights.append(int(valid_bins.sum()))
+        for name, predicted in {MODEL: forecast, **baselines(history)}.items():
+            by_distance = correlations(predicted[near], truth[near], mask[near])
+            by_distance[varies] = np.nan_to_num(by_distance[varies])  # a constant forecast scores 0
+            self._rows[name].append(np.append(by_distance, hicrep(predicted * mask, truth * mask)))
 
     def means(self) -> Mapping[str, dict[str, float]]:
         """For the model and each baseline: pearson, hicrep, and pearson_at_D for each distance."""

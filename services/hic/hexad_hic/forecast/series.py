@@ -6,39 +6,49 @@ from dataclasses import dataclass
 import numpy as np
 
 from hexad.errors import BadInput
-from hexad_hic.forecast.order import in_order
+from hexad_hic.forecast.order import time_order
 from hexad_hic.formats.multires import Resolutions
-from hexad_hic.inputs import ContactMap, Selecting
+from hexad_hic.inputs import ContactMap, SelectionOptions
 from hexad_hic.matrix import resolution
 from hexad_hic.matrix.bins import Bins, Span
 from hexad_hic.matrix.maps import Map
 
-SPARSEST = 0.15  # of the pixels near the diagonal must hold a contact
+MIN_NONZERO_FRACTION = 0.15  # of the pixels near the diagonal
 
 
 @dataclass(frozen=True)
 class Series:
+    """Contact maps on the same bins in time order, with their times and the spans to forecast."""
+
     maps: Sequence[Map]
     times: Sequence[float]
     spans: Sequence[Span]  # by the last map's names
 
     def bands(self, span: Span, width: int, which: slice = slice(None)) -> list[np.ndarray]:
-        return [found.band(span, width) for found in self.maps[which]]
+        """Return a band, [bin, width], of `span` from each of the maps `which`."""
+        return [contact_map.band(span, width) for contact_map in self.maps[which]]
 
 
 def open_series(
-    given: Sequence[ContactMap], times: Sequence[float] | None, options: Selecting
+    given: Sequence[ContactMap], times: Sequence[float] | None, options: SelectionOptions
 ) -> Series:
+    """Open maps at one resolution in time order; refuse mismatched bins and sparse maps."""
     names = _names(given)
-    order = in_order(names, times)
-    offers: list[Resolutions] = [given[index].offer(names[index], options) for index in order]
-    maps = resolution.open_maps(offers, options)
-    for offer, found in zip(offers, maps, strict=True):
-        if not _alike(found.bins, maps[-1].bins, options.chroms):
+    order = time_order(names, times)
+    multires_files: list[Resolutions] = [
+        given[index].open_resolutions(names[index], options) for index in order
+    ]
+    maps = resolution.open_maps(multires_files, options)
+    for multires, contact_map in zip(multires_files, maps, strict=True):
+        if not _same_bins(contact_map.bins, maps[-1].bins, options.chroms):
             hint = "bin them all on one assembly, or choose a chromosome that they share"
-            raise resolution.different(found, maps[-1], hint)
-        if (share := resolution.probe(found, options)) < SPARSEST:
-            raise resolution.too_sparse(offer, found, options, share, SPARSEST)
+            raise resolution.bin_mismatch_error(contact_map, maps[-1], hint)
+        if (
+            share := resolution.estimate_nonzero_fraction(contact_map, options)
+        ) < MIN_NONZERO_FRACTION:
+            raise resolution.sparsity_error(
+                multires, contact_map, options, share, MIN_NONZERO_FRACTION
+            )
     if odd := [x for x in maps[-1].bins.lengths if not (x.isascii() and x.isprintable())]:
         problem = f"a .cool file cannot hold the chromosome name {odd[0][:40]!r}"
         raise BadInput(f"{maps[-1].name}: {problem}; rename it in plain ASCII")
@@ -59,8 +69,8 @@ def _names(given: Sequence[ContactMap]) -> list[str]:
     return ["/".join(path[shared:]) for path in paths]
 
 
-def _alike(a: Bins, b: Bins, chosen: Sequence[str]) -> bool:
-    """Reads do not tell how long a chromosome is, nor of one that they miss."""
+def _same_bins(a: Bins, b: Bins, chosen: Sequence[str]) -> bool:
+    """Whether bins match, allowing for lengths that were only inferred from reads."""
     shared = 0
     for chrom in chosen or [*a.lengths, *b.lengths]:
         here, there = a.find(chrom), b.find(chrom)
@@ -74,6 +84,7 @@ def _alike(a: Bins, b: Bins, chosen: Sequence[str]) -> bool:
     return bool(shared or chosen)
 
 
-def need_maps(count: int, least: int, purpose: str) -> None:
+def require_maps(count: int, least: int, purpose: str) -> None:
+    """Raise BadInput if there are fewer than `least` maps."""
     if count < least:
         raise BadInput(f"{purpose} needs {least} or more maps in time order, and has {count}")

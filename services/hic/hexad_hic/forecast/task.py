@@ -13,33 +13,37 @@ from hexad.models.store import Bundle
 from hexad.records import json_records, read_records
 from hexad.task import Progress, Record, Result, Task, Writer
 from hexad_hic import plot
-from hexad_hic.forecast.forecasters import Loaded
-from hexad_hic.forecast.run import Run
-from hexad_hic.forecast.schemas import Forecast, Forecasting, Maps, Step
-from hexad_hic.forecast.series import need_maps, open_series
+from hexad_hic.forecast.forecasters import ForecastModel
+from hexad_hic.forecast.run import ForecastRun
+from hexad_hic.forecast.schemas import Forecast, ForecastOptions, Maps, Step
+from hexad_hic.forecast.series import open_series, require_maps
 from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
 from hexad_hic.inputs import example_map
 
 
 def _one_map(source: Source) -> Iterator[Record]:
-    return json_records(source) if holds_json(source) else HicForecast.read([source], Forecasting())
+    return (
+        json_records(source)
+        if holds_json(source)
+        else HicForecast.read([source], ForecastOptions())
+    )
 
 
 def _write_cool(results: Iterable[Result[Maps, Forecast]], out: IO[bytes]) -> None:
-    made: list[bytes] = []
+    coolers: list[bytes] = []
     for result in results:
         if result.error:
             raise result.error
-        made += result.output.files.values() if result.output else []
-    if len(made) > 1:
-        raise BadInput(f"a .cool file holds one map, and there are {len(made)}; use -o FOLDER/")
-    out.write(made[0])
+        coolers += result.output.files.values() if result.output else []
+    if len(coolers) > 1:
+        raise BadInput(f"a .cool file holds one map, and there are {len(coolers)}; use -o FOLDER/")
+    out.write(coolers[0])
 
 
-class HicForecast(Task[Maps, Forecasting, Forecast]):
+class HicForecast(Task[Maps, ForecastOptions, Forecast]):
     """Forecast the next contact maps of a time series."""
 
-    input, options, output = Maps, Forecasting, Forecast
+    input, options, output = Maps, ForecastOptions, Forecast
     example = {"maps": [example_map(2), example_map(3)]}
     example_files = ("hic/day1.cool", "hic/day2.cool", "hic/day3.cool")
     batch_cost, unit = 1, "%"
@@ -47,30 +51,33 @@ class HicForecast(Task[Maps, Forecasting, Forecast]):
     writers = {"png": plot.PNG, "cool": Writer("application/x-hdf5", _write_cool)}
 
     @classmethod
-    def read(cls, sources: Sequence[Source], options: Forecasting) -> Iterator[Record]:
+    def read(cls, sources: Sequence[Source], options: ForecastOptions) -> Iterator[Record]:
         """All the maps make one series; each line of JSON is a series of its own."""
-        listed = [source for source in sources if holds_json(source)]
-        if files := map_files([source for source in sources if source not in listed]):
+        json_sources = [source for source in sources if holds_json(source)]
+        if files := map_files([source for source in sources if source not in json_sources]):
             fields = {"maps": [{"file": file} for file in files]}
             yield Record(f"after {files[-1].source.stem}", "the series", fields)
-        for source in listed:
+        for source in json_sources:
             yield from read_records(source, cls)
 
     def load(self, bundle: Bundle, device: str) -> None:
-        self._loaded = Loaded(bundle, device)
-        self._model = f"{bundle.manifest.name}@{bundle.manifest.version}"
+        """Load the bundle's networks onto `device`."""
+        self._forecast_model = ForecastModel(bundle, device)
+        self._model_id = f"{bundle.manifest.name}@{bundle.manifest.version}"
 
     def cost(self, item: Maps) -> float:
+        """Return 100, as progress is counted in percent of a series."""
         return 100
 
     def predict(
-        self, batch: Sequence[Maps], options: Forecasting, progress: Progress
+        self, batch: Sequence[Maps], options: ForecastOptions, progress: Progress
     ) -> list[Forecast]:
+        """Return a forecast, with its .cool files, for each series."""
         return [self._forecast(item, options, progress) for item in batch]
 
-    def _forecast(self, item: Maps, options: Forecasting, progress: Progress) -> Forecast:
+    def _forecast(self, item: Maps, options: ForecastOptions, progress: Progress) -> Forecast:
         count = len(item.maps)
-        need_maps(count, 2, "a forecast")
+        require_maps(count, 2, "a forecast")
         if options.times and len(options.times) < count:
             raise BadInput(f"there are {count} maps but {len(options.times)} times; give each one")
         series = open_series(item.maps, (options.times or ())[:count] or None, options)
@@ -78,13 +85,15 @@ class HicForecast(Task[Maps, Forecasting, Forecast]):
         steps = [Step(file=f"step{n}.cool", time=time) for n, time in enumerate(targets, 1)]
         # The bands wait on disk, so that memory holds one chromosome however many there are.
         with TemporaryDirectory(prefix="hexad-") as folder:
-            run = Run(series, options, self._loaded, targets, Path(folder))
+            run = ForecastRun(series, options, self._forecast_model, targets, Path(folder))
             whole, files = sum(span.size for span in series.spans), {}
             for span in series.spans:
                 run.forecast(span)
                 progress(80 * span.size / whole)
             for index, step in enumerate(steps):
-                files[step.file] = run.cool(index, {"forecast_by": self._model, "time": step.time})
+                files[step.file] = run.cool(
+                    index, {"forecast_by": self._model_id, "time": step.time}
+                )
                 progress(20 / len(steps))
         return Forecast(
             resolution=run.last.bins.resolution,

@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hexad.errors import BadInput, TooLarge
-from hexad_hic.matrix.bins import MOST_BINS, Bins, chrom_key, spoken
-from hexad_hic.matrix.maps import Held, Pixels, joined
+from hexad_hic.matrix.bins import MAX_BINS, Bins, chrom_key, format_bp
+from hexad_hic.matrix.maps import InMemoryMap, Pixels, concat_pixels
 
-PENDING = 2_000_000  # contacts that may wait to be added up
+MAX_PENDING = 2_000_000  # contacts that may wait to be added up
 Triangles = Literal["reads", "list", "matrix"]
 
 
-class Table(NamedTuple):
-    """The bins that a matrix's rows stand for."""
+class BinTable(NamedTuple):
+    """The chromosome and start of each row of a matrix, like cooler's bin table."""
 
     chroms: Sequence[str]
     starts: np.ndarray
@@ -24,8 +24,10 @@ class Table(NamedTuple):
     lengths: dict[str, int]
 
 
-def table(chroms: Sequence[str], starts: np.ndarray, ends: np.ndarray | None) -> Table | None:
-    """None unless the bins lie on one even grid. They may be counted from 1."""
+def bin_table(
+    chroms: Sequence[str], starts: np.ndarray, ends: np.ndarray | None
+) -> BinTable | None:
+    """Build a bin table from 0- or 1-based coordinates; None unless the bins have one size."""
     if not all((abs(x) < 2**62).all() for x in (starts, ends) if x is not None):
         return None
     same = np.array([a == b for a, b in pairwise(chroms)], bool)
@@ -38,26 +40,27 @@ def table(chroms: Sequence[str], starts: np.ndarray, ends: np.ndarray | None) ->
     ends = starts + size if ends is None else ends + (ends % size == size - 1).all() * (size > 1)
     if (starts % size).any() or (ends <= starts).any() or (ends > starts + size).any():
         return None
-    return Table(chroms, starts, size, dict(zip(chroms, map(int, ends), strict=True)))
+    return BinTable(chroms, starts, size, dict(zip(chroms, map(int, ends), strict=True)))
 
 
 class Accumulator:
-    """A bin is numbered as its chromosome's number times MOST_BINS, plus its place there."""
+    """Sums contacts into pixels. Until `finish`, a bin id is chromosome index * MAX_BINS + bin."""
 
     def __init__(self, resolution: int, lengths: dict[str, int], reach: int | None = None) -> None:
         """Contacts that span more than `reach` bins are not kept."""
         self.resolution, self._lengths, self._reach = resolution, lengths, reach
         self._names = list(lengths)
         self._numbers = {chrom_key(name): number for number, name in enumerate(lengths)}
-        self._held, self._pending, self._waiting = joined([]), list[Pixels](), 0
+        self._summed, self._pending, self._pending_count = concat_pixels([]), list[Pixels](), 0
 
-    def place(self, chroms: Sequence[str] | np.ndarray, positions: np.ndarray) -> np.ndarray:
+    def bin_ids(self, chroms: Sequence[str] | np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """Return the provisional bin id of each position, in bp from 0."""
         spelt = {name: self._number(name) for name in dict.fromkeys(chroms)}
-        if positions.max(initial=0) >= MOST_BINS * self.resolution:
-            problem = f"a chromosome has over {MOST_BINS:,} bins of {spoken(self.resolution)}"
+        if positions.max(initial=0) >= MAX_BINS * self.resolution:
+            problem = f"a chromosome has over {MAX_BINS:,} bins of {format_bp(self.resolution)}"
             raise TooLarge(f"{problem}; choose a coarser resolution")
         numbers = np.fromiter(map(spelt.__getitem__, chroms), int, len(chroms))
-        return numbers * MOST_BINS + positions.astype(int) // self.resolution
+        return numbers * MAX_BINS + positions.astype(int) // self.resolution
 
     def _number(self, name: str) -> int:
         if (key := chrom_key(name)) not in self._numbers:
@@ -66,35 +69,40 @@ class Accumulator:
         return self._numbers[key]
 
     def add(self, rows: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> None:
+        """Add `counts` between pairs of `bin_ids`; zeros and NaN are dropped."""
         kept = (counts != 0) & ~np.isnan(counts)
         if self._reach is not None:
-            kept &= (abs(rows - columns) <= self._reach) & (
-                rows // MOST_BINS == columns // MOST_BINS
-            )
+            kept &= (abs(rows - columns) <= self._reach) & (rows // MAX_BINS == columns // MAX_BINS)
         self._pending.append(Pixels(rows, columns, counts).where(kept))
-        self._waiting += len(self._pending[-1].rows)
-        if self._waiting > max(PENDING, len(self._held.rows)):
-            self._settle()
+        self._pending_count += len(self._pending[-1].rows)
+        if self._pending_count > max(MAX_PENDING, len(self._summed.rows)):
+            self._flush()
 
-    def _settle(self) -> None:
-        rows, columns, counts = joined([self._held, *self._pending])
-        self._pending, self._waiting = [], 0
+    def _flush(self) -> None:
+        rows, columns, counts = concat_pixels([self._summed, *self._pending])
+        self._pending, self._pending_count = [], 0
         if len(self._names) < 3000:
-            self._held = Pixels(rows, columns, counts).summed()
+            self._summed = Pixels(rows, columns, counts).sum_duplicates()
             return
         # With so many contigs, two of these numbers no longer fit one sort key.
         used, ranks = np.unique(np.concatenate([rows, columns]), return_inverse=True)
-        rows, columns, counts = Pixels(ranks[: len(rows)], ranks[len(rows) :], counts).summed()
-        self._held = Pixels(used[rows], used[columns], counts)
+        rows, columns, counts = Pixels(
+            ranks[: len(rows)], ranks[len(rows) :], counts
+        ).sum_duplicates()
+        self._summed = Pixels(used[rows], used[columns], counts)
 
-    def finish(self, name: str, triangles: Triangles) -> Held:
-        self._settle()
-        rows, columns, counts = self._held
+    def finish(self, name: str, triangles: Triangles) -> InMemoryMap:
+        """Return the upper-triangular map.
+
+        `triangles` says how the input treats its lower triangle.
+        """
+        self._flush()
+        rows, columns, counts = self._summed
         if not len(rows):
             raise BadInput("it holds no contacts within a chromosome")
         reached = np.zeros(len(self._names), int)
         for ends in (rows, columns):
-            np.maximum.at(reached, ends // MOST_BINS, ends % MOST_BINS)
+            np.maximum.at(reached, ends // MAX_BINS, ends % MAX_BINS)
         lengths = dict(self._lengths)
         for chrom in sorted(set(self._names) - set(lengths), key=_natural):
             lengths[chrom] = int(reached[self._numbers[chrom_key(chrom)]] + 1) * self.resolution
@@ -104,8 +112,8 @@ class Accumulator:
                 raise BadInput(f"{problem}; check that both are of one assembly")
         bins = Bins(lengths, self.resolution, exact=len(lengths) == len(self._lengths))
         offsets = np.array([bins.offsets[chrom] for chrom in self._names])
-        rows, columns = (offsets[x // MOST_BINS] + x % MOST_BINS for x in (rows, columns))
-        return Held(name, bins, _upper(Pixels(rows, columns, counts), triangles))
+        rows, columns = (offsets[x // MAX_BINS] + x % MAX_BINS for x in (rows, columns))
+        return InMemoryMap(name, bins, _upper(Pixels(rows, columns, counts), triangles))
 
 
 def _natural(name: str) -> list[tuple[int, str]]:
@@ -116,12 +124,12 @@ def _natural(name: str) -> list[tuple[int, str]]:
 def _upper(pixels: Pixels, triangles: Triangles) -> Pixels:
     """A read counts on whichever side it lies; a matrix that has both sides holds each twice."""
     rows, columns, counts = pixels
-    above = pixels.where(rows < columns).summed()
-    below = Pixels(columns, rows, counts).where(rows > columns).summed()
+    above = pixels.where(rows < columns).sum_duplicates()
+    below = Pixels(columns, rows, counts).where(rows > columns).sum_duplicates()
     if triangles == "matrix":
-        twice = len(above.rows) > 0 and len(below.rows) > 0
+        mirrored = len(above.rows) > 0 and len(below.rows) > 0
     else:
         alike = len(above.rows) == len(below.rows) and np.array_equal(above[:2], below[:2])
-        twice = triangles == "list" and alike and np.allclose(above.counts, below.counts, atol=0)
-    sides = [side._replace(counts=side.counts / (1 + twice)) for side in (above, below)]
-    return joined([pixels.where(rows == columns), *sides]).summed()
+        mirrored = triangles == "list" and alike and np.allclose(above.counts, below.counts, atol=0)
+    sides = [side._replace(counts=side.counts / (1 + mirrored)) for side in (above, below)]
+    return concat_pixels([pixels.where(rows == columns), *sides]).sum_duplicates()

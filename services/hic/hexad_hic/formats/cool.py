@@ -1,4 +1,4 @@
-""".cool and .mcool files. HDF5 can crash on a damaged one, so an upload is read confined."""
+""".cool and .mcool files. HDF5 can crash on a damaged one, so uploads are read in a subprocess."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,39 +9,44 @@ from hexad import confined
 from hexad.confined import DAMAGED
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_hic.formats.column import is_usual, read_column
+from hexad_hic.formats.column import is_shuffled_gzip, read_column
 from hexad_hic.formats.multires import Resolutions
 from hexad_hic.matrix.bins import Bins, Span
 from hexad_hic.matrix.maps import Map, Pixels
 
-MARK = b"\x89HDF"
+MAGIC = b"\x89HDF"
 DIVISIVE = ("KR", "VC", "VC_SQRT", "SCALE")  # as cooler takes the columns that came from a .hic
 PIXELS = ("pixels/bin2_id", "pixels/count")
 
 
 class Layout(NamedTuple):
+    """A cooler's bins, row index and storage details, validated once on opening."""
+
     bins: Bins
-    starts: np.ndarray  # each row's first pixel
+    starts: np.ndarray  # cooler's bin1_offset
     square: bool
     weights: list[str]
-    usual: bool  # whether its pixels can be unpacked here, which bounds each chunk
+    direct_chunks: bool  # whether `read_column` can decompress it, with a bound on each chunk
 
 
-class Cool(Map):
+class CoolMap(Map):
+    """One cooler: the HDF5 group `group` of a file."""
+
     def __init__(self, source: Source, group: str) -> None:
         self._source, self._group = source, group
         self._layout = confined.call(_layout, source, group)
         super().__init__(source.label, self._layout.bins)
         self._columns = None
-        if self._layout.usual or not source.upload:
+        if self._layout.direct_chunks or not source.upload:
             with confined.unreadable(f"{self.name}: {DAMAGED}"):
                 self._columns = _columns(source, group)
 
     def pixels(self, first: int, last: int, stop: int) -> Pixels:
+        """Read rows `first` to before `last`, with all their columns."""
         starts = self._layout.starts[first : last + 1]
         stored = int(starts[0]), int(starts[-1])
         if not self._columns:
-            columns, counts = confined.call(_unusual, self._source, self._group, *stored)
+            columns, counts = confined.call(_read_with_h5py, self._source, self._group, *stored)
         with confined.unreadable(f"{self.name}: {DAMAGED}"):
             if self._columns:
                 columns, counts = (read_column(x, *stored) for x in self._columns)
@@ -49,18 +54,21 @@ class Cool(Map):
             rows = np.repeat(np.arange(first, last), np.diff(starts))
             if not 0 <= columns.min(initial=0) <= columns.max(initial=0) < self.bins.total:
                 raise ValueError
-            found = Pixels(rows, columns.astype(int, copy=False), counts)
-            return found.where(found.columns >= rows) if self._layout.square else found
+            pixels = Pixels(rows, columns.astype(int, copy=False), counts)
+            return pixels.where(pixels.columns >= rows) if self._layout.square else pixels
 
     def stored_weights(self) -> list[str]:
+        """Return the names of the bin table's extra columns, such as `weight`."""
         return self._layout.weights
 
     def stored_bias(self, name: str, span: Span) -> np.ndarray:
+        """Return a weight column over `span` as divisive biases."""
         first = self.bins.offsets[span.chrom] + span.start
         return confined.call(_bias, self._source, self._group, name, first, span.size)
 
 
 def open_cool(source: Source) -> Resolutions:
+    """List the resolutions of a .cool or .mcool file, or of the group that `FILE::group` names."""
     sizes = confined.call(_bin_sizes, source)
     if source.part:
         if (part := "/" + source.part.strip("/")) not in sizes:
@@ -73,7 +81,7 @@ def open_cool(source: Source) -> Resolutions:
         example = f"{source.name}::{next(iter(sizes))}"
         raise BadInput(f"{source.name} holds {len(sizes)} maps; name one, such as {example}")
     # Cool refuses uneven bins, but only if they are the ones chosen.
-    maps = {size or 1: partial(Cool, source, group) for group, size in sizes.items()}
+    maps = {size or 1: partial(CoolMap, source, group) for group, size in sizes.items()}
     return Resolutions(source.label, maps, source)
 
 
@@ -127,10 +135,12 @@ def _layout(source: Source, path: str) -> Layout:
         whole = all(x.ndim == 1 and x.size >= starts[-1] and x.dtype.kind in "iuf" for x in columns)
         if not (indexed and whole):
             raise ValueError
-        usual = source.upload and all(is_usual(x) and _all_filtered(x) for x in columns)
+        direct_chunks = source.upload and all(
+            is_shuffled_gzip(x) and _all_filtered(x) for x in columns
+        )
         weights = [str(name) for name in group["bins"] if name not in ("chrom", "start", "end")]
         square = str(group.attrs.get("storage-mode")) in ("square", "b'square'")
-        return Layout(bins, starts, square, weights, usual)
+        return Layout(bins, starts, square, weights, direct_chunks)
 
 
 def _all_filtered(column: Any) -> bool:
@@ -139,7 +149,7 @@ def _all_filtered(column: Any) -> bool:
     return not any(column.id.read_direct_chunk((place,))[0] for place in places)
 
 
-def _unusual(source: Source, path: str, start: int, stop: int) -> list[np.ndarray]:
+def _read_with_h5py(source: Source, path: str, start: int, stop: int) -> list[np.ndarray]:
     with confined.unreadable(DAMAGED):
         return [column[start:stop] for column in _columns(source, path)]
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from hexad import grid
 from hexad.errors import BadInput
-from hexad_hic.formats.accumulator import Accumulator, Table, table
-from hexad_hic.matrix.bins import SMALLEST_BIN
-from hexad_hic.matrix.maps import Held, Pixels, joined
+from hexad_hic.formats.accumulator import Accumulator, BinTable, bin_table
+from hexad_hic.matrix.bins import MIN_BIN_SIZE
+from hexad_hic.matrix.maps import InMemoryMap, Pixels, concat_pixels
 
-MOST_LABELS = 4  # columns before the numbers
+MAX_LABEL_COLUMNS = 4  # columns before the numbers
 CHROM = r"(?P<chrom>[^\t|:]+?)"
-PLACES = (
+COORDINATE_PATTERNS = (
     rf"(^|[\t|]){CHROM}[\t:_-](?P<start>\d+)[\t_-](?P<end>\d+)$",  # BED; chr1:0-40000
     rf"(^|\t){CHROM}[:_-](?P<start>\d+)$",  # HOMER's chr1-40000
     r"^X?(?P<start>\d+)(?:[\t-](?P<end>\d+))?$",  # R puts an X before a number
@@ -27,6 +27,8 @@ NO_RESOLUTION = (
 
 @dataclass(frozen=True)
 class Row:
+    """One parsed line of a dense matrix, held sparsely."""
+
     line: int
     width: int
     head: list[str]  # the cells that may be labels
@@ -36,24 +38,28 @@ class Row:
     open_end: bool  # the last cell is empty
 
 
-def read_dense(text: grid.Grid, name: str, chrom: str, resolution: int | None) -> Held:
+def read_dense(text: grid.Grid, name: str, chrom: str, resolution: int | None) -> InMemoryMap:
+    """Read a full or triangular matrix. `chrom` and `resolution` apply if it has no coordinates."""
     header, rows = text.header, list[Row]()
     for number, line in text.lines():
         cells = line.split("\t")
-        if not header and all(row.blank for row in rows) and _counts_up(cells):
+        if not header and all(row.blank for row in rows) and _is_index_row(cells):
             header, rows = grid.cells(line), []
             continue
-        values = grid.numbers(cells[MOST_LABELS:], number)
+        values = grid.numbers(cells[MAX_LABEL_COLUMNS:], number)
         kept = np.flatnonzero(np.nan_to_num(values))
-        head = [cell.strip() for cell in cells[:MOST_LABELS]]
+        head = [cell.strip() for cell in cells[:MAX_LABEL_COLUMNS]]
         ends = line.isspace(), not cells[-1].strip()
-        rows.append(Row(number, len(cells), head, kept + MOST_LABELS, values[kept], *ends))
+        rows.append(Row(number, len(cells), head, kept + MAX_LABEL_COLUMNS, values[kept], *ends))
     rows, labels, shifts = _shape(rows)
-    named = labels == MOST_LABELS and _plain([row.head[-1] for row in rows])  # BED with a name
-    names = ["\t".join(map(_whole, row.head[: labels - named])) for row in rows]
-    titles = [_whole(cell) for cell in header if cell][-len(rows) :]
-    placed = _places(names) or (_places(titles) if len(titles) == len(rows) else None)
-    if labels and not placed and not _plain(names):
+    # BED with a name.
+    named = labels == MAX_LABEL_COLUMNS and _are_row_names([row.head[-1] for row in rows])
+    names = ["\t".join(map(_as_integer_text, row.head[: labels - named])) for row in rows]
+    titles = [_as_integer_text(cell) for cell in header if cell][-len(rows) :]
+    coordinates = _parse_coordinates(names) or (
+        _parse_coordinates(titles) if len(titles) == len(rows) else None
+    )
+    if labels and not coordinates and not _are_row_names(names):
         if labels > 2 and grid.is_text(rows[0].head[0]):
             raise BadInput(
                 f"its {len(rows):,} rows leave {labels} columns before the square, which are not "
@@ -68,37 +74,40 @@ def read_dense(text: grid.Grid, name: str, chrom: str, resolution: int | None) -
             problem = "a value is negative or infinite; give contacts, not their logarithms"
             raise BadInput(f"line {row.line}: {problem}")
         parts.append(Pixels(np.full(len(counts), index), columns, counts).where(counts > 0))
-    return held(name, joined(parts), placed or even(len(rows), 0, resolution), chrom)
+    return to_map(
+        name, concat_pixels(parts), coordinates or uniform_bins(len(rows), 0, resolution), chrom
+    )
 
 
-def even(size: int, start: int, resolution: int | None) -> Table:
+def uniform_bins(size: int, start: int, resolution: int | None) -> BinTable:
+    """Return `size` bins of `resolution` bp from `start`, on an unnamed chromosome."""
     if resolution is None:
         raise BadInput(NO_RESOLUTION)
     if start % resolution:
         raise BadInput(f"its start, {start:,}, must be a multiple of its resolution")
     starts = start + np.arange(size) * resolution
-    return Table([""] * size, starts, resolution, {"": start + size * resolution})
+    return BinTable([""] * size, starts, resolution, {"": start + size * resolution})
 
 
-def held(name: str, pixels: Pixels, bins: Table, chrom: str) -> Held:
-    """`chrom` is the name for bins that have none."""
+def to_map(name: str, pixels: Pixels, bins: BinTable, chrom: str) -> InMemoryMap:
+    """Turn a matrix's pixels into a map. `chrom` names bins that have no chromosome."""
     accumulator = Accumulator(
         bins.resolution, {x or chrom: length for x, length in bins.lengths.items()}
     )
-    places = accumulator.place([x or chrom for x in bins.chroms], bins.starts)
-    accumulator.add(places[pixels.rows], places[pixels.columns], pixels.counts)
+    bin_ids = accumulator.bin_ids([x or chrom for x in bins.chroms], bins.starts)
+    accumulator.add(bin_ids[pixels.rows], bin_ids[pixels.columns], pixels.counts)
     return accumulator.finish(name, "matrix")
 
 
-def _whole(cell: str) -> str:
+def _as_integer_text(cell: str) -> str:
     """R writes 100000 as 1e+05, and pandas as 100000.0."""
     written = re.fullmatch(r"(X?)(\d+\.0+|\d(\.\d+)?[eE][+.]?\d\d?)", cell)
     return f"{float(re.sub('(?<=[eE])[.]', '+', written[2])):.0f}" if written else cell
 
 
-def _counts_up(cells: Sequence[str]) -> bool:
+def _is_index_row(cells: Sequence[str]) -> bool:
     """Whether a row numbers the columns, by their index or their start."""
-    figures = [_whole(cell.strip()) for cell in cells[MOST_LABELS:] if cell.strip()]
+    figures = [_as_integer_text(cell.strip()) for cell in cells[MAX_LABEL_COLUMNS:] if cell.strip()]
     if len(figures) < 3 or not all(map(str.isdecimal, figures)):
         return False
     steps = np.diff(np.array(figures, float))
@@ -110,39 +119,40 @@ def _shape(rows: list[Row]) -> tuple[list[Row], int, Sequence[int]]:
     full = [row for row in rows if not row.blank]
     if not full:
         raise BadInput("it holds a header and no rows")
-    spare = all(row.open_end for row in full)  # a separator ends every line
-    widths = np.array([row.width - spare for row in full])
+    trailing_separator = all(row.open_end for row in full)  # a separator ends every line
+    widths = np.array([row.width - trailing_separator for row in full])
     if len(full) > 2 and (steps := set(np.diff(widths))) in ({1}, {-1}):  # one triangle
         if (labels := int(widths.min()) - 1) <= 1:
             return full, labels, range(len(full)) if steps == {-1} else [0] * len(full)
         raise _not_square(len(full), widths.max())
-    usual = int(np.median(widths))
-    if odd := [row for row, width in zip(full, widths, strict=True) if width != usual]:
-        problem = f"it has {odd[0].width - spare:,} cells where the others have {usual:,}"
+    median_width = int(np.median(widths))
+    if odd := [row for row, width in zip(full, widths, strict=True) if width != median_width]:
+        count = odd[0].width - trailing_separator
+        problem = f"it has {count:,} cells where the others have {median_width:,}"
         raise BadInput(f"line {odd[0].line}: {problem}; complete it, with 0 or NaN for no value")
     # Rows of empty cells are bins with no value if the square needs them.
-    wide = [row for row in rows if row.width == usual + spare]
-    if len(full) < len(wide) == usual + spare and len(full) != usual:
+    wide = [row for row in rows if row.width == median_width + trailing_separator]
+    if len(full) < len(wide) == median_width + trailing_separator and len(full) != median_width:
         return wide, 0, [0] * len(wide)
-    lost = spare and full[-1].width - len(full) == 1 and grid.is_text(full[-1].head[0])
-    if not 0 <= (labels := usual + lost - len(full)) <= MOST_LABELS:
-        raise _not_square(len(full), usual)
+    lost = trailing_separator and full[-1].width - len(full) == 1 and grid.is_text(full[-1].head[0])
+    if not 0 <= (labels := median_width + lost - len(full)) <= MAX_LABEL_COLUMNS:
+        raise _not_square(len(full), median_width)
     return full, labels, [0] * len(full)
 
 
-def _places(labels: Sequence[str]) -> Table | None:
-    for pattern in PLACES:
+def _parse_coordinates(labels: Sequence[str]) -> BinTable | None:
+    for pattern in COORDINATE_PATTERNS:
         found = [match.groupdict() for x in labels if (match := re.search(pattern, x[-200:]))]
         if len(found) == len(labels):
             starts = np.array([x["start"] for x in found], float)
             ends = np.array([x["end"] for x in found], float) if found[0].get("end") else None
-            bins = table([x.get("chrom", "") for x in found], starts, ends)
-            if bins and bins.resolution >= SMALLEST_BIN:
+            bins = bin_table([x.get("chrom", "") for x in found], starts, ends)
+            if bins and bins.resolution >= MIN_BIN_SIZE:
                 return bins
     return None
 
 
-def _plain(labels: Sequence[str]) -> bool:
+def _are_row_names(labels: Sequence[str]) -> bool:
     """Whether these are names or row numbers, and not the first contacts of a matrix cut short."""
     if any("\t" in label for label in labels):
         return False

@@ -1,4 +1,4 @@
-""".hic files, through hictkpy. It believes the sizes in a file, so an upload is read confined."""
+""".hic files, through hictkpy. It trusts a file's sizes, so uploads are read in a subprocess."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -13,26 +13,29 @@ from hexad.errors import BadInput
 from hexad.files import Source
 from hexad_hic.formats.multires import Resolutions
 from hexad_hic.matrix.bins import Bins, Span
-from hexad_hic.matrix.maps import Map, Pixels, joined
+from hexad_hic.matrix.maps import Map, Pixels, concat_pixels
 
-MARK = b"HIC\0"
-Answer = TypeVar("Answer")
+MAGIC = b"HIC\0"
+T = TypeVar("T")
 
 
-class Hic(Map):
+class HicMap(Map):
+    """One resolution of a Juicer .hic file."""
+
     def __init__(self, source: Source, resolution: int) -> None:
         self._source, self._resolution = source, resolution
-        self._turn = threading.Lock()  # two threads in one open file garble each other's reads
+        self._lock = threading.Lock()  # two threads in one open file garble each other's reads
         self._file = None if source.upload else confined.call(_opened, source, resolution)
-        super().__init__(source.name, Bins(self._ask(_chromosomes), resolution))
+        super().__init__(source.name, Bins(self._query(_chromosomes), resolution))
 
-    def _ask(self, question: Callable[..., Answer], *arguments: object) -> Answer:
+    def _query(self, query: Callable[..., T], *arguments: object) -> T:
         if self._file is None:
-            return confined.call(_ask_anew, self._source, self._resolution, question, *arguments)
-        with self._turn, confined.unreadable(f"{self._source.name}: {DAMAGED}"):
-            return question(self._file, *arguments)
+            return confined.call(_open_and_query, self._source, self._resolution, query, *arguments)
+        with self._lock, confined.unreadable(f"{self._source.name}: {DAMAGED}"):
+            return query(self._file, *arguments)
 
     def pixels(self, first: int, last: int, stop: int) -> Pixels:
+        """Fetch rows `first` to before `last`, and columns up to `stop`."""
         starts = self.bins.offsets.items()
         own = max((start, chrom) for chrom, start in starts if start <= first)[1]
         columns = []
@@ -40,7 +43,7 @@ class Hic(Map):
             low, high = max(start, first), min(start + self.bins.count(chrom), stop)
             if low < high:
                 columns.append((self._range(chrom, low, high), low))
-        return self._ask(_pixels, self._range(own, first, last), first, columns).summed()
+        return self._query(_pixels, self._range(own, first, last), first, columns).sum_duplicates()
 
     def _range(self, chrom: str, first: int, last: int) -> str:
         origin = self.bins.offsets[chrom]
@@ -48,17 +51,20 @@ class Hic(Map):
         return f"{chrom}\t{start}\t{end}"
 
     def stored_weights(self) -> list[str]:
-        return self._ask(_normalisations)
+        """Return the file's normalisations, such as KR and VC."""
+        return self._query(_normalisations)
 
     def stored_bias(self, name: str, span: Span) -> np.ndarray:
-        return self._ask(_weights, name, self.bins.offsets[span.chrom] + span.start, span.size)
+        """Return a normalisation vector over `span` as divisive biases."""
+        return self._query(_weights, name, self.bins.offsets[span.chrom] + span.start, span.size)
 
 
 def open_hic(source: Source) -> Resolutions:
+    """List the resolutions of a .hic file."""
     if source.part:
         raise BadInput(f"{source.label}: a .hic file has no parts; use --set resolution=N")
     sizes = confined.call(_resolutions, source)
-    return Resolutions(source.name, {size: partial(Hic, source, size) for size in sizes}, source)
+    return Resolutions(source.name, {size: partial(HicMap, source, size) for size in sizes}, source)
 
 
 def _library() -> Any:
@@ -81,9 +87,11 @@ def _opened(source: Source, resolution: int) -> Any:
         return _library().File(source.path, resolution)
 
 
-def _ask_anew(source: Source, resolution: int, question: Callable[..., Any], *more: object) -> Any:
+def _open_and_query(
+    source: Source, resolution: int, query: Callable[..., Any], *more: object
+) -> Any:
     with confined.unreadable(DAMAGED):
-        return question(_opened(source, resolution), *more)
+        return query(_opened(source, resolution), *more)
 
 
 def _chromosomes(file: Any) -> dict[str, int]:
@@ -96,7 +104,7 @@ def _pixels(file: Any, rows: str, first: int, columns: Sequence[tuple[str, int]]
         # Unless asked for floats, it cuts fractional counts to integers.
         found = file.fetch(rows, extent, count_type="float", query_type="BED").to_coo()
         parts.append(Pixels(found.row.astype(int) + first, found.col.astype(int) + low, found.data))
-    return joined(parts)
+    return concat_pixels(parts)
 
 
 def _normalisations(file: Any) -> list[str]:

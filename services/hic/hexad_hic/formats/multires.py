@@ -5,28 +5,33 @@ from dataclasses import dataclass
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad_hic.matrix.bins import spoken
-from hexad_hic.matrix.maps import Coarser, Map
+from hexad_hic.matrix.bins import format_bp
+from hexad_hic.matrix.maps import CoarsenedMap, Map
 
 
 @dataclass(frozen=True)
 class Resolutions:
+    """A file's maps by bin size in bp, each opened on demand, as in an .mcool."""
+
     name: str
     maps: Mapping[int, Callable[[], Map]]  # by resolution
     source: Source | None = None
 
-    def serves(self, resolution: int) -> bool:
+    def supports(self, resolution: int) -> bool:
+        """Whether `resolution` is a stored bin size or a multiple of one."""
         return any(resolution % size == 0 for size in self.maps)
 
     def open(self, resolution: int) -> Map:
-        if not self.serves(resolution):
+        """Open the map at `resolution` bp, coarsening a finer one if need be."""
+        if not self.supports(resolution):
             raise BadInput(
-                f"{self.name} has bins of {self.sizes_in_words()}, which cannot be merged into "
-                f"{spoken(resolution)}; give one of those, or a multiple, as the resolution"
+                f"{self.name} has bins of {self.describe()}, which cannot be merged into "
+                f"{format_bp(resolution)}; give one of those, or a multiple, as the resolution"
             )
         size = max(size for size in self.maps if resolution % size == 0)
-        found = self.maps[size]().bounded(self.source)
-        return found if size == resolution else Coarser(found, resolution)
+        contact_map = self.maps[size]().limit_to_upload(self.source)
+        return contact_map if size == resolution else CoarsenedMap(contact_map, resolution)
 
-    def sizes_in_words(self) -> str:
-        return ", ".join(map(spoken, sorted(self.maps)))
+    def describe(self) -> str:
+        """Return the stored bin sizes for a message, such as "10 kb, 40 kb"."""
+        return ", ".join(map(format_bp, sorted(self.maps)))

@@ -11,46 +11,50 @@ from hexad.files import Source
 from hexad_hic.matrix.bins import Bins, Span
 
 ROWS = 1024
-NUMBERED = 16  # bytes for each bin of the genome, even if only a region is read
-MOST = 1e15  # contacts in a pixel; sums of more would overflow
+INDEX_BYTES = 16  # bytes for each bin of the genome, even if only a region is read
+MAX_COUNT = 1e15  # contacts in a pixel; sums of more would overflow
 
 
 class Pixels(NamedTuple):
-    """Of the upper triangle, each once and in order, by the bins' numbers in the whole genome."""
+    """A sparse (COO) upper triangle by genome-wide bin ids: cooler's bin1_id, bin2_id and count."""
 
     rows: np.ndarray
     columns: np.ndarray
     counts: np.ndarray
 
     def where(self, kept: np.ndarray | slice) -> "Pixels":
+        """Return the pixels that a mask, indices or a slice selects."""
         return Pixels(self.rows[kept], self.columns[kept], self.counts[kept])
 
-    def summed(self) -> "Pixels":
-        """Put in order, with repeats added up."""
+    def sum_duplicates(self) -> "Pixels":
+        """Return the pixels sorted, with duplicates summed."""
         size = int(self.columns.max(initial=0)) + 1
-        keys, places = np.unique(self.rows * size + self.columns, return_inverse=True)
-        return Pixels(keys // size, keys % size, np.bincount(places, self.counts, len(keys)))
+        keys, inverse = np.unique(self.rows * size + self.columns, return_inverse=True)
+        return Pixels(keys // size, keys % size, np.bincount(inverse, self.counts, len(keys)))
 
 
-def joined(parts: list[Pixels]) -> Pixels:
+def concat_pixels(parts: list[Pixels]) -> Pixels:
+    """Concatenate pixels, without sorting them."""
     empty = Pixels(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
     return Pixels(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
 
 class Map(ABC):
+    """A contact map at one resolution. A subclass reads one format, by implementing `pixels`."""
+
     def __init__(self, name: str, bins: Bins) -> None:
         self.name, self.bins = name, bins
         self.notes: list[str] = []  # what was left out in reading it
         self.source: Source | None = None
 
-    def bounded(self, source: Source | None) -> "Map":
-        """From now on it is held to what an upload of that file's size may take."""
+    def limit_to_upload(self, source: Source | None) -> "Map":
+        """Apply the memory limit of the upload `source` from now on, and return this map."""
         self.source = source
-        self.check_room(NUMBERED * self.bins.total)
+        self.check_memory(INDEX_BYTES * self.bins.total)
         return self
 
-    def check_room(self, size: int) -> None:
-        """Bins take memory however empty they are, and a small upload may declare millions."""
+    def check_memory(self, size: int) -> None:
+        """Raise TooLarge if `size` bytes exceed the upload's limit, as empty bins can."""
         try:
             if self.source:
                 self.source.check_unpacked(size)
@@ -65,35 +69,39 @@ class Map(ABC):
         """Rows `first` to before `last`, all of one chromosome, in columns to at least `stop`."""
 
     def stored_weights(self) -> list[str]:
+        """Return the names of the balancing weights that the file stores."""
         return []
 
     def stored_bias(self, name: str, span: Span) -> np.ndarray:
-        """What counts are divided by, under one of the `stored_weights`."""
+        """Return one of the `stored_weights` over `span`, as divisive biases."""
         raise NotImplementedError
 
-    def checked(self, first: int, last: int, stop: int) -> Pixels:
-        """The same, without those that have no value."""
-        found = self.pixels(first, last, stop)
-        if len(counts := found.counts) and not 0 < counts.min() <= counts.max() <= MOST:
-            found = found.where((counts != 0) & ~np.isnan(counts))
-            if (wrong := (found.counts < 0) | (found.counts > MOST)).any():
-                row, column, count = (x[wrong.argmax()] for x in found)
+    def valid_pixels(self, first: int, last: int, stop: int) -> Pixels:
+        """Return `pixels` without zeros and NaN; refuse negative or huge counts."""
+        pixels = self.pixels(first, last, stop)
+        if len(counts := pixels.counts) and not 0 < counts.min() <= counts.max() <= MAX_COUNT:
+            pixels = pixels.where((counts != 0) & ~np.isnan(counts))
+            if (wrong := (pixels.counts < 0) | (pixels.counts > MAX_COUNT)).any():
+                row, column, count = (x[wrong.argmax()] for x in pixels)
                 raise BadInput(
                     f"{self.name}: the bins {row} and {column} have {count:g} contacts; "
                     "give counts or balanced counts, not logarithms or differences"
                 )
-        return found
+        return pixels
 
     def band(self, span: Span, width: int) -> np.ndarray:
-        """The span may be another map's: bins that this one lacks are empty."""
-        self.check_room(4 * span.size * width)
+        """Return the first `width` diagonals of `span`, [bin, width].
+
+        Bins that the map lacks are 0.
+        """
+        self.check_memory(4 * span.size * width)
         band = np.zeros((span.size, width), np.float32)
         if (chrom := self.bins.find(span.chrom)) is None:
             return band
         origin = self.bins.offsets[chrom] + span.start
         end = self.bins.offsets[chrom] + min(span.stop, self.bins.count(chrom))
         for first, last in chunks(origin, end):
-            rows, columns, counts = self.checked(first, last, min(last + width - 1, end))
+            rows, columns, counts = self.valid_pixels(first, last, min(last + width - 1, end))
             distances = columns - rows
             near = (distances < width) & (distances >= 0) & (columns < end)
             band.reshape(-1)[((rows - origin) * width + distances)[near]] = counts[near]
@@ -101,22 +109,24 @@ class Map(ABC):
 
 
 def chunks(start: int, stop: int, size: int = ROWS) -> Iterator[tuple[int, int]]:
+    """Yield the start and stop of consecutive ranges of up to `size`."""
     return ((first, min(first + size, stop)) for first in range(start, stop, size))
 
 
-class Held(Map):
-    """A map in memory."""
+class InMemoryMap(Map):
+    """A map whose sorted pixels are all in memory."""
 
     def __init__(self, name: str, bins: Bins, pixels: Pixels) -> None:
         super().__init__(name, bins)
         self._pixels = pixels
 
     def pixels(self, first: int, last: int, stop: int) -> Pixels:
+        """Return rows `first` to before `last`, with all their columns."""
         return self._pixels.where(slice(*np.searchsorted(self._pixels.rows, [first, last])))
 
 
-class Coarser(Map):
-    """A map whose bins are merged, at a multiple of its resolution."""
+class CoarsenedMap(Map):
+    """A map coarsened on the fly to a multiple of its resolution, as by `cooler coarsen`."""
 
     def __init__(self, fine: Map, resolution: int) -> None:
         super().__init__(fine.name, Bins(fine.bins.lengths, resolution, fine.bins.exact))
@@ -128,7 +138,10 @@ class Coarser(Map):
         )
 
     def pixels(self, first: int, last: int, stop: int) -> Pixels:
+        """Sum the finer map's pixels into rows `first` to before `last`."""
         start, end, reach = map(int, np.searchsorted(self._merged, [first, last, stop]))
-        parts = (self._fine.checked(*rows, reach) for rows in chunks(start, end))
+        parts = (self._fine.valid_pixels(*rows, reach) for rows in chunks(start, end))
         merged = self._merged
-        return joined([Pixels(merged[i], merged[j], x).summed() for i, j, x in parts]).summed()
+        return concat_pixels(
+            [Pixels(merged[i], merged[j], x).sum_duplicates() for i, j, x in parts]
+        ).sum_duplicates()

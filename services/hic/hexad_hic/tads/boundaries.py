@@ -1,7 +1,7 @@
-"""The default caller: a boundary is where contacts across a point fall short of those beside it.
+"""The default TAD caller: boundaries are prominent peaks of an insulation score.
 
-Counts are taken over what coverage and distance lead one to expect. The dip must stand out from
-the map's own noise, and a shallow map is looked at through a wider window.
+The score compares observed/expected contacts across a point with those on both sides. A peak must
+stand out from the map's own noise, and a shallow map gets a wider window.
 """
 
 from itertools import pairwise
@@ -9,16 +9,18 @@ from itertools import pairwise
 import numpy as np
 
 from hexad.models.config import ModelConfig
-from hexad_hic.matrix import band as bands
-from hexad_hic.matrix.bins import SMALLEST_BIN
+from hexad_hic.matrix import bands
+from hexad_hic.matrix.bins import MIN_BIN_SIZE
 
 DESIGN = 1
-FEWEST_BINS = 3  # of a domain
-GAP = 5  # bins without contacts, that no domain may span
-FADED = 7  # windows; contacts further apart have no weight left
+MIN_BINS = 3  # of a domain
+MAX_GAP = 5  # the most empty bins in a row that a domain may span
+MAX_WINDOWS = 7  # contacts more windows apart than this have no weight
 
 
 class BoundaryConfig(ModelConfig):
+    """The default caller's settings, as a model's manifest stores them."""
+
     design: int = DESIGN
     window: int = 60_000  # bases over which a contact's weight falls by e; kept to 3 to 12 bins
     noisiest: float = 0.12  # the window is widened until a score's noise is below this
@@ -26,37 +28,41 @@ class BoundaryConfig(ModelConfig):
     sigmas: float = 4  # and in units of noise; the two add in squares
 
 
-class Ratios:
-    """The root of each count over its expected value, scaled to a mean of 1 at each distance.
+class ObservedOverExpected:
+    """A band's square root of balanced observed/expected, with a mean of 1 on each diagonal.
 
     The root keeps one bright pixel, such as a loop, from outweighing its surroundings.
     """
 
     def __init__(self, counts: np.ndarray, bias: np.ndarray) -> None:
         exposure = bands.product(bias, counts.shape[1])
-        self.inside = (exposure > 0).astype(np.float32)
-        self.inside[:, 0] = 0
-        roots = np.sqrt(counts / (exposure + np.float32(1e-30)) * self.inside)
+        self.valid_pixels = (exposure > 0).astype(np.float32)
+        self.valid_pixels[:, 0] = 0
+        roots = np.sqrt(counts / (exposure + np.float32(1e-30)) * self.valid_pixels)
         totals = roots.sum(0, float)
-        self.inside *= totals > 0
-        self.values = roots * (self.inside.sum(0) / (totals + 1e-30)).astype(np.float32)
+        self.valid_pixels *= totals > 0
+        self.values = roots * (self.valid_pixels.sum(0) / (totals + 1e-30)).astype(np.float32)
         # Neighbours along a diagonal lie at one distance, and differ mostly by noise.
-        pairs = self.inside[1:] * self.inside[:-1]
+        pairs = self.valid_pixels[1:] * self.valid_pixels[:-1]
         squares = ((self.values[1:] - self.values[:-1]) ** 2 * pairs).sum(0, float)
         self.variance = squares / (2 * pairs.sum(0) + 1e-9)
 
     def noise(self, window: float) -> float:
+        """Estimate the insulation score's standard error, for a window in bins."""
         distance = np.arange(len(self.variance))
-        weights = np.exp(-distance / window) * self.inside.any(0)
-        spread = np.sqrt((self.variance * distance * weights**2).sum())
-        return float(2 * spread / max((distance * weights).sum(), 1e-9))
+        weights = np.exp(-distance / window) * self.valid_pixels.any(0)
+        deviation = np.sqrt((self.variance * distance * weights**2).sum())
+        return float(2 * deviation / max((distance * weights).sum(), 1e-9))
 
-    def dips(self, window: float) -> np.ndarray:
-        """At the start of each bin: how far the logarithm of the contacts across it is down."""
-        size, width = len(self.values), min(self.values.shape[1], round(FADED * window))
+    def insulation(self, window: float) -> np.ndarray:
+        """Return the log depletion of contacts across each bin's start; boundaries are high.
+
+        Contacts are weighted by exp(-distance / window), both in bins.
+        """
+        size, width = len(self.values), min(self.values.shape[1], round(MAX_WINDOWS * window))
         sums = np.zeros((2, 3, size))  # values and weights; before, across and after each point
         running = np.zeros(size + 3 * width)  # along one diagonal, with room to look past its ends
-        for total, band in zip(sums, (self.values, self.inside), strict=True):
+        for total, band in zip(sums, (self.values, self.valid_pixels), strict=True):
             for d, diagonal in enumerate(band[:, 1:width].T.astype(float, "C"), 1):
                 np.cumsum(diagonal * np.exp(-d / window), out=running[2 * width + 1 :][:size])
                 running[2 * width + size :] = running[2 * width + size]
@@ -67,8 +73,8 @@ class Ratios:
         return 2 * ((before + after) / 4 - across)
 
 
-def prominent(values: list[float], least: float) -> list[int]:
-    """The peaks that rise and fall by `least`; of two that are too close, the higher.
+def find_peaks(values: list[float], prominence: float) -> list[int]:
+    """The peaks that rise and fall by `prominence`; of two that are too close, the higher.
 
     SciPy's find_peaks does the same, but importing it takes longer than calling a chromosome.
     """
@@ -76,11 +82,11 @@ def prominent(values: list[float], least: float) -> list[int]:
     low, top = np.inf, None
     for at, value in enumerate(values):
         if top is None:
-            low, top = min(low, value), at if value > low + least else None
+            low, top = min(low, value), at if value > low + prominence else None
         elif value > values[top]:
             top = at
-        elif value < values[top] - least:
-            if peaks and top - peaks[-1] < FEWEST_BINS:
+        elif value < values[top] - prominence:
+            if peaks and top - peaks[-1] < MIN_BINS:
                 top = max(peaks.pop(), top, key=values.__getitem__)
             peaks.append(top)
             low, top = value, None
@@ -88,22 +94,22 @@ def prominent(values: list[float], least: float) -> list[int]:
 
 
 def call(
-    counts: np.ndarray, bias: np.ndarray, resolution: int, design: BoundaryConfig
+    counts: np.ndarray, bias: np.ndarray, resolution: int, config: BoundaryConfig
 ) -> list[range]:
-    """Domains as ranges of bins. They tile each stretch between long gaps."""
-    window = float(np.clip(design.window / resolution if resolution >= SMALLEST_BIN else 0, 3, 12))
+    """Call domains on a band of counts, as bin ranges that tile the stretches between gaps."""
+    window = float(np.clip(config.window / resolution if resolution >= MIN_BIN_SIZE else 0, 3, 12))
     widest = 2 * window
-    ratios = Ratios(counts[:, : round(FADED * widest)], bias)
-    while ratios.noise(window) > design.noisiest and window < widest:
+    ratios = ObservedOverExpected(counts[:, : round(MAX_WINDOWS * widest)], bias)
+    while ratios.noise(window) > config.noisiest and window < widest:
         window *= 2**0.25
-    noise, dips, used = ratios.noise(window), ratios.dips(window), np.flatnonzero(bias)
+    noise, insulation, used = ratios.noise(window), ratios.insulation(window), np.flatnonzero(bias)
     # Only as much of their spread as is not noise: a featureless map has no boundaries.
-    dips *= np.sqrt(max(1 - noise**2 / (dips[used].var() + 1e-12), 0))
-    least, domains = np.hypot(design.weakest, design.sigmas * noise), []
-    peaks = np.array(prominent(dips.tolist(), least), int)
-    for stretch in np.split(used, np.flatnonzero(np.diff(used) > GAP) + 1):
+    insulation *= np.sqrt(max(1 - noise**2 / (insulation[used].var() + 1e-12), 0))
+    prominence, domains = np.hypot(config.weakest, config.sigmas * noise), []
+    peaks = np.array(find_peaks(insulation.tolist(), prominence), int)
+    for stretch in np.split(used, np.flatnonzero(np.diff(used) > MAX_GAP) + 1):
         cuts = np.searchsorted(stretch, peaks[slice(*np.searchsorted(peaks, stretch[[0, -1]]))])
-        cuts = cuts[(cuts >= FEWEST_BINS) & (cuts <= len(stretch) - FEWEST_BINS)]
+        cuts = cuts[(cuts >= MIN_BINS) & (cuts <= len(stretch) - MIN_BINS)]
         edges = [*stretch[np.unique([0, *cuts])], stretch[-1] + 1]
-        domains += [range(a, b) for a, b in pairwise(edges) if b - a >= FEWEST_BINS]
+        domains += [range(a, b) for a, b in pairwise(edges) if b - a >= MIN_BINS]
     return domains

@@ -14,13 +14,13 @@ from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
 from hexad_hic.inputs import ContactMap, example_map
 from hexad_hic.tads.boundaries import BoundaryConfig
 from hexad_hic.tads.caller import call_map
-from hexad_hic.tads.schemas import Calling, Domains
+from hexad_hic.tads.schemas import Domains, TadOptions
 
 Results = Iterable[Result[ContactMap, Domains]]
 
 
 def _one_map(source: Source) -> Iterator[Record]:
-    return json_records(source) if holds_json(source) else HicTads.read([source], Calling())
+    return json_records(source) if holds_json(source) else HicTads.read([source], TadOptions())
 
 
 def _word(text: object) -> str:
@@ -28,17 +28,18 @@ def _word(text: object) -> str:
 
 
 def write_bed(results: Results, out: IO[bytes]) -> None:
-    """The name is the map's, and the score is out of 1,000."""
+    """Write domains as BED5, named after their map and with scores out of 1,000."""
     for result in results:
-        if found := result.output:
-            lines = [f"# {printable(note)}\n" for note in found.notes]
-            for x in found.domains:
+        if output := result.output:
+            lines = [f"# {printable(note)}\n" for note in output.notes]
+            for x in output.domains:
                 cells = _word(x.chrom), x.start, x.end, _word(result.id), round(1000 * x.score)
                 lines.append("\t".join(map(str, cells)) + "\n")
             out.write("".join(lines).encode())
 
 
 def write_folder(results: Results, out: IO[bytes]) -> None:
+    """Write a zip with a BED file and a picture for each map."""
     from io import BytesIO
 
     from hexad.io.writers import write_zip
@@ -47,17 +48,17 @@ def write_folder(results: Results, out: IO[bytes]) -> None:
         for result in results:
             if result.output:
                 for name, write in (("domains.bed", write_bed), ("domains.png", plot.write_png)):
-                    write([result], made := BytesIO())
-                    result.output.files[name] = made.getvalue()
+                    write([result], buffer := BytesIO())
+                    result.output.files[name] = buffer.getvalue()
             yield result
 
     write_zip(with_files(), out)
 
 
-class HicTads(Task[ContactMap, Calling, Domains]):
+class HicTads(Task[ContactMap, TadOptions, Domains]):
     """Call the topologically associating domains of Hi-C and HiChIP maps."""
 
-    input, options, output = ContactMap, Calling, Domains
+    input, options, output = ContactMap, TadOptions, Domains
     example, example_files = example_map(3), ("hic/day3.cool",)
     batch_cost, unit, rows = 1, "%", "domains"
     readers = dict.fromkeys(SUFFIXES, _one_map)
@@ -68,7 +69,8 @@ class HicTads(Task[ContactMap, Calling, Domains]):
     }
 
     @classmethod
-    def read(cls, sources: Sequence[Source], options: Calling) -> Iterator[Record]:
+    def read(cls, sources: Sequence[Source], options: TadOptions) -> Iterator[Record]:
+        """Yield a record for each map file, and for each record of a JSON file."""
         for file in map_files(sources):
             if holds_json(source := file.source):
                 yield from read_records(source, cls)
@@ -78,12 +80,15 @@ class HicTads(Task[ContactMap, Calling, Domains]):
                 )
 
     def load(self, bundle: Bundle, device: str) -> None:
-        self._design = BoundaryConfig.of(bundle)
+        """Read the caller's settings; it has no weights."""
+        self._config = BoundaryConfig.of(bundle)
 
     def cost(self, item: ContactMap) -> float:
+        """Return 100, as progress is counted in percent of a map."""
         return 100
 
     def predict(
-        self, batch: Sequence[ContactMap], options: Calling, progress: Progress
+        self, batch: Sequence[ContactMap], options: TadOptions, progress: Progress
     ) -> list[Domains]:
-        return [call_map(item, options, self._design, progress) for item in batch]
+        """Return the domains of each map."""
+        return [call_map(item, options, self._config, progress) for item in batch]
