@@ -17,7 +17,7 @@ _MODULES = {
     "Client": "client.blocking",
     "HexadError": "errors",
     "Results": "client.results",
-    "load": "client.here",
+    "load": "client.local",
 }
 
 # These libraries report usage unless told otherwise, and read the setting when they are imported.
