@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from torch import nn
-from transformers.pytorch_utils import Conv1D
+from transformers import Conv1D
 
 from hexad.models.conversion import GRAPH, NETWORK_INFO, TOKENIZER, fall_back, opened
 from hexad_generation.runtime import networks
