@@ -14,6 +14,7 @@ BLOCK = 1 << 20
 
 _PLUS = bytes({"A": A, "C": C, "G": G, "T": T, "U": T}.get(chr(i).upper(), N) for i in range(256))
 _MINUS = bytes(code if code == N else T - code for code in _PLUS)
+_COMPLEMENT = str.maketrans("ACGTRYKMBDHV", "TGCAYRMKVHDB")
 
 
 def checked(text: str) -> str:
@@ -37,6 +38,11 @@ def _first_stranger(text: str) -> int | None:
         if strangers := block.translate(None, LETTERS):
             return start + block.index(strangers[0])
     return None
+
+
+def reverse_complement(text: str) -> str:
+    """The other strand of bases in capitals, from its 5' end."""
+    return text.translate(_COMPLEMENT)[::-1]
 
 
 def encode(text: str, strand: str = "+", start: int = 0, end: int | None = None) -> Codes:

@@ -16,13 +16,8 @@ if TYPE_CHECKING:
 INTRON = 75  # bases on each side
 LONGEST = 100_000
 SUFFIXES = ("bed", *gtf.SUFFIXES)
-_COMPLEMENT = str.maketrans("ACGTRYKMBDHV", "TGCAYRMKVHDB")
 
 Placed = tuple[str | None, str, str, int, int, str]  # name, place, contig, start, end, strand
-
-
-def turned(text: str) -> str:
-    return text.translate(_COMPLEMENT)[::-1]
 
 
 def _ends(text: str) -> tuple[str, str]:
@@ -37,7 +32,7 @@ def checked(text: str) -> str:
             f"it has {len(text):,} bases; give an exon of up to {LONGEST:,} "
             f"with {INTRON} of intron on each side"
         )
-    for strand in (text, turned(text)):
+    for strand in (text, dna.reverse_complement(text)):
         if _ends(strand) in (("AG", "GT"), ("AG", "GC")):
             return strand
     raise ValueError(
@@ -61,7 +56,9 @@ def read_exons(source: Source, genome: "Genome") -> Iterator[Record]:
             yield Record(name, place, error=BadInput(problem))
         else:
             text = genome.bases(contig, start - INTRON, end + INTRON)
-            yield Record(name, place, {"sequence": turned(text) if strand == "-" else text})
+            yield Record(
+                name, place, {"sequence": dna.reverse_complement(text) if strand == "-" else text}
+            )
     if empty:
         raise BadInput(f"{source.name}: there are no internal exons in it")
 

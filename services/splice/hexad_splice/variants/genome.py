@@ -1,15 +1,12 @@
 """A reference: its bases by position, and its genes."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice, pairwise
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple
 
-import numpy as np
-import orjson
 import pysam
 
 from hexad import references
@@ -18,22 +15,24 @@ from hexad.files import Source
 from hexad.models import cache
 from hexad.progress import Meter
 from hexad_splice import dna
-from hexad_splice.formats import fasta, gtf
-from hexad_splice.formats.gtf import Span, plain
+from hexad_splice.formats import contigs, fasta
+from hexad_splice.formats.contigs import plain
+from hexad_splice.variants.annotation import GENES, Annotation, Gene, write_annotation
 
-FASTA, GENES = "genome.fa", "genes.json"
+__all__ = ["Gene", "Genome", "open_genome", "prepare"]
+
+FASTA = "genome.fa"
+CONSENSUS = {"GTAG", "GCAG", "ATAC"}  # an intron's first two bases and its last two
+SAMPLED_GENES, SAMPLED_INTRONS = 100, 10  # the latter of each gene
+SHORTEST_INTRON = 30  # annotators use shorter ones to step over a frameshift in the assembly
+FEWEST_ODD = 3  # introns; one or two with other ends may be real
 pysam.set_verbosity(0)  # its faults come as exceptions, and are put into words here
 
 
-class Gene(NamedTuple):
-    start: int
-    end: int
-    strand: str
-    symbol: str
-
-
 class Genome:
-    def __init__(self, sequences: Path, genes: Path | None) -> None:
+    """An indexed FASTA file of `sequences`, with the genes of an `annotation` if there is one."""
+
+    def __init__(self, sequences: Path, annotation: Annotation | None) -> None:
         self._name, self._lock = sequences.name, Lock()
         try:
             self._file = pysam.FastaFile(str(sequences))
@@ -41,21 +40,26 @@ class Genome:
             raise self._damaged() from None
         self.lengths = dict(zip(self._file.references, self._file.lengths, strict=True))
         self._spellings = {plain(name): name for name in self.lengths}
-        self._genes: dict[str, tuple[list[Gene], np.ndarray, np.ndarray]] = {}
-        stored = orjson.loads(genes.read_bytes()) if genes else {}
-        _check_match(self.lengths, stored)
-        for name, rows in stored.items():
-            if contig := self.contig(name):
-                starts, ends = np.array([row[:2] for row in rows]).T
-                furthest = np.maximum.accumulate(ends)
-                self._genes[contig] = [Gene(*row) for row in rows], starts, furthest
+        self.annotation = annotation
+        records = annotation.records if annotation else []
+        self._records = {contig: name for name in records if (contig := self.contig(name))}
+        if annotation:
+            self._check_contigs(annotation)
+            self._check_introns(annotation)
 
     def _damaged(self) -> BadInput:
         return BadInput(f"{self._name} does not fit its index; delete the .fai file beside it")
 
     def contig(self, name: str) -> str | None:
-        """As the FASTA spells it."""
-        return name if name in self.lengths else self._spellings.get(plain(name))
+        """A contig's name as the FASTA spells it, or None if this build has no such contig."""
+        if name in self.lengths:
+            return name
+        return None if self.build_conflict(name) else self._spellings.get(plain(name))
+
+    def build_conflict(self, name: str) -> str | None:
+        """If `name` is a RefSeq accession of one of the contigs in another build, that in words."""
+        contig = self._spellings.get(plain(name))
+        return contigs.build_conflict(name, contig, self.lengths[contig]) if contig else None
 
     def bases(self, contig: str, start: int, end: int) -> str:
         """In capitals, from 0, and N beyond the contig's ends."""
@@ -68,19 +72,45 @@ class Genome:
         return ("N" * (low - start) + text.upper()).ljust(end - start, "N")
 
     def genes(self, contig: str, start: int, end: int) -> list[Gene]:
-        if contig not in self._genes:
+        """The spliced genes that overlap a span, which counts from 0 and leaves out its end."""
+        if not (self.annotation and contig in self._records):
             return []
-        genes, starts, furthest = self._genes[contig]
-        near = genes[furthest.searchsorted(start, "right") : starts.searchsorted(end)]
-        return [gene for gene in near if gene.end > start]
+        return self.annotation.genes(self._records[contig], start, end)
 
+    def _check_contigs(self, annotation: Annotation) -> None:
+        if conflict := next(filter(None, map(self.build_conflict, annotation.records)), None):
+            raise BadInput(f"{annotation.name}: {conflict}; use the annotation of this assembly")
+        if not self._records:
+            raise BadInput(
+                "the annotation names only contigs that the FASTA lacks, such as "
+                f"{min(annotation.records)!r}; use the annotation of this assembly"
+            )
 
-def _check_match(contigs: Iterable[str], annotated: Iterable[str]) -> None:
-    if annotated and not set(map(plain, contigs)) & set(map(plain, annotated)):
-        raise BadInput(
-            f"the annotation names only contigs that the FASTA lacks, such as {min(annotated)!r}; "
-            "use the annotation of this assembly"
-        )
+    def _check_introns(self, annotation: Annotation) -> None:
+        """Over 98% of real introns have consensus ends, and about 1% of misplaced ones."""
+        introns = {
+            (contig, left[1], right[0], gene.strand): gene.symbol
+            for gene in annotation.sample([*self._records.values()], SAMPLED_GENES)
+            for transcript in gene.transcripts[:1]
+            if (contig := self.contig(transcript.record))
+            for left, right in islice(pairwise(transcript.exons), SAMPLED_INTRONS)
+            if right[0] - left[1] >= SHORTEST_INTRON
+        }
+        judged, odd = 0, []
+        for (contig, start, end, strand), symbol in introns.items():
+            ends = self.bases(contig, start, start + 2) + self.bases(contig, end - 2, end)
+            ends = dna.reverse_complement(ends) if strand == "-" else ends
+            if "N" in ends:  # masked, or beyond the end of a FASTA that holds only a region
+                continue
+            judged += 1
+            if ends not in CONSENSUS:
+                odd.append(f"{symbol}'s at {contig}:{start + 1}-{end} is {ends[:2]}-{ends[2:]}")
+        if len(odd) >= FEWEST_ODD and len(odd) > judged / 2:
+            raise BadInput(
+                f"{annotation.name}: {len(odd):,} of {judged:,} introns that were checked are not "
+                f"GT-AG, GC-AG or AT-AC on the reference ({odd[0]}), so the annotation is probably "
+                "of another genome build (GRCh37 against GRCh38?); use that of this assembly"
+            )
 
 
 def open_genome(reference: str, genes: str | None) -> Genome:
@@ -100,10 +130,10 @@ def _opened(reference: tuple[Path, int, int], genes: tuple[Path, int, int] | Non
 
     path = reference[0]
     sequences = path if _is_indexed(path) else folder(reference, "_copy_bases") / FASTA
-    listed = (folder(genes, "_copy_genes") if genes else path) / GENES
-    if genes and not listed.exists():
+    stored = folder(genes, "_copy_annotation") if genes else path
+    if genes and not (stored / GENES).exists():
         raise BadInput(f"reference {genes[0].name} has no genes; register it again with a GTF")
-    return Genome(sequences, listed if listed.exists() else None)
+    return Genome(sequences, Annotation(stored) if (stored / GENES).exists() else None)
 
 
 def _is_indexed(path: Path) -> bool:
@@ -125,10 +155,9 @@ def _is_indexed(path: Path) -> bool:
 
 def prepare(folder: Path, sequences: Source, genes: Source | None = None) -> dict[str, int]:
     """Fill the folder of a registered reference, and say what it holds."""
-    found = _write_genes(folder, genes) if genes else {}
+    count = write_annotation(folder, genes) if genes else 0
     lengths = _write_bases(folder, sequences)
-    _check_match(lengths, found)
-    count = sum(map(len, found.values()))
+    Genome(folder / FASTA, Annotation(folder) if genes else None)  # checks one against the other
     return {"contigs": len(lengths), "bases": sum(lengths.values()), "genes": count}
 
 
@@ -136,8 +165,8 @@ def _copy_bases(folder: Path, path: str) -> None:
     _write_bases(folder, Source.of(path))
 
 
-def _copy_genes(folder: Path, path: str) -> None:
-    _write_genes(folder, Source.of(path))
+def _copy_annotation(folder: Path, path: str) -> None:
+    write_annotation(folder, Source.of(path))
 
 
 def _write_bases(folder: Path, source: Source) -> dict[str, int]:
@@ -165,17 +194,3 @@ def _write_bases(folder: Path, source: Source) -> dict[str, int]:
 def _blocks(text: str) -> Iterator[bytes]:
     yield from (text[at : at + dna.BLOCK].encode() for at in range(0, len(text), dna.BLOCK))
     yield b"\n"
-
-
-def _write_genes(folder: Path, source: Source) -> dict[str, list[Gene]]:
-    """A gene reaches as far as its overlapping transcripts do."""
-    spans: dict[tuple[str, str, str], list[Span]] = defaultdict(list)
-    for record, strand, exons, symbol in gtf.read_transcripts(source):
-        spans[record, strand, symbol].append((exons[0][0], exons[-1][1]))
-    genes: dict[str, list[Gene]] = defaultdict(list)
-    for (record, strand, symbol), some in spans.items():
-        genes[record] += (Gene(*span, strand, symbol) for span in gtf.joined(some))
-    (folder / GENES).write_bytes(
-        orjson.dumps({record: sorted(map(tuple, some)) for record, some in genes.items()})
-    )
-    return genes
