@@ -36,6 +36,17 @@ class Saved:
     cells: Sequence[tuple[str, Any]]
 
 
+class HeaderOnly(BadInput):
+    """What a task's `read` raises where its files are whole, but have no records and need none.
+
+    The core's formats are then written empty. A task's own writer may catch it, and copy `header`
+    as its `options` say.
+    """
+
+    header: Any = None
+    options: Any = None
+
+
 Reader = Callable[[Source], Iterator[Record]]
 
 

@@ -12,7 +12,7 @@ from hexad.client.inputs import Given, Inputs, as_json, prepared
 from hexad.client.results import Fields, Results
 from hexad.errors import BadInput
 from hexad.io import outputs
-from hexad.io.writers import Failures
+from hexad.io.writers import Failures, or_none
 from hexad.models.cards import card
 from hexad.models.loaded import Model
 from hexad.models.store import Store
@@ -68,7 +68,7 @@ class LocalModel:
             HexadError: The call failed as a whole, as for an unknown option or an unreadable file.
         """
         with prepared(inputs) as given, self._scored(given, options) as results:
-            return Results((result.to_json() for result in results), self.card)
+            return Results((result.to_json() for result in or_none(results)), self.card)
 
     def score(self, inputs: Inputs, output: str | os.PathLike[str], /, **options: Any) -> Failures:
         """Score as `predict` does, and write what `hexad score -o` would.

@@ -3,7 +3,8 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from typing import IO, Any
@@ -13,6 +14,7 @@ import orjson
 from hexad.errors import BadInput, needs, unknown
 from hexad.io import media_types
 from hexad.progress import printable
+from hexad.records import HeaderOnly
 from hexad.schema import plain_type
 from hexad.task import Result, Task, Writer
 
@@ -38,9 +40,20 @@ class Failures:
             yield result
 
 
+def or_none(results: Results) -> Iterator[Result[Any, Any]]:
+    """The results, or none if the input had only a header."""
+    with suppress(HeaderOnly):
+        yield from results
+
+
+def may_be_empty(writer: Writer) -> Writer:
+    """The same format, written with no results if the input had only a header."""
+    return replace(writer, write=lambda results, out: writer.write(or_none(results), out))
+
+
 def writers(task: AnyTask, model: str, version: str) -> dict[str, Writer]:
     """Every format that a task can write, by suffix."""
-    return {
+    common = {
         "json": Writer("application/json", partial(_json, model, version)),
         "jsonl": Writer("application/jsonl", _jsonl),
         "csv": Writer("text/csv; charset=utf-8", partial(_delimited, task, ",")),
@@ -48,8 +61,8 @@ def writers(task: AnyTask, model: str, version: str) -> dict[str, Writer]:
         "parquet": Writer("application/vnd.apache.parquet", partial(_parquet, task)),
         "txt": Writer(media_types.TEXT, partial(_readable, task)),
         "zip": Writer(media_types.ZIP, write_zip),
-        **task.writers,
     }
+    return {**{name: may_be_empty(writer) for name, writer in common.items()}, **task.writers}
 
 
 def find_writer(task: AnyTask, model: str, version: str, name: str) -> Writer:
