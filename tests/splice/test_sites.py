@@ -132,7 +132,7 @@ def test_browser_formats_use_their_own_coordinates(tmp_path):
     assert bed[0][:4] + bed[0][5:] == ["my_gene", "1028", "1029", "donor", "+"]
     assert graph[0][:3] == bed[0][:3] and round(float(graph[0][3]) * 1000) == int(bed[0][4])
     assert gff[0] == ["##gff-version 3"] and len(gff) == len(bed) + 1 == 7
-    assert gff[2][:5] == ["my%20gene", "Hexad", "three_prime_cis_splice_site", "1783", "1783"]
+    assert gff[2][:5] == ["my%20gene", "Hexad", "three_prime_cis_splice_site", "1781", "1782"]
 
 
 def test_the_plot_shows_the_sites(tmp_path):

@@ -48,10 +48,17 @@ def write_bedgraph(results: Results, out: IO[bytes]) -> None:
 
 
 def write_gff3(results: Results, out: IO[bytes]) -> None:
+    """The Sequence Ontology's splice sites are the intron's two bases, beside the exon's one."""
     types = {"donor": "five_prime_cis_splice_site", "acceptor": "three_prime_cis_splice_site"}
     out.write(b"##gff-version 3\n")
     for name, sites in _records(results, out):
         seqid = quote(name, safe=".:^*$@!+_?-|")
-        for s in sites:
-            cells = seqid, "Hexad", types[s.kind], s.position, s.position, s.score, s.strand, "."
-            out.write(_line(*cells, f"Name={s.kind}"))
+        for s in sorted(sites, key=_dinucleotide):
+            cells = seqid, "Hexad", types[s.kind], *_dinucleotide(s), s.score, s.strand, "."
+            out.write(_line(*cells, f"Name={s.kind};exon_base={s.position}"))
+
+
+def _dinucleotide(site: Site) -> tuple[int, int]:
+    intron_follows = (site.kind == "donor") == (site.strand == "+")
+    start = site.position + 1 if intron_follows else site.position - 2
+    return start, start + 1
