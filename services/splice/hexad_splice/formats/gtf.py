@@ -160,7 +160,7 @@ def _from_features(stream: IO[str]) -> Iterator[Transcript]:
                 _name(key, attributes),
                 (coding[0][0], coding[-1][1]) if coding else None,
                 next((n for n, tag in enumerate(_TAGS) if tag.search(attributes)), len(_TAGS)),
-                tuple(dict.fromkeys(_CROSS_REFERENCE.findall(attributes))),
+                tuple(dict.fromkeys(_CROSS_REFERENCE.findall(attributes) * ("MANE" in attributes))),
                 "RefSeq transcript" in attributes and bool(_GAPPED.search(attributes)),
             )
 

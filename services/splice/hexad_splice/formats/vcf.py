@@ -4,7 +4,12 @@ Lines are kept as text, since htslib would respell numbers and refuse a header t
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, NamedTuple
 
 import pysam
@@ -12,6 +17,8 @@ import pysam
 from hexad import confined
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
+from hexad.progress import printable
+from hexad.records import HeaderOnly
 from hexad.task import Record, Result, Saved
 from hexad_splice.variants.schemas import CHANGES, Allele, Alleles, Effect, Variant
 
@@ -22,6 +29,8 @@ COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
 LAYOUT = "ALLELE|SYMBOL|DS_AG|DS_AL|DS_DG|DS_DL|DP_AG|DP_AL|DP_DG|DP_DL"
 BARE = ("##fileformat=VCFv4.2", "\t".join(COLUMNS))
 _RESERVED = re.compile(r"[%;=,|\s]")
+_CONTIG = re.compile(r"##contig=<(?:[^>]*?,)??ID=([^,>]+)")
+_NAME = re.compile(r"[\w!#$%&*+./:;=?@^|~-]+", re.ASCII)  # what VCF allows a contig
 
 
 class Copy(NamedTuple):
@@ -34,7 +43,8 @@ class Copy(NamedTuple):
         return Saved("vcf", [("copy", self)])
 
 
-def _lines(source: Source) -> Iterator[str]:
+def lines(source: Source) -> Generator[str]:
+    """The lines of a text file, or those that a BCF would have as VCF."""
     if not source.starts_with(b"BCF\2"):
         with source.text() as stream:
             for line in iter(lambda: stream.readline(LONGEST_LINE), ""):
@@ -61,20 +71,25 @@ def _bcf_lines(source: Source) -> Iterator[list[str]]:
 
 
 def read_vcf(source: Source) -> Iterator[Record]:
+    """The records of a VCF or BCF. Raises HeaderOnly if it has a whole header and none."""
     top: list[str] = []
     header: tuple[str, ...] = ()
-    for number, line in enumerate(_lines(source), 1):
+    known: set[str] = set()
+    for number, line in enumerate(lines(source), 1):
         if not (line := line.rstrip("\r\n")).strip():
             continue
         place = f"{source.name}, line {number}"
         if line.lstrip().startswith("#"):
-            top.append(line.strip())
-            if header and top[-1] not in header:  # files that were joined repeat theirs
+            if not header:
+                top.append(line.strip())
+            elif line.strip() not in known:  # files that were joined repeat theirs
                 raise BadInput(f"{place}: this header line follows records; move it to the top")
             continue
         if line.startswith(">"):
             raise BadInput(f"{source.name} looks like FASTA; give it as --set reference=FILE")
-        header = header or _whole(top)
+        if not header:
+            header = _whole(top)
+            known = {*top, *header}
         cells = line.split("\t", 8) if "\t" in line else "\t".join(line.split()).split("\t", 8)
         if len(cells) < 5:
             problem = "a VCF record needs CHROM, POS, ID, REF and ALT, with tabs between"
@@ -85,49 +100,122 @@ def read_vcf(source: Source) -> Iterator[Record]:
         fields = {"chrom": chrom, "pos": pos, "ref": ref, "alt": alt}
         name = f"{chrom}:{pos}" if name in ("", ".") else name
         yield Record(name, place, fields, saved=Copy(header, cells).saved())
+    if not header and any(map(_names_columns, top)):
+        empty = HeaderOnly(f"{source.name}: there are no records in it")
+        empty.header = _whole(top)
+        raise empty
+
+
+def _names_columns(line: str) -> bool:
+    return line[:6].upper() == "#CHROM"
 
 
 def _whole(top: list[str]) -> tuple[str, ...]:
     """With the first and the last line, which a file that was typed or cut out may lack."""
-    named = [line for line in top if line.upper().startswith("#CHROM")]
-    columns = [x if "\t" in x else "\t".join(x.split()) for x in named[-1:]] or BARE[1:]
+    named = next(filter(_names_columns, reversed(top)), BARE[1])
+    columns = named.split("\t" if "\t" in named else None)
     first = () if any(line.startswith("##fileformat") for line in top) else BARE[:1]
-    return (*first, *(line for line in top if line not in named), *columns)
+    others = (line for line in top if not _names_columns(line))
+    return (*first, *others, "\t".join([*columns, *COLUMNS[len(columns) :]]))
 
 
-def write_vcf(results: Results, out: IO[bytes]) -> None:
-    written: tuple[str, ...] | None = None
+def write_vcf(results: Results, out: IO[bytes], *, for_bcf: bool = False) -> None:
+    """A copy of the input with one more INFO field; for input of another kind, a new VCF."""
+    results = iter(results)
+    try:
+        first = next(results)
+    except HeaderOnly as empty:
+        out.write(_header(empty.header, empty.options.info_key).encode())
+        return
+    if for_bcf or not first.saved:
+        _write_declared(chain([first], results), out)
+        return
+    out.write(_header(_header_of(first), first.options.info_key).encode())
+    for _, cells in _annotated(chain([first], results)):
+        out.write(("\t".join(cells) + "\n").encode() if cells else b"")
+
+
+def _header_of(result: Result[Variant, Alleles]) -> tuple[str, ...]:
+    return result.saved.cells[0][1].header if result.saved else BARE
+
+
+def _annotated(results: Results) -> Iterator[tuple[Result[Variant, Alleles], list[str]]]:
+    """Each with its line's cells; a failed record that came from no VCF has none."""
+    last: tuple[str, ...] | None = None
     for result in results:
-        header, cells = result.saved.cells[0][1] if result.saved else _made_up(result)
-        assert result.options
-        key = result.options.info_key
-        if written is None:
-            out.write(_header(written := header, key).encode())
-        elif header is not written and header != written:
+        # A file's records share one header, so that two are compared only once.
+        if (header := _header_of(result)) is not last and last not in (None, header):
             raise BadInput(f"{result.place}: its header differs; annotate one VCF at a time")
+        last, key = header, result.options.info_key
+        cells = result.saved.cells[0][1].cells if result.saved else _new_cells(result)
         if len(cells) >= len(COLUMNS):
             kept = [x for x in cells[7].split(";") if x.partition("=")[0] not in (key, ".", "")]
             info = ";".join([*kept, f"{key}={_entries(result.output)}"])
             cells = [*cells[:7], info, *cells[8:]]
-        out.write(("\t".join(cells) + "\n").encode())
+        yield result, cells
 
 
-def _made_up(result: Result[Variant, Alleles]) -> Copy:
-    """For a record that came from a table or from JSON."""
-    if not (given := result.input):
-        raise BadInput(f"{result.error}; mend it, or write a format other than VCF")
-    cells = given.chrom, given.pos, result.id, given.ref, given.alt, *"..."
-    return Copy(BARE, [re.sub(r"\s|^#", "_", str(cell)) for cell in cells])
+def _new_cells(result: Result[Variant, Alleles]) -> list[str]:
+    """For a record that came from a list, a table or JSON."""
+    if not (found := result.output):
+        return []
+    alts = ",".join(allele.alt for allele in found.alleles)
+    cells = found.chrom, found.pos, result.id, found.ref, alts, *"..."
+    return [re.sub(r"[\s;]|^#", "_", str(cell)) for cell in cells]
 
 
-def _header(lines: tuple[str, ...], key: str) -> str:
+def _write_declared(results: Results, out: IO[bytes]) -> None:
+    """A VCF whose header declares every contig and lists the failures, so the records wait."""
+    contigs: dict[str, None] = {}
+    failures = []
+    with TemporaryFile() as body:
+        for result, cells in _annotated(results):
+            if result.error:
+                failures.append(f"##failed_record={printable(str(result.error))}")
+            else:
+                contigs[cells[0]] = None
+                body.write(("\t".join(cells) + "\n").encode())
+        *top, columns = _header_of(result)
+        declared = {found[1] for found in map(_CONTIG.match, top) if found}
+        new = [f"##contig=<ID={x}>" for x in contigs if x not in declared and _NAME.fullmatch(x)]
+        out.write(_header((*top, *new, *failures, columns), result.options.info_key).encode())
+        body.seek(0)
+        copyfileobj(body, out)
+
+
+def write_bcf(results: Results, out: IO[bytes]) -> None:
+    """As `write_vcf`, in binary. A record that failed is named in the header instead."""
+    with TemporaryDirectory(prefix="hexad-") as folder:
+        text, binary = Path(folder, "out.vcf"), Path(folder, "out.bcf")
+        with text.open("wb") as file:
+            write_vcf(results, file, for_bcf=True)
+        # The text may be an upload's, and htslib believes the sizes in a header.
+        confined.call(_convert, Source("the BCF output", text, upload=True), binary)
+        with binary.open("rb") as file:
+            copyfileobj(file, out)
+
+
+def _convert(source: Source, target: Path) -> None:
+    problem = "the input's header is not valid VCF, or a record does not fit it; write .vcf instead"
+    with confined.unreadable(problem), pysam.VariantFile(str(source.path)) as first_pass:
+        deque(first_pass, 0)  # htslib declares the INFO, FORMAT and FILTER keys that it meets
+        with (
+            pysam.VariantFile(str(source.path)) as text,
+            pysam.VariantFile(str(target), "wb", header=first_pass.header) as binary,
+        ):
+            for record in text:
+                record.translate(binary.header)
+                binary.write(record)
+
+
+def _header(header: tuple[str, ...], key: str) -> str:
     ours = (
         f'##INFO=<ID={key},Number=.,Type=String,Description="Splicing changes by Hexad: delta '
         "scores (DS) and their distances (DP) for acceptor gain (AG) and loss (AL) and donor gain "
         f'(DG) and loss (DL). SYMBOL is unscored:CAUSE where there are none. Format: {LAYOUT}">'
     )
-    others = [line for line in lines[:-1] if not line.startswith(f"##INFO=<ID={key},")]
-    return "\n".join([*others, ours, lines[-1], ""])
+    others = [line for line in header[:-1] if not line.startswith(f"##INFO=<ID={key},")]
+    return "\n".join([*others, ours, header[-1], ""])
 
 
 def _entries(output: Alleles | None) -> str:

@@ -25,7 +25,8 @@ class Edit(NamedTuple):
 def record_fault(genome: "Genome", variant: Variant) -> str | None:
     """The reason that holds for all its alleles."""
     if not (contig := genome.contig(variant.chrom)):
-        return f"unknown_contig: the reference has no {variant.chrom[:50]!r}"
+        lacking = f"the reference has no {variant.chrom[:50]!r}"
+        return f"unknown_contig: {genome.build_conflict(variant.chrom) or lacking}"
     ref = variant.ref.upper()
     if not _BASES.fullmatch(ref):
         return "not_bases: REF must be A, C, G, T or N; write an indel with the base before it"

@@ -78,7 +78,8 @@ class Genome:
         return self.annotation.genes(self._records[contig], start, end)
 
     def _check_contigs(self, annotation: Annotation) -> None:
-        if conflict := next(filter(None, map(self.build_conflict, annotation.records)), None):
+        chromosomes = (name for name in annotation.records if name.upper().startswith("NC_"))
+        if conflict := next(filter(None, map(self.build_conflict, chromosomes)), None):
             raise BadInput(f"{annotation.name}: {conflict}; use the annotation of this assembly")
         if not self._records:
             raise BadInput(
@@ -96,6 +97,11 @@ class Genome:
             for left, right in islice(pairwise(transcript.exons), SAMPLED_INTRONS)
             if right[0] - left[1] >= SHORTEST_INTRON
         }
+        if introns and all(end > self.lengths[contig] for contig, _, end, _ in introns):
+            raise BadInput(
+                f"{annotation.name}: its introns lie beyond the ends of the reference's contigs, "
+                "so it is probably of another genome build; use that of this assembly"
+            )
         judged, odd = 0, []
         for (contig, start, end, strand), symbol in introns.items():
             ends = self.bases(contig, start, start + 2) + self.bases(contig, end - 2, end)

@@ -1,8 +1,8 @@
 """What `splice-variants` takes and gives."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ModelWrapValidatorHandler, model_validator
 
 from hexad.references import Reference
 from hexad.schema import Options, Schema, Text
@@ -21,12 +21,34 @@ class Variant(Schema):
     alt: str = Field(min_length=1, description="one allele, or several with commas between")
 
 
+class VariantInput(Variant):
+    """A variant as text in `variant`, or else its `chrom`, `pos`, `ref` and `alt`."""
+
+    chrom: Text = ""
+    pos: int = Field(0, description="of the first reference base, from 1")
+    ref: str = ""
+    alt: str = Field("", description="one allele, or several with commas between")
+    variant: str = Field("", description="such as 13-32339-G-A, or HGVS with g., c. or n.")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _one_form(cls, given: Any, handler: ModelWrapValidatorHandler[Any]) -> Any:
+        """Coordinates come first, and make a plain Variant, by which journals know a record."""
+        if isinstance(given, dict) and given.get("variant"):
+            if not all(given.get(name) for name in Variant.model_fields):
+                return handler({"variant": given["variant"]})
+        elif isinstance(given, dict) and given.keys().isdisjoint(Variant.model_fields):
+            raise ValueError("it needs `variant`, or `chrom`, `pos`, `ref` and `alt`; fill it in")
+        return Variant.model_validate(given)
+
+
 class VariantOptions(Options):
     reference: Reference | None = Field(
         None, description="a name from `hexad references`, or on your own machine a FASTA file"
     )
     annotation: Reference | None = Field(
-        None, description="a GTF or GFF3 file for strands and genes, in place of the reference's"
+        None,
+        description="a GTF, GFF3 or SpliceAI gene table, in place of the reference's genes",
     )
     distance: int = Field(500, ge=0, description="how far from a variant a site may lie")
     info_key: str = Field(

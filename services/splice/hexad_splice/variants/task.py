@@ -12,17 +12,20 @@ from hexad import references
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.io import media_types
+from hexad.io.writers import may_be_empty
 from hexad.models.store import Bundle
+from hexad.records import HeaderOnly
 from hexad.runtime import cores
 from hexad.runtime.device import accelerated
 from hexad.task import Progress, Reader, Record, Task, Writer
-from hexad_splice.formats import vcf
+from hexad_splice.formats import variant_list, vcf
 from hexad_splice.variants.edits import allele_fault, edit_of, record_fault
 from hexad_splice.variants.effects import Scores, Site, StrandedEdit, site_scores
 from hexad_splice.variants.exon_scorer import load_exon_scorer
 from hexad_splice.variants.genome import Genome, open_genome
+from hexad_splice.variants.locate import located
 from hexad_splice.variants.plot import write_png
-from hexad_splice.variants.schemas import CHANGES, Alleles, Variant, VariantOptions
+from hexad_splice.variants.schemas import CHANGES, Alleles, Variant, VariantInput, VariantOptions
 from hexad_splice.variants.view import write_text
 
 CHUNK, GPU_CHUNK = 128, 512  # jobs that a thread takes at once
@@ -34,13 +37,14 @@ FIRST_LOOK = 500  # records
 class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
     """Score how variants create and break splice sites."""
 
-    input, options, output = Variant, VariantOptions, Alleles
+    input, options, output = VariantInput, VariantOptions, Alleles
     batch_cost, unit, rows = 2_048, "alleles", "alleles"
     example_files = ("splice/fos.vcf",)
-    readers: ClassVar[dict[str, Reader]] = dict.fromkeys(("vcf", "bcf"), vcf.read_vcf)
+    readers: ClassVar[dict[str, Reader]] = dict.fromkeys(("vcf", "bcf"), variant_list.read_variants)
     writers: ClassVar = {
         "vcf": Writer(media_types.TEXT, vcf.write_vcf),
-        "txt": Writer(media_types.TEXT, write_text),
+        "bcf": Writer("application/octet-stream", vcf.write_bcf),
+        "txt": may_be_empty(Writer(media_types.TEXT, write_text)),
         "png": Writer(media_types.PNG, write_png),
     }
 
@@ -57,13 +61,21 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
     @classmethod
     def read(cls, sources: Sequence[Source], options: VariantOptions) -> Iterator[Record]:
         genome = _genome(options)
+        empty = []  # a scattered pipeline has regions with no variants
         for source in sources:
-            yield from _of_this_build(genome, source, super().read([source], options))
+            try:
+                yield from _of_this_build(genome, source, super().read([source], options))
+            except HeaderOnly as found:
+                found.options = options
+                empty.append(found)
+        if empty and len(empty) == len(sources):
+            raise empty[0]
 
     def predict(
         self, batch: Sequence[Variant], options: VariantOptions, progress: Progress
     ) -> list[Alleles]:
         genome = _genome(options)
+        batch = [located(genome, variant) for variant in batch]
         plans = [[*_plans(genome, variant)] for variant in batch]
         # In order of position, so that a chunk's variants share their reference's exons.
         jobs = sorted({job for plan in plans for _, _, some in plan for job, _ in some})
@@ -108,8 +120,8 @@ def _of_this_build(genome: Genome, source: Source, records: Iterator[Record]) ->
             )
 
     for number, record in enumerate(records, 1):
-        with suppress(ValidationError):
-            variant = Variant.model_validate(record.fields)
+        with suppress(ValidationError, BadInput):
+            variant = located(genome, VariantInput.model_validate(record.fields))
             cause = (record_fault(genome, variant) or "").partition(":")[0]
             if cause == "unknown_contig":
                 unplaced, example = unplaced + 1, variant.chrom
@@ -120,6 +132,8 @@ def _of_this_build(genome: Genome, source: Source, records: Iterator[Record]) ->
         yield record
     check_bases()
     if unplaced >= ENOUGH and not placed:
+        if conflict := genome.build_conflict(example):
+            raise BadInput(f"{source.name}: {conflict}; use the FASTA of that build")
         raise BadInput(
             f"{source.name}: the reference has none of its contigs, such as {example[:50]!r}, "
             f"but others such as {next(iter(genome.lengths))!r}; use the FASTA that the variants "
