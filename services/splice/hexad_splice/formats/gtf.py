@@ -141,8 +141,7 @@ def _from_features(stream: IO[str]) -> Iterator[Transcript]:
         else:
             raise BadInput(f"line {number}: the {feature} needs a transcript_id or a Parent")
         span = int(start) - 1, int(end)
-        for key in keys:
-            lines = found[key]
+        for lines in (found[x] for x in keys):
             (lines.exons if feature == "exon" else lines.parts).append(span)
             if feature in _CODING:
                 lines.coding.append(span)

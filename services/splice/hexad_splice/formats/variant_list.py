@@ -24,7 +24,8 @@ def read_variants(source: Source) -> Iterator[Record]:
         top = [line[:1000].strip() for line in islice(lines, tables.TITLE_ROWS)]
     if any(map(_VCF_HEADER.match, top)):
         return vcf.read_vcf(source)
-    if any(_TABLE_HEADER.search(line) and not _HEADING.fullmatch(line) for line in top):
+    others = (x for x in top if not (_HEADING.fullmatch(x) or _VCF_RECORD.match(x)))
+    if any(map(_TABLE_HEADER.search, others)):
         return table_records(source, VariantInput)
     if any(map(_VCF_RECORD.match, top)) or all(x.startswith("##") for x in top):
         return vcf.read_vcf(source)

@@ -53,6 +53,7 @@ class Annotation:
         self._spliced: dict[str, list[str]] = stored.get("spliced", {})
         self._unspliced: list[str] = stored.get("unspliced", [])
         self._gene = lru_cache(4096)(self._decoded_gene)
+        self._named = lru_cache(1024)(self._decoded_named)
 
     def _decoded_gene(self, record: str, index: int) -> Gene:
         transcripts = _decoded(self._spliced[record][index]) if self.has_transcripts else ()
@@ -71,7 +72,9 @@ class Annotation:
 
     def named(self, name: str) -> list[Transcript]:
         """The transcripts with this id, of any version, or of this gene; the preferred first."""
-        key = versioned(name)[0]
+        return self._named(versioned(name)[0])
+
+    def _decoded_named(self, key: str) -> list[Transcript]:
         near = (x for text in self._by_name.get(key, ()) for x in _decoded(text))
         return sorted((x for x in near if key in _keys(x.gene, x.name, x.aliases)), key=_preference)
 
