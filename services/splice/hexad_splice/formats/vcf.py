@@ -29,6 +29,7 @@ COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
 LAYOUT = "ALLELE|SYMBOL|DS_AG|DS_AL|DS_DG|DS_DL|DP_AG|DP_AL|DP_DG|DP_DL"
 BARE = ("##fileformat=VCFv4.2", "\t".join(COLUMNS))
 _RESERVED = re.compile(r"[%;=,|\s]")
+_END = "##INFO=<ID=END,Number=1,Type="
 _CONTIG = re.compile(r"##contig=<(?:[^>]*?,)??ID=([^,>]+)")
 _NAME = re.compile(r"[\w!#$%&*+./:;=?@^|~-]+", re.ASCII)  # what VCF allows a contig
 
@@ -196,16 +197,21 @@ def write_bcf(results: Results, out: IO[bytes]) -> None:
 
 
 def _convert(source: Source, target: Path) -> None:
+    from pysam import bcftools
+
     problem = "the input's header is not valid VCF, or a record does not fit it; write .vcf instead"
-    with confined.unreadable(problem), pysam.VariantFile(str(source.path)) as first_pass:
-        deque(first_pass, 0)  # htslib declares the INFO, FORMAT and FILTER keys that it meets
-        with (
-            pysam.VariantFile(str(source.path)) as text,
-            pysam.VariantFile(str(target), "wb", header=first_pass.header) as binary,
-        ):
-            for record in text:
-                record.translate(binary.header)
-                binary.write(record)
+    declared = target.with_suffix(".declared.vcf")
+    with confined.unreadable(problem):
+        # htslib declares the INFO, FORMAT and FILTER keys that it meets, but will not write the
+        # records in which it met them, so they are read again under the header that it made.
+        with pysam.VariantFile(str(source.path)) as text:
+            deque(text, 0)
+            header = str(text.header).replace(f"{_END}String", f"{_END}Integer")
+        with source.path.open("rb") as body, declared.open("wb") as file:
+            file.write(header.encode())
+            file.writelines(line for line in body if not line.startswith(b"#"))
+        # VariantFile.write would add and remove END.
+        bcftools.view("--no-version", "-Ob", "-o", str(target), str(declared), catch_stdout=False)
 
 
 def _header(header: tuple[str, ...], key: str) -> str:
