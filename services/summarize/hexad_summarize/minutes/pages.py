@@ -45,19 +45,22 @@ def _outline(result: Result[Any, Minutes]) -> Iterator[Part]:
     yield Part(title, [*(result.input.heading if result.input else []), *speakers], level=1)
     yield Part("Summary", [minutes.summary])
     lines = {line.index: line for line in minutes.lines}
-    for heading, found in (
-        ("Action items", minutes.action_items),
-        ("Decisions", minutes.decisions),
+    for heading, found, to_do in (
+        ("Action items", minutes.action_items, True),
+        ("Possible action items", minutes.possible_items, True),
+        ("Decisions", minutes.decisions, False),
     ):
-        entries = [_item(item, lines) for item in found]
-        yield Part(heading, [] if found else ["None found."], entries, to_do=heading[0] == "A")
+        if found or found is not minutes.possible_items:
+            entries = [_item(item, lines) for item in found]
+            yield Part(heading, [] if found else ["None found."], entries, to_do=to_do)
     yield Part("Topics", entries=[_topic(topic) for topic in minutes.topics])
 
 
 def _item(item: ActionItem | Decision, lines: dict[int, Line]) -> Entry:
     quotes = {index: _quote(lines[index], item.text) for index in sorted(item.evidence)}
     if isinstance(item, Decision):
-        return Entry("", item.text, quotes)
+        result = " ".join(filter(None, [item.outcome, item.vote])).capitalize()
+        return Entry(result and f"{result}:", item.text, quotes)
     due = f" (due: {item.due})" if item.due else ""
     return Entry(f"{item.owner or 'No owner'}:", item.text + due, quotes)
 

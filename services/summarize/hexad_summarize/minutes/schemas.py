@@ -7,6 +7,8 @@ from pydantic import Field
 from hexad.schema import Options, Schema
 from hexad.task import Output
 
+Outcome = Literal["adopted", "rejected", "deferred"]
+
 
 class MinutesOptions(Options):
     segmenter: Literal["topic", "linear", "turn", "simple-cosine", "complex-cosine"] = Field(
@@ -44,7 +46,11 @@ class Topic(Schema):
 
 
 class Decision(Schema):
+    """Something that the meeting settled, turned down or put off."""
+
     text: str = Field(description="in quotation marks if it is the speaker's own words")
+    outcome: Outcome | None = Field(None, description="null only in results stored by 0.1.0")
+    vote: str | None = Field(None, description="for and against, such as `2-3`, if it was counted")
     evidence: list[int] = Field(description="up to five utterances from 0, the stating one first")
     score: float
 
@@ -69,6 +75,9 @@ class Minutes(Output):
     topics: list[Topic]
     decisions: list[Decision]
     action_items: list[ActionItem]
+    possible_items: list[ActionItem] = Field(
+        [], description="the next likeliest actions, quoted, for the reader to tick or drop"
+    )
     speakers: list[str]
     lines: list[Line] = Field(description="the utterances that `evidence` points to")
     written_by: str = Field(description="the model that wrote the text")
