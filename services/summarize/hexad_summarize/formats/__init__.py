@@ -14,18 +14,12 @@ from hexad.io import tables
 from hexad.records import json_records
 from hexad.schema import explain
 from hexad.task import Reader, Record
-from hexad_summarize.formats import text
+from hexad_summarize.formats import text, turns
 from hexad_summarize.text.transcript import MOST_CHARACTERS, Utterance
 
 LARGEST_FILE = 100 * 2**20  # times for each word make an export many times its text
-LONGEST_SEGMENT = 300  # seconds, on average; Whisper's are at most 30
+TEXTS = ("txt", "vtt", "srt", "sbv", "md")
 RECORDINGS = ("wav", "mp3", "m4a", "mp4", "flac", "ogg", "opus", "webm", "mkv", "mov", "aac")
-COLUMNS = {
-    "text": ("text", "utterance", "transcript", "content", "message", "sentence"),
-    "speaker": ("speaker", "speaker_name", "name", "participant", "who"),
-    "start": ("start", "start_time", "starttime", "begin", "time", "timestamp"),
-    "end": ("end", "end_time", "endtime"),
-}
 Fields = dict[str, Any]
 
 
@@ -87,40 +81,15 @@ def _table_row(cells: list[str]) -> str:
 
 
 def _table(source: Source) -> Fields:
-    said, columns = [], list[str]()
-    for row in tables.read_table(source, COLUMNS["text"]):
+    rows, said = list(tables.read_table(source, turns.FIELDS["text"])), []
+    for row, turn in zip(rows, turns.in_seconds([turns.turn(x.cells) for x in rows]), strict=True):
         if row.problem:
             raise BadInput(f"row {row.number}: {row.problem}")
         try:
-            said.append(Utterance.model_validate(_utterance(row.cells)))
+            said.append(Utterance.model_validate(turn))
         except ValidationError as error:
             raise BadInput(f"row {row.number}: {explain(error)}") from None
-        columns = list(row.cells)
-    # Whisper's own table counts in milliseconds, and nothing else in it says so.
-    spans = [(x, x.start, x.end) for x in said if x.start is not None and x.end is not None]
-    total = sum(end - start for _, start, end in spans)
-    if columns == ["start", "end", "text"] and total > LONGEST_SEGMENT * len(spans):
-        for utterance, start, end in spans:
-            utterance.start, utterance.end = start / 1000, end / 1000
     return {"utterances": said}
-
-
-def _utterance(given: Any) -> Any:
-    if not isinstance(given, dict):
-        return given
-    cells = {tables.column_name(name): value for name, value in given.items()}
-    if isinstance(span := cells.get("timestamp"), list) and len(span) == 2:  # transformers
-        cells["start"], cells["end"] = span
-    if isinstance(span := cells.get("timestamps"), dict):  # whisper.cpp
-        cells["start"], cells["end"] = span.get("from"), span.get("to")
-    found = {
-        field: next(cells[name] for name in names if name in cells)
-        for field, names in COLUMNS.items()
-        if cells.keys() & names
-    }
-    if isinstance(found.get("text", ""), int | float | None):
-        found["text"] = "" if found["text"] is None else str(found["text"])
-    return found
 
 
 def _export(source: Source) -> Fields | None:
@@ -136,14 +105,8 @@ def _export(source: Source) -> Fields | None:
         raise BadInput(f"line {error.lineno}: not JSON ({error.msg}); export it again") from None
     except ValueError:
         raise BadInput("a number in it has thousands of digits; export it again") from None
-    if isinstance(found, dict):
-        names = ("utterances", "segments", "chunks", "transcription", "transcript", "text")
-        found = next((found[name] for name in names if name in found), None)
-    if isinstance(found, str):
-        return parsed(found)
-    if not isinstance(found, list):
-        raise BadInput('this is no transcript; it needs "segments", "utterances" or "text"')
-    return {"utterances": [_utterance(each) for each in found]}
+    talk = turns.of_export(found)
+    return parsed(talk) if isinstance(talk, str) else {"utterances": talk}
 
 
 def _json(source: Source) -> Iterator[Record]:
@@ -158,16 +121,18 @@ def _json_lines(source: Source) -> Iterator[Record]:
         if said and record.error:
             yield Record(source.stem, record.place, error=record.error)
             return
-        if said or ("text" in record.fields and record.fields.keys() & {"speaker", "start"}):
-            said.append(_utterance(record.fields))
+        turn = turns.turn(record.fields)
+        meeting = record.fields.keys() & {"utterances", "transcript"}
+        if said or (not meeting and "text" in turn and turn.keys() & {"speaker", "start"}):
+            said.append(turn)
         else:
             yield record
     if said:
-        yield Record(source.stem, source.name, {"utterances": said})
+        yield Record(source.stem, source.name, {"utterances": turns.in_seconds(said)})
 
 
 READERS: dict[str, Reader] = {
-    **dict.fromkeys(("txt", "vtt", "srt", "sbv", "md"), _one_record(lambda s: parsed(_content(s)))),
+    **dict.fromkeys(TEXTS, _one_record(lambda source: parsed(_content(source)))),
     "docx": _one_record(lambda source: parsed(confined.call(_document, source))),
     "json": _json,
     "jsonl": _json_lines,

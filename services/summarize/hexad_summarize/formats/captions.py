@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -86,17 +87,15 @@ def _by_label(cues: Sequence[Cue]) -> Iterator[Utterance]:
     later = [match["name"].strip() for each in found for match in each[1:] if match]
     known = speaker_labels.speakers([*firsts, *later])
     names = [known.get(label or "") for label in firsts]
-    # Teams once put the name alone on a cue's first line.
-    named_lines = all(
-        len(lines) > 1 and speaker_labels.looks_like_a_name(lines[0]) for lines in texts
-    )
+    named_lines = not any(names) and _names_on_first_lines(texts)
     # Subtitles name a speaker only when it changes; Zoom names each cue whose speaker it knows.
     carried = not any(one and one == other for one, other in pairwise(names))
     speaker = None
     for cue, lines, matches in zip(cues, texts, found, strict=True):
         parts: list[tuple[str | None, list[str]]] = []
-        if named_lines and not known:
-            parts, lines, matches = [(lines[0], [])], lines[1:], matches[1:]
+        if named_lines:
+            name = lines[0] if len(lines) > 1 else None
+            parts, lines, matches = [(name, lines[bool(name) :])], [], []
         for line, match in zip(lines, matches, strict=True):
             if match and (name := known.get(match["name"].strip())):
                 parts.append((name, [match["text"]]))
@@ -107,6 +106,19 @@ def _by_label(cues: Sequence[Cue]) -> Iterator[Utterance]:
         for speaker, words in parts:
             text = " ".join(words).strip()
             yield Utterance(speaker=speaker, start=cue.start, end=cue.end, text=text)
+
+
+def _names_on_first_lines(texts: Sequence[Sequence[str]]) -> bool:
+    """Teams once put the name alone on a cue's first line. Unlike words, names recur there."""
+    firsts = Counter(lines[0] for lines in texts if len(lines) > 1)
+    rolled_up = {line for lines in texts for line in lines[1:]}
+    names = {
+        first: count
+        for first, count in firsts.items()
+        if first not in rolled_up and not speaker_labels.reads_as_speech(first)
+    }
+    sure = sum(n for x, n in names.items() if n > 1 or speaker_labels.looks_like_a_name(x))
+    return 2 * sure >= len(texts) and 4 * sum(names.values()) >= 3 * len(texts)
 
 
 def _unroll(said: Sequence[Utterance]) -> None:
