@@ -21,6 +21,7 @@ from support.mock_llm import completion, mock_llm
 
 CLINIC = MEETINGS / "clinic.txt"
 OWNERS = ["Jonas Lind", "Fatima Rahman", "Grace Mutua", "Everyone"]
+REWORDS = "--set", "merge=recursive"  # with a part of the paper's method, an endpoint only rewords
 ROUTE = "/v1/models/meeting-minutes/predict"
 
 
@@ -66,10 +67,10 @@ def test_what_people_said_stays_text_in_every_format(server):
     assert r"\<img src=x\> and \[the link\](" in markdown
     (row,) = csv.DictReader(io.StringIO(table))
     assert (row["owner"], row["due"]) == ("'=Ann <b>", "by Friday")
-    assert list(row) == ["id", "text", "owner", "due", "evidence", "score", "error"]
+    assert list(row) == ["id", "text", "owner", "due", "evidence", "score", "due_date", "error"]
 
 
-def test_an_endpoints_inventions_and_wrong_owners_do_not_reach_the_minutes():
+def test_an_endpoint_that_only_rewords_gets_no_invention_or_wrong_owner_into_the_minutes():
     def reply(prompt):
         if "task" in prompt.rpartition("\n")[2]:
             wrong = "seal" in prompt.partition("*")[2]
@@ -78,7 +79,7 @@ def test_an_endpoints_inventions_and_wrong_owners_do_not_reach_the_minutes():
 
     with mock_llm() as mock:
         mock.reply = reply
-        (result,) = lines(hexad("score", "meeting-minutes", CLINIC, **mock.variables).out)
+        (result,) = lines(hexad("score", "meeting-minutes", CLINIC, *REWORDS, **mock.variables).out)
         asked = len(mock.requests)
         local = hexad("score", "meeting-minutes", CLINIC, "--set", "local=true", **mock.variables)
         assert len(mock.requests) == asked
@@ -106,7 +107,7 @@ def test_a_real_openai_compatible_server_writes_the_minutes():
                     time.sleep(0.5)
             variables = {"HEXAD_LLM_URL": f"http://{host}:{port}/v1", "HEXAD_LLM_MODEL": model}
             talk = b"Ann: The oven lost heat again today. Bo, can you call Ed about it?\nBo: Sure."
-            done = hexad("score", "meeting-minutes", "-", stdin=talk, **variables)
+            done = hexad("score", "meeting-minutes", "-", *REWORDS, stdin=talk, **variables)
         finally:
             server.terminate()
     (result,) = lines(done.out)

@@ -20,20 +20,25 @@ class Recogniser:
     def __init__(self, folder: Path) -> None:
         self._model = WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=cores())
 
-    def utterances(self, source: Source, progress: Callable[[float], None]) -> list[Utterance]:
+    def utterances(
+        self, source: Source, progress: Callable[[float], None], any_language: bool = False
+    ) -> list[Utterance]:
+        """What is said in a recording, which must be in English unless `any_language` is set."""
+        language = None
         samples, said, start = read_samples(source), list[Utterance](), 0
         while start < len(samples):
             stop = _pause_near(samples, start + PIECE_SECONDS * RATE)
             # Without the last text as a prompt, Whisper gets stuck on a phrase far less often.
             segments, heard = self._model.transcribe(
                 samples[start:stop] / np.float32(2**15),
-                language="en" if said else None,
+                language=language,
                 beam_size=1,
                 temperature=0,
                 vad_filter=True,
                 condition_on_previous_text=False,
             )
-            if heard.duration_after_vad and heard.language != "en":
+            language = heard.language if heard.duration_after_vad else language
+            if language not in (None, "en") and not any_language:
                 raise BadInput(not_english(heard.language))
             for each in segments:
                 begins, ends = (round(time + start / RATE, 2) for time in (each.start, each.end))

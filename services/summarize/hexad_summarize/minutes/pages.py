@@ -1,5 +1,6 @@
-"""Minutes for people to read: one outline, as Markdown, HTML or plain text."""
+"""Minutes for people to read: one outline, as Markdown, HTML, Word or plain text."""
 
+import io
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -12,9 +13,11 @@ from hexad.pages import tag, top, wrapped
 from hexad.progress import printable
 from hexad.task import Result, Writer
 from hexad_summarize.minutes.schemas import ActionItem, Decision, Line, Minutes, Topic
+from hexad_summarize.text.speaker_names import renamed
 from hexad_summarize.text.transcript import clock
 
 QUOTE_CHARACTERS, AROUND = 400, 2
+DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 STYLE = """li{margin:.6rem 0}:target{background:#e69f0044}p[id]{margin:.2rem 0;scroll-margin:30vh}
 blockquote{margin:.2rem 0;padding-left:.8rem;border-left:3px solid #8886;font-size:.9em;opacity:.8}
 blockquote a{color:inherit;text-decoration-color:#8888}"""
@@ -42,7 +45,8 @@ def _outline(result: Result[Any, Minutes]) -> Iterator[Part]:
         yield Part(title, [f"Failed: {result.error}"], level=1)
         return
     speakers = [f"Speakers: {', '.join(minutes.speakers)}"] if minutes.speakers else []
-    yield Part(title, [*(result.input.heading if result.input else []), *speakers], level=1)
+    dated = [f"Date: {result.options.date}"] if result.options and result.options.date else []
+    yield Part(title, [*(result.input.heading if result.input else []), *dated, *speakers], level=1)
     yield Part("Summary", [minutes.summary])
     lines = {line.index: line for line in minutes.lines}
     for heading, found, to_do in (
@@ -54,6 +58,8 @@ def _outline(result: Result[Any, Minutes]) -> Iterator[Part]:
             entries = [_item(item, lines) for item in found]
             yield Part(heading, [] if found else ["None found."], entries, to_do=to_do)
     yield Part("Topics", entries=[_topic(topic) for topic in minutes.topics])
+    if minutes.notes:
+        yield Part("Notes from the checks", entries=[Entry("", note) for note in minutes.notes])
 
 
 def _item(item: ActionItem | Decision, lines: dict[int, Line]) -> Entry:
@@ -61,7 +67,7 @@ def _item(item: ActionItem | Decision, lines: dict[int, Line]) -> Entry:
     if isinstance(item, Decision):
         result = " ".join(filter(None, [item.outcome, item.vote])).capitalize()
         return Entry(result and f"{result}:", item.text, quotes)
-    due = f" (due: {item.due})" if item.due else ""
+    due = f" (due: {', '.join(filter(None, [item.due, item.due_date]))})" if item.due else ""
     return Entry(f"{item.owner or 'No owner'}:", item.text + due, quotes)
 
 
@@ -82,7 +88,8 @@ def _said(line: Line, text: str) -> str:
 def _topic(topic: Topic) -> Entry:
     place = f"#{topic.first} to #{topic.last}"
     if topic.start is not None and topic.end is not None:
-        place = f"{clock(topic.start)} to {clock(topic.end)}"
+        start, end = clock(topic.start), clock(topic.end)
+        place = f"from {start}" if start == end else f"{start} to {end}"
     return Entry(topic.title, f"({place}). {topic.summary}")
 
 
@@ -119,6 +126,7 @@ def _context(result: Result[Any, Minutes], meeting: int) -> Iterator[str]:
     if not (result.input and result.output and result.output.lines):
         return
     said, lines = result.input.utterances, {line.index: line for line in result.output.lines}
+    said = renamed(said, result.options.speakers) if said and result.options else said
     near = {n for at in lines for n in range(max(0, at - AROUND), min(len(said), at + AROUND + 1))}
     lines = {n: Line(index=n, **said[n].model_dump()) for n in near} | lines
     yield tag("h2", "Evidence")
@@ -132,6 +140,31 @@ def _write_html(results: Iterable[Result[Any, Minutes]], out: IO[bytes]) -> None
     for number, result in enumerate(results, 1):
         lines = [line for part in _outline(result) for line in _html(part, number)]
         out.writelines(f"{line}\n".encode() for line in [*lines, *_context(result, number)])
+
+
+def _write_docx(results: Iterable[Result[Any, Minutes]], out: IO[bytes]) -> None:
+    import docx
+
+    def line(text: str) -> str:
+        return printable(" ".join(text.split()))  # XML cannot hold control characters
+
+    document = docx.Document()
+    about = document.core_properties
+    about.title, about.author, about.comments = "Minutes", "", ""
+    for number, part in enumerate(part for result in results for part in _outline(result)):
+        heading = document.add_heading(line(part.heading), part.level)
+        heading.paragraph_format.page_break_before = part.level == 1 and number > 0
+        for text in part.paragraphs:
+            document.add_paragraph(line(text))
+        for entry in part.entries:
+            box, style = ("\u2610 ", "List") if part.to_do else ("", "List Bullet")
+            paragraph = document.add_paragraph(box, style)
+            paragraph.add_run(entry.lead and f"{line(entry.lead)} ").bold = True
+            paragraph.add_run(line(entry.text))
+            for quote in entry.quotes.values():
+                document.add_paragraph(style="List Continue").add_run(line(quote)).italic = True
+    document.save(packed := io.BytesIO())  # a zip file needs to seek, and `out` may be a pipe
+    out.write(packed.getvalue())
 
 
 def _plain(part: Part) -> Iterator[str]:
@@ -158,5 +191,6 @@ def _write(
 WRITERS = {
     "md": Writer("text/markdown; charset=utf-8", partial(_write, _markdown)),
     "html": Writer(media_types.HTML, _write_html),
+    "docx": Writer(DOCX, _write_docx),
     "txt": Writer(media_types.TEXT, partial(_write, _plain)),
 }

@@ -1,11 +1,13 @@
 """What meeting-minutes takes as options, and what it gives."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hexad.schema import Options, Schema
 from hexad.task import Output
+from hexad_summarize.text.dates import MeetingDate
+from hexad_summarize.text.speaker_names import SpeakerNames
 
 Outcome = Literal["adopted", "rejected", "deferred"]
 
@@ -34,6 +36,31 @@ class MinutesOptions(Options):
         "join", description="join the sections' summaries, or summarise them as the paper does"
     )
     local: bool = Field(False, description="write here even if an endpoint is configured")
+    speakers: SpeakerNames | None = Field(
+        None, description="names for labels, as in SPEAKER_00=Ana Ruiz, SPEAKER_01=Ben"
+    )
+    date: MeetingDate | None = Field(
+        None, description="the meeting's, such as 2024-02-01; it gives each action a `due_date`"
+    )
+    instructions: str | None = Field(
+        None, max_length=4000, description="for the model at HEXAD_LLM_URL, such as what to stress"
+    )
+    context_tokens: int = Field(
+        4096, ge=2048, le=1_000_000, description="how much the model at HEXAD_LLM_URL takes at once"
+    )
+
+    @property
+    def needs_detector(self) -> bool:
+        """Whether these options ask for the bundle's pipeline, even if there is an endpoint."""
+        method = (self.segmenter, self.wording, self.action_driven, self.merge)
+        return self.local or method != ("topic", "rewrite", False, "join")
+
+    @model_validator(mode="after")
+    def _instructions_have_a_reader(self) -> Self:
+        if self.instructions and self.needs_detector:
+            others = "`local`, `segmenter`, `wording`, `action_driven` or `merge`"
+            raise ValueError(f"instructions: they cannot be combined with {others}")
+        return self
 
 
 class Topic(Schema):
@@ -49,7 +76,7 @@ class Decision(Schema):
     """Something that the meeting settled, turned down or put off."""
 
     text: str = Field(description="in quotation marks if it is the speaker's own words")
-    outcome: Outcome | None = Field(None, description="null only in results stored by 0.1.0")
+    outcome: Outcome | None = Field(None, description="null if it could not be confirmed")
     vote: str | None = Field(None, description="for and against, such as `2-3`, if it was counted")
     evidence: list[int] = Field(description="up to five utterances from 0, the stating one first")
     score: float
@@ -61,6 +88,7 @@ class ActionItem(Schema):
     due: str | None = Field(description="as it was said")
     evidence: list[int] = Field(description="up to five utterances from 0, the stating one first")
     score: float
+    due_date: str | None = Field(None, description="`due` as an ISO date, given the option `date`")
 
 
 class Line(Schema):
@@ -81,3 +109,4 @@ class Minutes(Output):
     speakers: list[str]
     lines: list[Line] = Field(description="the utterances that `evidence` points to")
     written_by: str = Field(description="the model that wrote the text")
+    notes: list[str] = Field([], description="what the checks changed in a large model's answer")

@@ -14,7 +14,7 @@ from pydantic.json_schema import SkipJsonSchema
 from safetensors.numpy import load
 from tokenizers import Tokenizer
 
-from hexad.errors import needs
+from hexad.errors import BadInput, needs
 from hexad.files import Source
 from hexad.models.pretrained import Pretrained
 from hexad.models.store import Bundle
@@ -27,9 +27,12 @@ from hexad_summarize.config import MinutesConfig
 from hexad_summarize.detection.cues import CUES_FILE
 from hexad_summarize.detection.detector import Detector, Encode, Framer
 from hexad_summarize.detection.scoring import Reader
+from hexad_summarize.llm import pipeline as llm
 from hexad_summarize.minutes.pages import WRITERS
 from hexad_summarize.minutes.pipeline import Models, write_minutes
 from hexad_summarize.minutes.schemas import Minutes, MinutesOptions
+from hexad_summarize.text.dates import due_date
+from hexad_summarize.text.speaker_names import renamed
 from hexad_summarize.text.terms import COMMON_FILE
 from hexad_summarize.text.transcript import MOST_CHARACTERS, MOST_UTTERANCES, Utterance
 from hexad_summarize.writing.backends import EndpointSummarizer, LocalSummarizer
@@ -86,7 +89,7 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
         cues = load(bundle.read(CUES_FILE)) if CUES_FILE in bundle.manifest.checksums else {}
         self.reader = Reader(detector, self._design.thresholds, **cues)
         self._common = orjson.loads(bundle.read(COMMON_FILE))
-        endpoint = Endpoint.configured()
+        self._endpoint = endpoint = Endpoint.configured()
         self._remote = EndpointSummarizer(endpoint) if endpoint else None
         self._loading = Lock()
         if accelerated(device) and not endpoint:
@@ -101,6 +104,11 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
     def predict(
         self, batch: Sequence[Transcript], options: MinutesOptions, progress: Progress
     ) -> list[Minutes]:
+        if options.instructions and not self._endpoint:
+            raise BadInput(
+                "option instructions: only a large model can follow them; "
+                "set HEXAD_LLM_URL and HEXAD_LLM_MODEL, or leave them out"
+            )
         models = self.models(options)
 
         def minutes(given: Transcript) -> Minutes:
@@ -120,9 +128,17 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
         self, given: Transcript, models: Models, options: MinutesOptions, progress: Progress
     ) -> Minutes:
         said, left = given.utterances, 100
+        endpoint = None if options.needs_detector else self._endpoint
         if given.recording:
-            said, left = self._recogniser.utterances(given.recording, lambda x: progress(95 * x)), 5
-        return write_minutes(said, models, options, lambda x: progress(left * x))
+            heard = self._recogniser.utterances
+            said, left = heard(given.recording, lambda x: progress(95 * x), bool(endpoint)), 5
+        said = renamed(said, options.speakers)
+        if endpoint:
+            return llm.write_minutes(said, endpoint, options, lambda x: progress(left * x))
+        minutes = write_minutes(said, models, options, lambda x: progress(left * x))
+        for item in [*minutes.action_items, *minutes.possible_items]:
+            item.due_date = due_date(item.due, options.date)
+        return minutes
 
     def _encoder(self, network: Pretrained) -> tuple[Tokenizer, Encode]:
         if self._device == "cpu":

@@ -14,11 +14,16 @@ _ENGLISH = word_set("the and you that it this have with what they but yeah think
 
 
 def check_english(sentences: Sequence[Sentence]) -> None:
-    text = " ".join(sentence.text for sentence in sentences)
+    if code := foreign_language(" ".join(sentence.text for sentence in sentences)):
+        raise BadInput(not_english(code))
+
+
+def foreign_language(text: str) -> str | None:
+    """The code of the text's language, such as "es"; None if it is mostly English."""
     passages = [text[start : start + PASSAGE] for start in range(0, len(text), PASSAGE)]
     doubtful = [passage for passage in passages if not _plainly_english(passage)]
     if sum(map(len, doubtful)) <= FOREIGN_SHARE * len(text):
-        return
+        return None
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
@@ -27,12 +32,14 @@ def check_english(sentences: Sequence[Sentence]) -> None:
         ranked = identifier.rank(passage)
         if ranked[0][1] > 50 * dict(ranked)["en"]:
             found[ranked[0][0]] += len(passage)
-    if found.total() > FOREIGN_SHARE * len(text):
-        raise BadInput(not_english(found.most_common(1)[0][0]))
+    return found.most_common(1)[0][0] if found.total() > FOREIGN_SHARE * len(text) else None
 
 
 def not_english(code: str) -> str:
-    return f"much of this is not in English (its language code seems to be {code!r}); translate it"
+    return (
+        f"much of this is not in English (its language code seems to be {code!r}); translate it, "
+        "or have a large model write the minutes: set HEXAD_LLM_URL and HEXAD_LLM_MODEL"
+    )
 
 
 def _plainly_english(passage: str) -> bool:

@@ -1,0 +1,1 @@
+"""Minutes by a large language model, whose every item cites lines that are then checked."""
