@@ -44,6 +44,17 @@ def test_a_sentence_with_a_colon_is_not_a_speaker(line):
     assert [who for who, _, _ in found] == ["Ann", "Ann", "bo ng", "Ann"]
 
 
+def test_a_title_with_a_colon_is_not_a_speaker():
+    top = [
+        "Weekly sync: the budget",
+        "Date: 4 May",
+        "Minutes taken by: Bo",
+        "A draft (note: rough)",
+    ]
+    heading, talk = text.parse("\n".join([*top, "bo ng: hello", "Ann: Hi.", "Ann: Well."]))
+    assert (heading, [x.speaker for x in talk]) == (top, ["bo ng", "Ann", "Ann"])
+
+
 def test_under_a_name_and_a_time_the_next_line_is_words():
     content = "Ann  0:01\nlunch 12:30\n\nbo ng  0:05\nBudget: fine.\n\nAnd more."
     assert said(content) == [

@@ -50,6 +50,8 @@ def reads_as_speech(label: str) -> bool:
     keys = [bare(word) for word in words]
     if len(words) > LONGEST_LABEL or re.search(r"[?!] \w|^(?:Okay|Yes|Yeah|Right|Well|So),", name):
         return True
+    if label.count("(") > label.count(")"):  # the colon is inside the brackets
+        return True
     if len(words) < 2:
         return bool(keys) and keys[0] in EMPTY and keys[0] not in _WHOLE_NAMES
     if name.endswith(f" {keys[-1]}") and keys[-1].removesuffix("s") in _ANNOUNCED:
@@ -70,7 +72,8 @@ def _without_suffix(label: str) -> str:
 
 def speakers(labels: Sequence[str | None]) -> dict[str, str]:
     """Of each turn's label or None, those that are speakers, mapped to their first spelling."""
-    given = [label for label in labels if label and not HEADINGS.fullmatch(label)]
+    labels = [label for label in labels if not HEADINGS.fullmatch(label or "")]
+    given = [label for label in labels if label]
     counts = Counter(label.casefold() for label in given)
     usual = 2 * len(given) >= len(labels)  # a stray colon is rare, and names are not
 

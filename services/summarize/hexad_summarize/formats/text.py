@@ -45,6 +45,7 @@ _ROLE = re.compile(
     re.I,
 )
 FENCE = "```"
+METADATA = 7  # the level of a line such as "Presenter: Ann", below Markdown's six
 HEADING_LINES, HEADING_WORDS = 15, 40  # anything longer above the first name is speech
 LONGEST_BLOCK = 600  # seconds; Google Meet stamps every five minutes, from the second block on
 
@@ -77,6 +78,7 @@ def parse(content: str) -> tuple[list[str], list[Utterance]]:
         return [], messages
     lines = list(_lines(raw, rows))
     _unlabel_roles(lines)
+    _unlabel_titles(lines)
     known = _speakers(lines)
     first = _first_speech(lines, known)
     return [line.whole for line in lines[:first] if line.whole], _talk(lines[first:], known)
@@ -152,7 +154,19 @@ def _unlabel_roles(lines: Sequence[Line]) -> None:
     speaking = {line.label for line in roles if line.named or not _lists_names(line.text)}
     for line in roles:
         if line.label not in speaking:
-            line.label, line.level = None, 7
+            line.label, line.level = None, METADATA
+
+
+def _unlabel_titles(lines: Sequence[Line]) -> None:
+    """Above the talk, "Weekly sync: the budget" is a title: no name, no sentence, and said once."""
+    counts = Counter(line.label for line in lines)
+    for line in lines:
+        if not line.label or speaker_labels.HEADINGS.fullmatch(line.label):
+            continue
+        spoken = counts[line.label] > 1 or line.start is not None or line.text[-1:] in ".?!"
+        if spoken or not line.label[0].isupper() or looks_like_a_name(line.label):
+            return
+        line.label, line.level = None, METADATA
 
 
 def _lists_names(text: str) -> bool:
@@ -184,7 +198,7 @@ def _speakers(lines: Sequence[Line]) -> dict[str, str]:
 
 def _first_speech(lines: Sequence[Line], known: dict[str, str]) -> int:
     """Where the talk starts: at a name, a time, or the first of several sections' headings."""
-    levels = Counter(line.level for line in lines if 0 < line.level < 7)
+    levels = Counter(line.level for line in lines if 0 < line.level < METADATA)
     starts = (
         n
         for n, line in enumerate(lines)
