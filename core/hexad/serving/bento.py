@@ -1,6 +1,7 @@
 """The one factory of BentoML services: each domain, and the gateway."""
 
 import resource
+from contextlib import suppress
 from typing import Any
 
 import bentoml
@@ -10,33 +11,44 @@ from starlette.types import Receive, Scope, Send
 from hexad.serving import logs, tracing
 
 PROBES = ("/livez", "/readyz", "/healthz")
+OPEN_FILES = (2**20, 10_240)  # what to ask for, and what macOS grants whatever its hard limit says
 
 
-class _LeanService(bentoml.Service[Any]):  # type: ignore[misc]
-    def to_asgi(self, is_main: bool = True) -> Any:
-        """BentoML keeps the start-up, the shutdown and the probes; requests skip its middleware.
-
-        Its time-out cannot be switched off. It would end a genome's scan after a minute, and
-        with a longer limit it keeps a timer for every request until that is up.
-        """
-        logs.start(self.name)
-        # Often it is 1,024, and then a full queue would leave none for the refusals.
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most if most > 0 else 10_240, most))
-        theirs, ours = super().to_asgi(is_main), tracing.traced(self.mount_apps[0][0], self.name)
-
-        async def app(scope: Scope, receive: Receive, send: Send) -> None:
-            is_theirs = scope["type"] == "lifespan" or scope["path"] in PROBES
-            await (theirs if is_theirs else ours)(scope, receive, send)
-
-        return app
+def raise_open_file_limit() -> None:
+    """Often it is 1,024, and then a full queue would leave no descriptor for the refusals."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in OPEN_FILES:
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        with suppress(ValueError, OSError):
+            if soft != resource.RLIM_INFINITY and soft < allowed:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+            return
 
 
 def make_service(name: str, app: Starlette, extras: str) -> Any:
-    """BentoML runs the worker; routes, batching and limits are the app's own.
+    """A BentoML service that serves `app`, and whose image installs Hexad with these `extras`.
 
-    There is no `@bentoml.api`, so nothing here takes pickles or fetches URLs.
+    Routes, batching and limits are the app's own. There is no `@bentoml.api`, so nothing here
+    takes pickles or fetches URLs.
     """
+
+    class DirectService(bentoml.Service[Any]):  # type: ignore[misc]
+        def to_asgi(self, *arguments: Any, **named: Any) -> Any:
+            """BentoML keeps start-up, shutdown and the probes; requests skip its middleware.
+
+            Its time-out cannot be switched off. It would end a genome's scan after a minute, and
+            with a longer limit it keeps a timer for every request until that is up.
+            """
+            logs.start(self.name)
+            raise_open_file_limit()
+            theirs, ours = super().to_asgi(*arguments, **named), tracing.traced(app, self.name)
+
+            async def route(scope: Scope, receive: Receive, send: Send) -> None:
+                is_theirs = scope["type"] == "lifespan" or scope["path"] in PROBES
+                await (theirs if is_theirs else ours)(scope, receive, send)
+
+            return route
+
     inner = bentoml.asgi_app(app)(type(name, (), {}))
     # The bento holds our source, and its image installs from there. BentoML runs a command after
     # making the environment only if a package was named before it.
@@ -45,7 +57,7 @@ def make_service(name: str, app: Starlette, extras: str) -> Any:
     return bentoml.service(
         image=image.build_include(".").python_packages("orjson").run(install),
         name=f"hexad_{name}",
-        service_class=_LeanService,
+        service_class=DirectService,
         workers=1,
         metrics={"enabled": False},
         logging={"access": {"enabled": False}},

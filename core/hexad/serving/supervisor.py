@@ -1,4 +1,4 @@
-"""Run BentoML's workers as child processes, and start again any that dies or hangs."""
+"""Run the services and the gateway as child processes, and restart any that dies or hangs."""
 
 import logging
 import os
@@ -22,7 +22,7 @@ from hexad.models import registry
 from hexad.serving.lifeline import stop_with_parent
 from hexad.settings import settings
 
-WORKER = "_bentoml_impl.worker.service"  # what `bentoml serve` starts
+WORKER = "hexad.serving.worker"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 PROBE_SECONDS, HUNG_SECONDS = 5, 60
 LONGEST_PAUSE = 30  # seconds between starts of a child that never gets ready
@@ -77,16 +77,15 @@ class _Child:
     pause: float = 0
 
     def start(self) -> None:
-        # BentoML imports from its working folder and wipes parts of its home: give it new ones.
+        # Python imports from the working folder, and BentoML wipes parts of its home: use new ones.
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
         own = dict.fromkeys(("BENTOML_HOME", "TMPDIR"), str(self.folder))
         command = [sys.executable, "-m", WORKER, registry.entry(self.group, self.name).value]
-        command += ["--timeout-graceful-shutdown", str(settings().drain_seconds)]
         # Only the child keeps the socket, so that callers are refused the moment it dies.
         with _listener(self.host, self.port) as listener:
             self.process = subprocess.Popen(
-                [*command, "--fd", str(listener.fileno())],
+                [*command, str(listener.fileno())],
                 cwd=self.folder,
                 env={**os.environ, "HEXAD_HOME": str(settings().home), **own, **self.variables},
                 stdin=subprocess.DEVNULL,
