@@ -12,6 +12,7 @@ import numpy as np
 from hexad.errors import Unavailable, needs
 from hexad.models.store import Bundle
 from hexad.runtime.batch_sizing import BatchSizer
+from hexad.runtime.cancellation import checkpoint
 from hexad.runtime.device import Placement, accelerated
 from hexad.settings import Device, settings
 
@@ -53,11 +54,16 @@ def onnx_session(model: bytes | str, threads: int, *, busy: bool = False) -> Any
     """
     import onnxruntime
 
+    class Session(onnxruntime.InferenceSession):  # type: ignore[misc]
+        def run(self, *arguments: Any, **named: Any) -> Any:
+            checkpoint()
+            return super().run(*arguments, **named)
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     entry = ("force_spinning_stop", "1") if busy else ("intra_op.allow_spinning", "0")
     options.add_session_config_entry(f"session.{entry[0]}", entry[1])
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return Session(model, options, providers=["CPUExecutionProvider"])
 
 
 def onnx_graph(model: bytes | str, threads: int) -> Graph:
@@ -82,6 +88,7 @@ def torch_graph(module: "torch.nn.Module", placement: Placement | None = None) -
     where = placement or Placement(str(next(module.parameters()).device))
 
     def run(*inputs: np.ndarray) -> np.ndarray:
+        checkpoint()
         with where.computing():
             return where.array(module.eval()(*map(where.tensor, inputs)))
 
