@@ -7,14 +7,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 
-def completion(content):
-    return 200, json.dumps({"choices": [{"message": {"role": "assistant", "content": content}}]})
+def completion(content, finish_reason="stop"):
+    message = {"role": "assistant", "content": content}
+    return 200, json.dumps({"choices": [{"message": message, "finish_reason": finish_reason}]})
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(SimpleNamespace(path=self.path, headers=self.headers))
+        self.server.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
         if not (reply := self.server.reply(body["messages"][-1]["content"])):
             self.server.closing.wait()
             return

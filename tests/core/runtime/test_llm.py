@@ -42,12 +42,39 @@ def test_a_429_is_waited_out(answering):
     assert (endpoint.answer("a", 5), len(requests)) == ("hi", 3)
 
 
+def refusal(parameter):
+    return 400, f'{{"error": {{"message": "Unsupported parameter", "param": "{parameter}"}}}}'
+
+
+@pytest.mark.parametrize(
+    ("refused", "sent"),
+    [
+        ("temperature", {"max_completion_tokens": 5}),
+        ("max_completion_tokens", {"max_tokens": 5, "temperature": 0}),
+    ],
+)
+def test_a_parameter_that_the_server_refuses_is_not_sent_again(answering, refused, sent):
+    endpoint, requests = answering(refusal(refused), completion("hi"))
+    assert [endpoint.answer("a", 5), endpoint.answer("b", 5)] == ["hi", "hi"]
+    assert "max_tokens" not in requests[0].body and len(requests) == 3
+    assert {k: v for k, v in requests[2].body.items() if k not in ("model", "messages")} == sent
+
+
+def test_a_model_that_spends_its_tokens_on_reasoning_gets_more(answering):
+    endpoint, requests = answering(completion("", "length"), completion("hi"))
+    assert [endpoint.answer("a", 5), endpoint.answer("b", 5)] == ["hi", "hi"]
+    assert [x.body["max_completion_tokens"] > 1000 for x in requests] == [False, True, True]
+
+
 @pytest.mark.parametrize(
     ("reply", "error", "words"),
     [
         ((429, "{}"), Overloaded, "HEXAD_LLM_REQUESTS"),
         (None, TimedOut, "HEXAD_LLM_SECONDS"),
         ((401, '{"error": {"message": "bad key secret"}}'), Unavailable, "answered 401"),
+        (refusal("messages"), Unavailable, "400; it refused the request"),
+        (completion("We agreed not to", "length"), Unavailable, "cut off"),
+        (completion("We agreed", "content_filter"), Unavailable, "cut off"),
         ((307, ""), Unavailable, "answered 307"),
         ((200, "<html>"), Unavailable, "chat completion"),
         ((200, "[]"), Unavailable, "chat completion"),
