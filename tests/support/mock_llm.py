@@ -15,7 +15,9 @@ def completion(content, finish_reason="stop"):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
+        self.server.requests.append(
+            SimpleNamespace(path=self.path, headers=self.headers, body=body)
+        )
         if not (reply := self.server.reply(body["messages"][-1]["content"])):
             self.server.closing.wait()
             return

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hexad.cancellation import checkpoint
 from hexad.errors import Unavailable, needs
 from hexad.models.store import Bundle
 from hexad.runtime.batch_sizing import BatchSizer
-from hexad.runtime.cancellation import checkpoint
 from hexad.runtime.device import Placement, accelerated
 from hexad.settings import Device, settings
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+from hexad.cancellation import ThreadPool, checkpoint, external_wait
 from hexad.errors import BadInput, Overloaded, TimedOut, Unavailable, needs
-from hexad.runtime.cancellation import ThreadPool, checkpoint, external_wait
 from hexad.settings import Settings, settings
 
 RETRIES = 3  # after a time-out, a 429 or a 5xx; the client backs off, and obeys Retry-After

@@ -1,7 +1,6 @@
 """Run the networks: in 8 bits on CTranslate2 on a CPU, and on Torch on a GPU."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
+from hexad.cancellation import ThreadPool, checkpoint
 from hexad.errors import BadInput
 from hexad.models.conversion import TOKENIZER, opened
 from hexad.models.pretrained import Converter, Pretrained
@@ -70,7 +70,7 @@ def fast_encoder(network: Pretrained, bundle: Bundle) -> tuple[Tokenizer, Encode
 
     def encode(windows: Iterable[Ids]) -> Iterator[np.ndarray]:
         waiting = iter(windows)
-        with ThreadPoolExecutor(workers) as threads:
+        with ThreadPool(workers) as threads:
             while some := list(islice(waiting, 32 * workers)):  # bounds the vectors in memory
                 yield from threads.map(one, some)
 
@@ -87,17 +87,20 @@ def fast_generator(network: Pretrained, bundle: Bundle) -> tuple[Tokenizer, Gene
     def numbered(tokens: list[str]) -> Ids:
         return [token for token in map(tokenizer.token_to_id, tokens) if token is not None]
 
-    def generate(sources: Sequence[Ids], most: int) -> list[list[Ids]]:
+    def together(most: int, sources: Sequence[Ids]) -> list[list[Ids]]:
+        checkpoint()
         results = translator.translate_batch(
             [[tokenizer.id_to_token(token) for token in ids] for ids in sources],
-            max_batch_size=BATCH_TOKENS,
-            batch_type="tokens",
             beam_size=BEAMS,
             num_hypotheses=BEAMS,
             max_input_length=0,
             max_decoding_length=most,
         )
         return [[numbered(tokens) for tokens in result.hypotheses] for result in results]
+
+    def generate(sources: Sequence[Ids], most: int) -> list[list[Ids]]:
+        # A batch a call, since a call cannot be stopped, and other requests wait for it.
+        return BatchSizer("cpu", BATCH_TOKENS, 1).by_length(partial(together, most), sources)
 
     return tokenizer, generate
 

@@ -1,11 +1,12 @@
 """Run the parser's encoder, which scores unit starts, tree splits and relations."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from hexad.cancellation import ThreadPool
 from hexad.models.store import Bundle
 from hexad.runtime import cores
 from hexad_generation.completion.decoder import log_softmax
@@ -54,7 +55,7 @@ class Parser:
         self.max_tokens = model.info.context - 4
         self._empty_cache = self._network.cache(1, 1)  # a runtime may refuse an empty array
         self.workers = GPU_THREADS if self._network.batches_threads else cores()
-        self._threads = ThreadPoolExecutor(self.workers)
+        self._threads = ThreadPool(self.workers)
         self._relations = np.array([name != SAME_UNIT for name in self.classes])
 
     def map(self, work: Callable[[T], U], items: Sequence[T]) -> Iterable[U]:

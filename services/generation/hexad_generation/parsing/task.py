@@ -1,8 +1,8 @@
 """The task rst-parse."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
+from hexad.cancellation import ThreadPool
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
 from hexad.io import media_types
@@ -56,7 +56,7 @@ class RstParse(Task[Document, Options, ParseResult]):
     ) -> list[ParseResult]:
         """Return each document's units and tree."""
         # A short text has one pass at a time to run.
-        with ThreadPoolExecutor(self.parser.workers) as threads:
+        with ThreadPool(self.parser.workers) as threads:
             each = threads.map if len(batch) > 1 else map
             return list(each(lambda item: self._parse(item.text, progress), batch))
 

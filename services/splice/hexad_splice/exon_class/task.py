@@ -1,12 +1,12 @@
 """The `exon-class` task."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from hexad.cancellation import ThreadPool
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.models.store import Bundle
@@ -80,7 +80,7 @@ class ExonClass(Task[Exon, ExonOptions, ExonCall]):
     ) -> list[ExonCall]:
         exons = [dna.encode(item.sequence) for item in batch]
         chunks = [exons[at : at + self._chunk] for at in range(0, len(exons), self._chunk)]
-        with ThreadPoolExecutor(cores()) as pool:
+        with ThreadPool(cores()) as pool:
             logits = np.concatenate(
                 list((pool.map if len(chunks) > 1 else map)(self.method, chunks))
             )

@@ -5,7 +5,6 @@ over whole sequences, so the way a sequence is cut into pieces has no bearing on
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors.numpy import load
 
+from hexad.cancellation import ThreadPool
 from hexad.models.store import Bundle
 from hexad.runtime import Graph, cores, in_batches, load_graphs
 from hexad.runtime.numerics import sigmoid
@@ -94,7 +94,7 @@ class Scanner:
         groups = list(self._groups([len(sequence) for sequence, _ in strands]))
         calls: list[Calls] = []
         found: list[Columns] = []
-        pool = ThreadPoolExecutor(cores())
+        pool = ThreadPool(cores())
         try:
             linked = (pool.map if len(groups) > 1 else map)(partial(self._link, strands), groups)
             for group, columns in zip(groups, linked, strict=True):

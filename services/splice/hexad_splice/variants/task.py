@@ -1,7 +1,6 @@
 """The `splice-variants` task."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
@@ -9,6 +8,7 @@ from typing import Any, ClassVar
 from pydantic import ValidationError
 
 from hexad import references
+from hexad.cancellation import ThreadPool
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.io import media_types
@@ -83,7 +83,7 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
 
         work = partial(site_scores, self.weigher, genome, distance=options.distance)
         sites: dict[StrandedEdit, Scores] = {}
-        with ThreadPoolExecutor(cores()) as pool:
+        with ThreadPool(cores()) as pool:
             for scored in (pool.map if len(chunks) > 1 else map)(work, chunks):
                 sites |= scored
         outputs = []

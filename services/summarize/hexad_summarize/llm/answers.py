@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 import json_repair
 from pydantic import BeforeValidator, ValidationError, model_validator
 
+from hexad.cancellation import ThreadPool
 from hexad.errors import BadInput, Unavailable
 from hexad.runtime.llm import Endpoint
 from hexad.schema import Schema
@@ -204,7 +205,7 @@ class Chat:
 
     def _replies(self, asked: Sequence[str]) -> list[str]:
         """Progress is reported while waiting: it is how a server learns that a client has left."""
-        thread = ThreadPoolExecutor(1)
+        thread = ThreadPool(1)
         replies = thread.submit(self.endpoint.answers, asked, round(self.context * ANSWER_SHARE))
         thread.shutdown(wait=False)
         while wait([replies], timeout=1).not_done:

@@ -1,7 +1,6 @@
 """Run a network on texts of any length: in 8 bits on ONNX Runtime on a CPU, on Torch on a GPU."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from tokenizers import Tokenizer
 
+from hexad.cancellation import ThreadPool
 from hexad.errors import Unavailable
 from hexad.models.conversion import GRAPH, NETWORK_INFO, TOKENIZER
 from hexad.models.pretrained import Converter, Pretrained
@@ -45,7 +45,7 @@ class Network:
         """With a `sizer`, which is for a GPU, windows of unlike length may share a run."""
         self.graph, self.tokenizer, self.info = graph, tokenizer, info
         self.threads, self.sizer = threads, sizer
-        self.pool = ThreadPoolExecutor(threads)
+        self.pool = ThreadPool(threads)
         tokenizer.encode_special_tokens = True  # a [MASK] that the user typed is only text
 
     @classmethod

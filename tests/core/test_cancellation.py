@@ -1,9 +1,11 @@
+from threading import Event
+
 import pytest
 
+from hexad.cancellation import Cancelled, Computation, ThreadPool
 from hexad.models.loaded import Model
 from hexad.models.store import Store
 from hexad.records import as_record
-from hexad.runtime.cancellation import Cancelled, Computation, ThreadPool
 
 
 def test_a_pools_work_stops_with_the_computation_that_submitted_it():
@@ -16,6 +18,16 @@ def test_a_pools_work_stops_with_the_computation_that_submitted_it():
     with pytest.raises(Cancelled), ThreadPool(1) as pool:
         computation.run(lambda: list(pool.map(work, range(100))))
     assert done == [0, 1, 2]
+
+
+def test_computations_that_share_a_pool_take_turns():
+    go, done = Event(), []
+    with ThreadPool(1) as pool:
+        pool.submit(go.wait)
+        for name, count in (("long", 5), ("short", 1)):
+            Computation().run(pool.map, done.append, [name] * count)
+        go.set()
+    assert done == ["long", "short", "long", "long", "long", "long"]
 
 
 def test_a_task_that_reports_no_progress_stops_at_its_next_network():
