@@ -20,6 +20,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+from hexad.cancellation import external_wait
 from hexad.errors import BadInput, HexadError, TooLarge
 from hexad.files import Source
 
@@ -83,8 +84,8 @@ def _apart(parse: object, source: Source, arguments: object) -> Iterator[Any]:
     worker, reusable, given = _worker(), False, 0
     assert worker.stdin and worker.stdout
     try:
-        _send(worker.stdin, (parse, replace(source, _open=[]), arguments))
-        while size := int.from_bytes(worker.stdout.read(8)):
+        _send(worker.stdin, (parse, replace(source, _request=None, _open=[]), arguments))
+        while size := _next_size(worker.stdout):
             source.check_unpacked(given := given + size)
             if len(message := worker.stdout.read(size)) < size:
                 break
@@ -103,6 +104,11 @@ def _apart(parse: object, source: Source, arguments: object) -> Iterator[Any]:
             _idle.append(worker)
         else:
             _end(worker)
+
+
+def _next_size(answers: IO[bytes]) -> int:
+    with external_wait():
+        return int.from_bytes(answers.read(8))
 
 
 def _death(status: int) -> Exception:

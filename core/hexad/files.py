@@ -8,12 +8,14 @@ import io
 import os
 import platform
 import shutil
+import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from functools import cached_property
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, Any
 
 from hexad.errors import BadInput, HexadError, TooLarge
@@ -21,7 +23,31 @@ from hexad.errors import BadInput, HexadError, TooLarge
 GZIP_SUFFIXES = (".gz", ".bgz", ".gzip")
 STDIN = "stdin"
 PART = "::"
-UNPACKED_BYTES, UNPACKED_TIMES = 64 * 2**20, 100  # an upload may unpack to this, and so many sizes
+UNPACKED_BYTES, UNPACKED_TIMES = 64 * 2**20, 100  # a request may unpack to this, and so many sizes
+
+
+@dataclass
+class Upload:
+    """The files of one request, which share one limit on what they unpack to."""
+
+    unpacked: dict[Path, int] = field(default_factory=dict)  # the most that each was seen to give
+    total: int = 0  # of `unpacked`
+
+    @cached_property
+    def allowance(self) -> int:
+        """The bytes that they may unpack to. Ask once all have arrived."""
+        return UNPACKED_BYTES + UNPACKED_TIMES * sum(path.stat().st_size for path in self.unpacked)
+
+    def count(self, path: Path, size: int) -> None:
+        """Note that a file unpacks to at least `size` bytes. Raises `TooLarge` over the limit."""
+        if (more := size - self.unpacked.get(path, 0)) > 0:
+            self.total, self.unpacked[path] = self.total + more, size
+        if self.total > UNPACKED_BYTES and self.total > self.allowance:
+            what = "it unpacks" if len(self.unpacked) == 1 else "the request's files unpack"
+            raise TooLarge(
+                f"{what} to over {self.allowance >> 20:,} MB, too much for an upload of its size; "
+                "send it uncompressed, or score it locally"
+            )
 
 
 @dataclass(frozen=True)
@@ -33,6 +59,7 @@ class Source:
     part: str = ""  # a group in an HDF5 file, as in maps.mcool::/resolutions/10000
     upload: bool = False
     is_copy: bool = False  # of a pipe or an object, made for this run
+    _request: Upload | None = field(default=None, compare=False, repr=False)
     _open: list[IO[bytes]] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
@@ -47,10 +74,15 @@ class Source:
         return cls(path.name, path, part)
 
     @classmethod
-    def uploaded(cls, label: str, path: Path) -> "Source":
-        """An upload, stored at `path`. The client's `label` names it, and is never a path."""
+    def uploaded(cls, label: str, path: Path, upload: Upload | None = None) -> "Source":
+        """A file of an `upload`, stored at `path`. The client's `label` is never used as a path."""
         name, _, part = label.partition(f"{PART}/")
-        return cls(PureWindowsPath(name).name or "upload", path, part, upload=True)
+        # Elsewhere than in a whole Windows path, a backslash is a character like any other.
+        given = (
+            PureWindowsPath(name) if PureWindowsPath(name).is_absolute() else PurePosixPath(name)
+        )
+        (upload := upload or Upload()).unpacked[path] = 0
+        return cls(given.name or "upload", path, part, upload=True, _request=upload)
 
     @property
     def label(self) -> str:
@@ -82,13 +114,8 @@ class Source:
 
     def check_unpacked(self, size: int) -> None:
         """A small upload must not become a large load. Call it before unpacking `size` bytes."""
-        if not self.upload or size <= UNPACKED_BYTES:
-            return
-        if size > (most := self.allowance):
-            raise TooLarge(
-                f"it unpacks to over {most >> 20:,} MB, too much for an upload of its size; "
-                "send it uncompressed, or score it locally"
-            )
+        if self.upload:
+            (self._request or Upload({self.path: 0})).count(self.path, size)
 
     def starts_with(self, mark: bytes) -> bool:
         """Whether its unzipped text starts with `mark`, after any white space."""
@@ -149,6 +176,11 @@ def file_stamp(path: Path) -> list[int]:
     return [found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns]
 
 
+def is_private(path: Path) -> bool:
+    """Whether its permissions keep some users from reading it, so that a copy's should too."""
+    return not path.stat().st_mode & stat.S_IROTH
+
+
 def file_digest(path: Path) -> str:
     """A file's SHA-256, in hexadecimal."""
     with path.open("rb") as file:
@@ -193,12 +225,16 @@ def staged(target: Path) -> Iterator[Path]:
     _remove_abandoned(target.parent, prefix)
     draft = target.with_name(f"{prefix}{os.getpid()}-{os.urandom(4).hex()}.part")
     try:
+        if target.is_file():  # which may be private, and then so must its successor be meanwhile
+            draft.touch(0o600)
         yield draft
         for path in [*draft.rglob("*"), draft]:
             if path.is_file():
                 with path.open("rb+") as written:
                     os.fsync(written.fileno())
         if target.is_file():
+            with suppress(OSError, LookupError):  # the mode means little with another group
+                shutil.chown(draft, group=target.stat().st_gid)
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:

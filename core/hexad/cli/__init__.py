@@ -11,6 +11,11 @@ from hexad.errors import HexadError
 from hexad.progress import say
 
 
+def _hang_up(*_: object) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a closing terminal and its shell each send one
+    raise KeyboardInterrupt
+
+
 def main() -> int:
     if "_HEXAD_COMPLETE" in os.environ:  # 0.1.0's script asks so; its half-typed words must not run
         return 1
@@ -26,6 +31,8 @@ def main() -> int:
     if os.environ.get("HEXAD_DEBUG"):
         logging.basicConfig()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, _hang_up)
     try:
         module, _, function = arguments.run.partition(":")
         status: int = getattr(import_module(f"hexad.cli.{module}"), function)(arguments)

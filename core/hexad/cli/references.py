@@ -5,6 +5,7 @@ from argparse import Namespace
 from hexad import files, references
 from hexad.cli.reports import show
 from hexad.io.writers import aligned
+from hexad.progress import say
 
 
 def show_all(_: Namespace) -> int:
@@ -18,7 +19,9 @@ def add(arguments: Namespace) -> int:
 
 
 def remove(arguments: Namespace) -> int:
-    references.remove(arguments.name)
+    if kept := references.remove(arguments.name):
+        say(f"hexad: recent jobs used it, so its files stay in {kept} until those expire")
+    references.sweep()
     return 0
 
 

@@ -16,9 +16,11 @@ class Blocks(io.RawIOBase):
         self._out = out
 
     def writable(self) -> bool:
+        """True: it can only be written."""
         return True
 
     def write(self, data: Any) -> int:
+        """Compress `data` into blocks, and return its length."""
         data = data[:BLOCK]
         packed = zlib.compress(data, wbits=-15)
         self._out.write(HEADER + struct.pack("<H", len(packed) + 25) + packed)
@@ -26,6 +28,7 @@ class Blocks(io.RawIOBase):
         return len(data)
 
     def close(self) -> None:
+        """Write the empty block that ends a BGZF file."""
         if not self.closed:
             self.write(b"")  # the mark that the file is whole
         super().close()

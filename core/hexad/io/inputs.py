@@ -1,6 +1,7 @@
 """What a command's INPUT may be beside a file: a folder, a glob or an object store's URL."""
 
 import glob
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,22 +12,20 @@ from typing import Any
 from hexad import files
 from hexad.errors import BadInput, needs
 from hexad.files import Source
+from hexad.io.folders import contents, natural_order
 from hexad.progress import say
 
 _URL = re.compile(r"(s3|gs|gcs|abfss?|hdfs|file)://", re.I)
 
 
 def is_url(argument: str) -> bool:
+    """Whether an argument names an object store."""
     return bool(_URL.match(argument))
-
-
-def _in_order(name: object) -> list[Any]:
-    """day2 comes before day10."""
-    return [int(x) if n % 2 else x for n, x in enumerate(re.split(r"([0-9]+)", str(name)))]
 
 
 @contextmanager
 def found(arguments: Sequence[str]) -> Iterator[list[Source]]:
+    """The files and folders that the arguments name. Pipes and objects are copied for the block."""
     with ExitStack() as stack:
         every: list[Source] = []
         for argument in arguments:
@@ -41,10 +40,24 @@ def found(arguments: Sequence[str]) -> Iterator[list[Source]]:
 
 
 def _matches(argument: str) -> list[str]:
-    """A glob that the shell has not expanded, such as one in quotes."""
+    """A glob that the shell has not expanded, such as one in quotes. Each file counts once."""
     if Path(argument).exists() or not glob.has_magic(argument):
         return [argument]
-    return sorted(glob.glob(argument, recursive=True), key=_in_order) or [argument]
+    paths = sorted(_expanded(argument), key=lambda x: (not os.path.islink(x), x))
+    once = {os.path.realpath(path): path for path in paths}
+    return sorted(once.values(), key=natural_order) or [argument]
+
+
+def _expanded(pattern: str) -> list[str]:
+    """Python's own ** would pass over closed folders, and go round in links."""
+    if "**" not in (parts := Path(pattern).parts):
+        return glob.glob(pattern)
+    tops, rest = Path(*parts[: (at := parts.index("**"))]), parts[at + 1 :]
+    found = [contents(Path(top)) for top in glob.glob(f"{tops}/")]
+    if not rest:
+        return [str(path) for _, paths in found for path in paths]
+    below = (Path(glob.escape(str(folder)), *rest) for folders, _ in found for folder in folders)
+    return [path for each in below for path in _expanded(str(each))]
 
 
 def in_folders(sources: Sequence[Source], suffixes: Collection[str]) -> list[Source]:
@@ -54,13 +67,15 @@ def in_folders(sources: Sequence[Source], suffixes: Collection[str]) -> list[Sou
         if not source.path.is_dir():
             every_file.append(source)
             continue
-        names = glob.glob("**", root_dir=source.path, recursive=True)  # not the hidden ones
-        paths = (source.path / name for name in sorted(names, key=_in_order))
-        every = [Source(x.name, x, is_copy=source.is_copy) for x in paths if x.is_file()]
-        if not (kept := [x for x in every if x.suffix in suffixes]):
+        kept, others = list[Source](), list[Source]()
+        for path in contents(source.path)[1]:
+            file = Source(path.name, path, is_copy=source.is_copy)
+            (kept if file.suffix in suffixes and path.is_file() else others).append(file)
+        if not kept:
             raise BadInput(f"{source.path} holds no file that ends in {', '.join(suffixes)}")
-        if others := [x.name for x in every if x.suffix not in suffixes]:
-            say(f"hexad: {source.path}: left out {len(others):,} of other kinds, like {others[0]}")
+        if others:
+            count, name = len(others), others[0].name
+            say(f"hexad: {source.path}: left out {count:,} of other kinds, like {name}")
         every_file += kept
     return every_file
 
@@ -95,7 +110,7 @@ def _fetch(url: str, folder: Path) -> list[Source]:
         for path in {*paths, *inside} - {*folders}:
             _copy(folder, path).parent.mkdir(parents=True, exist_ok=True)
             fs.copy_files(path, str(_copy(folder, path)), source_filesystem=store)
-    copies = [_copy(folder, path) for path in sorted(paths, key=_in_order)]
+    copies = [_copy(folder, path) for path in sorted(paths, key=natural_order)]
     return [Source(copy.name, copy, is_copy=True) for copy in copies]
 
 
@@ -106,6 +121,7 @@ def _copy(folder: Path, path: str) -> Path:
 
 
 def deliver(copy: Path, url: str) -> None:
+    """Upload a local file to an object store."""
     with _store(url) as (store, path):
         from pyarrow import fs
 

@@ -1,16 +1,23 @@
 """Where a run's results go: a file, a folder or an object, whole or not at all."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from io import BufferedWriter
 from pathlib import Path
 from typing import IO
 
+import orjson
+
 from hexad import files
 from hexad.errors import BadInput
-from hexad.files import Source, staged
+from hexad.files import Source, file_digest, staged
 from hexad.io import bgzf, inputs
+from hexad.progress import say
+
+RESULTS = "results.jsonl"  # which every run in a folder writes
+LISTING = ".hexad-files.json"  # its other files, with their checksums
 
 
 @contextmanager
@@ -62,10 +69,40 @@ def _folder(path: Path, sources: Sequence[Source]) -> Iterator[IO[bytes]]:
                 if Path(name).is_absolute() or ".." in Path(name).parts:
                     raise BadInput(f"the result holds a file named {name!r}, outside {path}")
                 _protect(path / name, sources)
+            digests = {}
             # All are written before any appears, and results.jsonl appears last.
             with ExitStack() as stack:
                 for name in reversed(archive.namelist()):
-                    stack.enter_context(staged(path / name)).write_bytes(archive.read(name))
+                    stack.enter_context(staged(path / name)).write_bytes(data := archive.read(name))
+                    digests[name] = hashlib.sha256(data).hexdigest()
+                _replace_listing(path, digests, sources)
+
+
+def _replace_listing(folder: Path, digests: dict[str, str], sources: Sequence[Source]) -> None:
+    """Delete the earlier run's files that this one does not replace, and list this one's.
+
+    A file that was edited since, or that is an input now, has become the user's own.
+    """
+    listing, inputs_now = folder / LISTING, {source.path.resolve() for source in sources}
+    try:
+        earlier = dict(orjson.loads(listing.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        earlier = {}
+    for name in earlier.keys() - digests.keys():
+        path = (folder / name).resolve()
+        is_ours = path == folder.resolve() / name and path.is_relative_to(folder.resolve())
+        if is_ours and path.is_file() and path not in inputs_now:
+            if file_digest(path) == earlier[name]:
+                path.unlink()
+                with suppress(OSError):  # it holds other files
+                    path.parent.rmdir()
+            else:
+                say(f"hexad: {folder / name} is an earlier run's, but was edited, so it stays")
+    if digests.keys() - {RESULTS}:
+        with staged(listing) as draft:
+            draft.write_bytes(orjson.dumps({x: y for x, y in digests.items() if x != RESULTS}))
+    else:
+        listing.unlink(missing_ok=True)
 
 
 def _protect(path: Path, sources: Sequence[Source]) -> None:

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import orjson
 
+from hexad.cancellation import external_wait
 from hexad.errors import HexadError, Unavailable
-from hexad.files import remove_folder, staged
+from hexad.files import is_private, remove_folder, staged
 from hexad.progress import say
 from hexad.settings import settings
 
@@ -36,20 +37,25 @@ def built(label: str, identity: object, maker: str, source: str, *arguments: str
     """
     folder = settings().cache / _digest([maker, identity])
     _note_use(folder, source, [maker, source, *arguments])
+    private = os.path.isfile(source) and is_private(Path(source))
     if folder.is_dir():
+        with suppress(OSError):
+            if private:  # perhaps only since it was copied
+                folder.chmod(0o700)
         return folder
     from filelock import FileLock
 
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
+    with external_wait(), FileLock(folder.with_suffix(".lock")):
         if folder.is_dir():  # another process built it meanwhile
             return folder
         say(f"hexad: preparing {label}; this happens once")
         with staged(folder) as draft:
-            draft.mkdir()
+            draft.mkdir(0o700 if private else 0o777)
             # -P keeps the user's working folder off the import path.
             command = [sys.executable, "-P", "-m", __name__, maker, str(draft), source, *arguments]
-            status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=2)
+            umask = 0o077 if private else -1
+            status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=2, umask=umask)
             if (draft / ERROR).exists():
                 raise HexadError.from_json(orjson.loads((draft / ERROR).read_bytes()))
             if status:

@@ -16,6 +16,7 @@ from hexad.task import Result
 
 
 def files_for(model: Model, sources: Sequence[Source]) -> Sequence[Source]:
+    """`sources`, with each folder replaced by its files unless the task reads folders itself."""
     task = type(model.task)
     return sources if task.reads_folders else inputs.in_folders(sources, records.suffixes(task))
 
@@ -56,6 +57,7 @@ def scored(
 
 
 def write(model: Model, results: Iterator[Result[Any, Any]], form: str, out: IO[bytes]) -> Failures:
+    """Write results in the format `form`, and return the failures among them."""
     failures = Failures()
     find_writer(type(model.task), model.name, model.version, form).write(
         failures.watch(results), out

@@ -96,6 +96,7 @@ class _Actor:
 def fill(
     journal: Journal, address: str, model: Model, sources: Sequence[Source], options: Options
 ) -> None:
+    """Score, on the Ray cluster at `address`, the batches that the journal lacks."""
     with TemporaryDirectory(prefix="hexad-ray-") as scratch:
         parts: dict[bytes, Path] = {}
         for batch, _ in model.batches(model.task.read(sources, options)):

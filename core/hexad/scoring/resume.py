@@ -49,7 +49,8 @@ def journal_of(
     bundle: Bundle, sources: Sequence[Source], options: Options, *, needed: bool
 ) -> Iterator[Journal]:
     """The output and its format are no part of a run's name, so they may change between tries."""
-    config, given = settings(), options.model_dump(mode="json")
+    config, parsed = settings(), options.model_dump(mode="json")
+    given = {name: references.unversioned(value) for name, value in parsed.items()}
     identity = [
         bundle.manifest.model_dump(include={"name", "version", "checksums", "config"}),
         given,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from hexad import references
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.models.loaded import Batch, Model
@@ -28,7 +29,7 @@ class Run:
         self, records: Iterable[Record], share_read: Callable[[Batch], float]
     ) -> Iterator[Result[Any, Any]]:
         """Each record's result, in order. `share_read` estimates the progress at a batch."""
-        read = 0.0
+        read, in_use = 0.0, references.InUse(self._options)
         for batch, cost in self._model.batches(records):
             read += cost
             self.total = read / (share_read(batch) or 1)
@@ -38,7 +39,8 @@ class Run:
             if unscored and not self._model.loaded:
                 raise BadInput(f"{batch[0].place}: the input changed during the run; run it again")
             self._model.predict(batch, self._options, self._advance)
-            if unscored:
+            in_use.check()
+            if unscored or not entry:  # so that the journal has every record, in order
                 self._journal.put(key, entry_of(batch))
             self.records += len(batch)
             self._advance(read - self.done)

@@ -10,6 +10,7 @@ import numpy as np
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.io import tables
+from hexad.io.folders import contents
 from hexad_eeg.formats import arrays, devices, events, seizures
 from hexad_eeg.formats.headset import read_headset
 from hexad_eeg.signal.recording import Recording
@@ -96,12 +97,7 @@ def expand_folders(sources: Sequence[Source]) -> list[Source]:
         if not source.path.is_dir():
             found.append(source)
             continue
-        paths = sorted(x for x in source.path.rglob("[!.]*") if x.is_file())
-        paths = [
-            x
-            for x in paths
-            if not {"derivatives", "sourcedata"} & {*x.relative_to(source.path).parts}
-        ]
+        paths = sorted(contents(source.path, ("derivatives", "sourcedata"))[1])
         every = list(map(Source.of, paths))
         binary = [x for x in every if x.suffix in SUFFIXES and x.suffix not in TABLES]
         kept = binary or [x for x in every if x.suffix == "csv" and not _sidecar_kind(x)]
