@@ -24,6 +24,9 @@ class Settings(Schema):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     grpc_port: int = Field(8001, ge=0, le=65535)
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_ca: Path | None = None
     preload: bool = False
     upstreams: str = ""
     replicas: str = "1"
@@ -42,6 +45,9 @@ class Settings(Schema):
     max_job_mb: float = Field(8192, gt=0)
     max_jobs: int = Field(1000, ge=1)
     max_body_mb: float = Field(256, gt=0)
+    max_records: int = Field(500_000, ge=1)
+    idle_seconds: float = Field(30, gt=0)
+    hung_seconds: int = Field(60, ge=1)
     queue_size: int = Field(1024, ge=1)
     queue_seconds: float = Field(600, gt=0)
     backlog_seconds: float = Field(20, gt=0)
@@ -86,6 +92,7 @@ def settings() -> Settings:
         first = error.errors()[0]
         name = variable(str(first["loc"][0]))
         raise BadInput(f"{name} is {first['input']!r}: {first['msg']}") from None
-    found.home = found.home.expanduser().absolute()
-    found.cache = found.cache.expanduser().absolute()
+    for name in ("home", "cache", "tls_cert", "tls_key", "tls_ca"):
+        if path := getattr(found, name):
+            setattr(found, name, path.expanduser().absolute())
     return found

@@ -95,6 +95,7 @@ class Task(ABC, Generic[In, Opt, Out]):
 
     kind: ClassVar[Kind] = Kind.PER_RECORD
     batch_cost: float = 64  # batches are filled to this much `cost`; `load` may raise it for a GPU
+    thread_safe: ClassVar[bool] = True  # else a server runs one `predict` at a time, long or short
     unit: ClassVar[str] = "records"  # what `cost` counts
     rows: ClassVar[str | None] = None  # an output list whose items are the rows of a table
     rows_alone: ClassVar[bool] = False  # the output's other fields are too large to repeat on each
@@ -119,6 +120,7 @@ class Task(ABC, Generic[In, Opt, Out]):
                 others.
             options: The same for the whole batch.
             progress: Call it during long work, with the cost that was done since the last call.
+                It raises `Cancelled` if nobody waits for the batch any more.
 
         Returns:
             An output or an error for each input, in order. If it raises, the batch is retried in

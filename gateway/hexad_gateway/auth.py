@@ -9,6 +9,7 @@ from functools import lru_cache
 from urllib.parse import urlsplit
 
 from hexad.errors import BadInput, Forbidden, Overloaded, Unauthorized
+from hexad.serving import shares
 from hexad.serving.keys import is_loopback
 from hexad.settings import Settings, split_commas
 
@@ -16,8 +17,8 @@ NOBODY = ""  # the owner of every job on a server without keys
 
 
 @dataclass(slots=True)
-class _Allowance:
-    """A token bucket that holds one second's calls."""
+class _TokenBucket:
+    """A key's rate limit, which holds one second's calls."""
 
     owner: str
     rate: float
@@ -50,14 +51,21 @@ def _cannot_be_rebound(name: str) -> bool:
 
 
 class Auth:
+    """The gateway's keys and hosts. It `is_shared` if it has several keys.
+
+    `check_route(reached_at, host, origin)` raises `Forbidden` for a request that came to that
+    address with those headers, if a web page could have sent it or the server has no keys for it.
+    """
+
     def __init__(self, config: Settings) -> None:
-        self._keys: dict[bytes, _Allowance] = {}
+        self._keys: dict[bytes, _TokenBucket] = {}
         for entry in split_commas(config.api_keys.get_secret_value()):
             key, _, rate = entry.rpartition(":")
             if not (key and rate.isdecimal()):
                 key, rate = entry, ""
             digest = _digest(key.encode())
-            self._keys[digest] = _Allowance(digest[:16].hex(), float(rate or config.rate_limit))
+            self._keys[digest] = _TokenBucket(digest[:16].hex(), float(rate or config.rate_limit))
+        self.is_shared = len(self._keys) > 1
         if not self._keys and not is_loopback(config.host):
             raise BadInput(f"a gateway on {config.host} needs HEXAD_API_KEYS")
         self._hosts = {_name_in(host.encode()) for host in split_commas(config.allowed_hosts)}
@@ -77,15 +85,24 @@ class Auth:
             if page != host and _name_in(page) not in self._hosts:
                 raise Forbidden("a web page of another origin may not call this server")
 
+    def _find(self, authorization: bytes) -> _TokenBucket | None:
+        scheme, _, key = authorization.partition(b" ")
+        return self._keys.get(_digest(key.strip())) if scheme.lower() == b"bearer" else None
+
+    def refuses(self, authorization: bytes) -> bool:
+        """Whether `owner` would raise `Unauthorized`. It counts against no key."""
+        return bool(self._keys) and not self._find(authorization)
+
     def owner(self, authorization: bytes) -> str:
-        """Whose call it is. It counts against that key's rate."""
+        """The id of the key in an Authorization header. The call counts against that key."""
         if not self._keys:
             return NOBODY
-        scheme, _, key = authorization.partition(b" ")
-        if scheme.lower() != b"bearer" or not (found := self._keys.get(_digest(key.strip()))):
+        if not (found := self._find(authorization)):
             raise Unauthorized(
                 "this server needs one of its keys: set HEXAD_API_KEY, "
                 "or send the header Authorization: Bearer KEY"
             )
         found.take()
+        if self.is_shared:
+            shares.caller.set(found.owner)
         return found.owner

@@ -1,25 +1,27 @@
 """The data plane: which service has a model, and the way there. The adapters hold no logic."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import partial
-from typing import Any, NamedTuple
+from io import BytesIO
+from typing import IO, Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 import aiohttp
 import orjson
 
 from hexad.errors import BadInput, HexadError, NotFound, unknown
-from hexad.io import wire
-from hexad.serving import keys, metrics
+from hexad.io import tls, wire
+from hexad.serving import keys, metrics, shares, web
 from hexad.serving.batcher import Batcher
-from hexad.serving.web import Slots
 from hexad.settings import Settings
 from hexad.task import Kind
 from hexad_gateway.upstream import Ask, Body, Reply, Upstream, error_in
 
 Card = dict[str, Any]
+T = TypeVar("T")
 HOP_BYTES = 256 * 1024
 HOP_SECONDS = 1  # of work; a hop's requests are answered together, when the last is done
 HOPS = 2  # at once for a replica: one is computed while the next is on its way
@@ -31,24 +33,32 @@ class _Route(NamedTuple):
 
 
 class DataPlane:
-    """A model is named as NAME or NAME@VERSION."""
+    """The models of all services, each named as NAME or NAME@VERSION.
+
+    A request or an answer that is not small holds one of the `slots` until the answer is sent.
+    """
 
     def __init__(self, config: Settings) -> None:
-        self.config, self.slots = config, Slots(config.large_requests)
-        self._sessions = Slots(config.sessions, "live sessions")
+        self.config, self.slots = config, shares.Slots(config.large_requests)
+        self._sessions = shares.Slots(config.sessions, "live sessions")
+        self.turns = shares.Turns(config.queue_seconds)
+        self._threads = ThreadPoolExecutor(config.large_requests)
         self.upstreams: dict[str, Upstream] = {}
         self._routes: dict[str, _Route] = {}
         self._problems: dict[str, HexadError] = {}
         self._down: list[HexadError] = []
-        self._mergers: dict[tuple[Upstream, str], Batcher[bytes, bytes]] = {}
+        self._mergers: dict[tuple[Upstream, str, str, int], Batcher[bytes, bytes]] = {}
         # Callers that ask at the same time share one look at the services.
         self._looks = Batcher(self._look, budget=1, capacity=0, queue_timeout=config.queue_seconds)
 
     def open(self) -> None:
+        """Connect to the services. It needs a running event loop."""
         key, named = keys.service_key(), self.config.upstream_urls
-        self.upstreams = {name: Upstream(name, urls, key) for name, urls in named.items()}
+        trust = tls.trusting(self.config.tls_ca) if self.config.tls_ca else True
+        self.upstreams = {name: Upstream(name, urls, key, trust) for name, urls in named.items()}
 
     async def close(self) -> None:
+        """Disconnect from the services."""
         await asyncio.gather(*(upstream.close() for upstream in self.upstreams.values()))
 
     async def _look(self, callers: list[None]) -> list[None]:
@@ -70,23 +80,28 @@ class DataPlane:
         return callers
 
     async def cards(self) -> list[Card]:
+        """Every model's card, as the services give it now."""
         await self._looks.submit(None, 0, admitted=True)
         return [route.card for _, route in sorted(self._routes.items())]
 
     async def ready(self) -> bool:
+        """Whether every service has a healthy replica."""
         doubtful = [x.replicas for x in self.upstreams.values() if not x.replicas.up]
         await asyncio.gather(*(replicas.probe() for replicas in doubtful))
         return all(replicas.up for replicas in doubtful)
 
     def known_name(self, model: str) -> str:
+        """The model's name if it is served, and else nothing."""
         return name if (name := model.partition("@")[0]) in self._routes else ""
 
     async def card(self, model: str, *, fresh: bool = False) -> Card:
+        """A model's card, as last seen or `fresh`. Raises `NotFound`, or why it is not served."""
         if fresh:
             await self.cards()
         return (await self._route(model)).card
 
     async def model_ready(self, model: str) -> bool:
+        """Whether its service can load the model."""
         try:
             await (await self._route(model)).upstream.call("GET", _path(model, "ready"))
         except NotFound:
@@ -108,19 +123,22 @@ class DataPlane:
         return route
 
     async def predict(self, model: str, body: bytes) -> bytes:
-        """JSON in and out. Small requests that wait together make the hop together."""
+        """JSON in and out. A key's small requests that wait together make the hop together."""
         card, upstream = await self._route(model)
         if len(body) > wire.SMALL:
-            return (await self.forward(model, body, "application/json", "json")).body
+            with (await self.forward(model, BytesIO(body), "application/json", "json")).body as out:
+                return web.contents(out)
         if card["kind"] == Kind.PER_RECORD:
-            if not (merger := self._mergers.get((upstream, model))):
-                run = partial(_hop, upstream, model)
+            # A hop is answered as a whole, so it has one key's requests, and of one size class.
+            route = upstream, model, shares.caller.get(), shares.size_class(len(body))
+            if not (merger := self._mergers.get(route)):
+                run = partial(_hop, *route[:3])
                 merger = metrics.batcher(run, card["model"], budget=HOP_BYTES, span=HOP_SECONDS)
-                self._mergers[upstream, model] = merger
+                self._mergers[route] = merger
             merger.lanes = HOPS * (upstream.replicas.up or 1)
             answer = await merger.submit(body, len(body) + 4)
         else:
-            (answer,) = await _hop(upstream, model, [body])
+            (answer,) = await _hop(upstream, model, shares.caller.get(), [body])
         if not answer.startswith(b"200"):
             raise error_in(answer[3:])
         return answer[3:]
@@ -131,6 +149,7 @@ class DataPlane:
 
     @asynccontextmanager
     async def session(self, model: str) -> AsyncIterator[Ask]:
+        """A live session, as the function that sends a message and returns its answer."""
         upstream = (await self._route(model)).upstream
         with self._sessions.take():
             async with upstream.session(_path(model, "session")) as ask:
@@ -143,35 +162,56 @@ class DataPlane:
             body = orjson.dumps({"options": options, "format": form})
         except orjson.JSONEncodeError:
             raise BadInput("the options are nested too deeply") from None
-        names = orjson.loads((await upstream.call("POST", _path(model, "check"), body)).body)
-        return names | {"service": upstream.name, "writes": card["writes"]}
+        pinned = orjson.loads(await upstream.call("POST", _path(model, "check"), body))
+        layout = {name: card[name] for name in ("writes", "rows", "rows_alone")}
+        return pinned | layout | {"service": upstream.name}
 
     def job_frames(
         self, service: str, model: str, body: Body
     ) -> AsyncGenerator[tuple[bytes, bytes]]:
+        """Send a job to a service, and return the frames that `wire` describes."""
         if service not in self.upstreams:
             raise NotFound(f"this gateway has no {service} service")
         return self.upstreams[service].frames(_path(model, "job"), body)
 
-    async def forward(self, model: str, body: Body, content_type: str, form: str) -> Reply:
-        """Pass a request on as it came, and ask for the answer in a format."""
-        return await self._post(model, form, data=body, headers={"content-type": content_type})
+    async def forward(self, model: str, body: IO[bytes], content_type: str, form: str) -> Reply:
+        """Pass a request's body on as it came, and ask for the answer in a format."""
+        headers = {"content-type": content_type}
+        return await self._post(model, form, partial(web.pieces, body), headers=headers)
 
     async def upload(
         self, model: str, files: Sequence[tuple[str, bytes]], options: bytes, form: str
     ) -> Reply:
-        def data() -> aiohttp.FormData:
-            fields = aiohttp.FormData({"options": options.decode()}, quote_fields=False)
+        """As `forward`, for files by name and content, and options as JSON."""
+
+        def data() -> aiohttp.MultipartWriter:
+            parts = aiohttp.MultipartWriter("form-data")
+            parts.append(options).set_content_disposition("form-data", name="options")
             for name, content in files:
-                fields.add_field("files", content, filename=name)
-            return fields
+                part = parts.append(BytesIO(content), wire.name_headers(name))
+                part.set_content_disposition("form-data", name="files")
+            return parts
 
-        return await self._post(model, form, data=data)
+        return await self._post(model, form, data)
 
-    async def _post(self, model: str, form: str, **request: Any) -> Reply:
-        upstream = (await self._route(model)).upstream
-        return await upstream.call(
-            "POST", _path(model, "predict"), params={"format": form}, **request
+    async def _post(self, model: str, form: str, data: Body, **request: Any) -> Reply:
+        upstream, path = (await self._route(model)).upstream, _path(model, "predict")
+        return await upstream.download(path, data, params={"format": form}, **request)
+
+    async def convert(self, size: int, work: Callable[..., T], *arguments: Any) -> T:
+        """Return `work(*arguments)`, which parses or encodes `size` bytes: in a thread if many."""
+        if size <= wire.SMALL:
+            return work(*arguments)
+        return await web.run_to_end(self._threads, partial(work, *arguments))
+
+    def turn(self, model: str, size: int) -> AbstractAsyncContextManager[None]:
+        """For a request of `size` bytes that is parsed here. Only a few of a key's are at once."""
+        if size <= wire.SMALL:
+            return nullcontext()
+        route, kind = self._routes.get(self.known_name(model)), shares.size_class(size)
+        replicas = route.upstream.replicas.up if route else 1
+        return self.turns.take(
+            (self.known_name(model), kind), shares.AT_ONCE[kind] * (replicas or 1)
         )
 
 
@@ -179,6 +219,6 @@ def _path(model: str, action: str) -> str:
     return f"/models/{quote(model, safe='@')}/{action}"
 
 
-async def _hop(upstream: Upstream, model: str, bodies: list[bytes]) -> list[bytes]:
-    reply = await upstream.call("POST", _path(model, "merged"), data=wire.pack(bodies))
-    return wire.unpack(reply.body)
+async def _hop(upstream: Upstream, model: str, caller: str, bodies: list[bytes]) -> list[bytes]:
+    shares.caller.set(caller)  # a batcher's lane begins with none
+    return wire.unpack(await upstream.call("POST", _path(model, "merged"), wire.pack(bodies)))

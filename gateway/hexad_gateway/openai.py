@@ -18,9 +18,9 @@ from hexad.io import wire
 from hexad.schema import Schema, explain
 from hexad.serving import web
 from hexad_gateway.dataplane import Card, DataPlane
+from hexad_gateway.rest import read_body
 
 Json = dict[str, Any]
-MOST_PROMPTS = 2048  # in a request
 # Clients often spell out these defaults, which ask for nothing.
 NEUTRAL: Json = {
     "n": 1,
@@ -39,6 +39,8 @@ NEUTRAL: Json = {
 
 
 class StreamOptions(Schema):
+    """Whether a stream ends with the counts of tokens."""
+
     include_usage: bool = False
 
 
@@ -53,9 +55,11 @@ class _Call(Schema):
     objects: ClassVar[tuple[str, str]]  # what an answer and a chunk are called
 
     def prompts(self) -> list[str]:
+        """The texts to continue."""
         raise NotImplementedError
 
     def content(self, text: str, *, first: bool) -> Json:
+        """The fields of a choice that hold `text`, which may be the `first` of a stream."""
         raise NotImplementedError
 
 
@@ -66,20 +70,26 @@ class Completion(_Call):
     prefix, objects = "cmpl", ("text_completion", "text_completion")
 
     def prompts(self) -> list[str]:
-        if isinstance(self.prompt, list) and len(self.prompt) > MOST_PROMPTS:
-            raise BadInput(f"prompt: give at most {MOST_PROMPTS:,} at a time")
+        """The prompt, or the several."""
+        if isinstance(self.prompt, list) and len(self.prompt) > wire.MOST_STREAMED:
+            raise BadInput(f"prompt: give at most {wire.MOST_STREAMED:,} at a time")
         return [self.prompt] if isinstance(self.prompt, str) else self.prompt or [""]
 
     def content(self, text: str, *, first: bool) -> Json:
+        """A choice's `text`."""
         return {"text": text}
 
 
 class Part(Schema):
+    """A piece of a message."""
+
     type: Literal["text"]
     text: str
 
 
 class Message(Schema):
+    """One turn of a chat."""
+
     role: Literal["system", "developer", "user", "assistant"]
     content: str | list[Part]
 
@@ -91,11 +101,13 @@ class Chat(_Call):
     prefix, objects = "chatcmpl", ("chat.completion", "chat.completion.chunk")
 
     def prompts(self) -> list[str]:
+        """The one prompt that the messages make."""
         texts = [x.content for x in self.messages]
         lines = [x if isinstance(x, str) else "".join(part.text for part in x) for x in texts]
         return ["\n".join(lines) if lines[-1].strip() else ""]
 
     def content(self, text: str, *, first: bool) -> Json:
+        """A choice's `message`, or in a stream its `delta`."""
         role = {"role": "assistant"} if first else {}
         return {"delta" if self.stream else "message": role | {"content": text}}
 
@@ -104,13 +116,16 @@ PATHS: dict[str, type[_Call]] = {"/v1/completions": Completion, "/v1/chat/comple
 
 
 def error_body(error: HexadError, param: str | None = None, code: str | None = None) -> Json:
+    """An error in OpenAI's shape."""
     kind = "server_error" if error.status >= 500 else "invalid_request_error"
     fields = {"message": str(error), "type": kind, "param": param, "code": code or error.code}
     return {"error": fields}
 
 
 async def _complete(plane: DataPlane, kind: type[_Call], request: Request) -> Response:
-    body = web.parse_object(await web.limited(request, wire.LARGEST_STREAMED).body(), "the body")
+    body = web.parse_object(
+        web.contents(await read_body(plane, request, wire.LARGEST_STREAMED)), "the body"
+    )
     given = {name: value for name, value in body.items() if value is not None}
     if "max_completion_tokens" in given:
         given["max_tokens"] = given.pop("max_completion_tokens")
@@ -189,6 +204,7 @@ async def _chunks(call: _Call, top: Json, events: AsyncGenerator[Json]) -> Async
 
 
 def routes(plane: DataPlane) -> list[Route]:
+    """The two routes."""
     return [
         Route(path, partial(_complete, plane, kind), methods=["POST"])
         for path, kind in PATHS.items()

@@ -11,8 +11,8 @@ from hexad.errors import KINDS
 from hexad.serving import web
 from hexad_gateway import openai
 from hexad_gateway.dataplane import Card, DataPlane
-from hexad_gateway.jobs.routes import LONGEST_KEY
-from hexad_gateway.jobs.store import Shown
+from hexad_gateway.jobs.routes import LONGEST_KEY, LONGEST_PAGE, PAGE
+from hexad_gateway.jobs.store import JobSummary
 from hexad_gateway.oip.core import SERVER
 from hexad_gateway.oip.http import InferenceRequest
 
@@ -124,11 +124,16 @@ def _jobs() -> Json:
 
     purge = {"name": "purge", "in": "query", "schema": {"type": "boolean"}}
     form = {"name": "format", "in": "query", "schema": STRING}
-    listed = _object({"data": {"type": "array", "items": {"$ref": f"{COMPONENTS}Job"}}})
+    count = {"type": "integer", "minimum": 1, "maximum": LONGEST_PAGE, "default": PAGE}
+    limit = {"name": "limit", "in": "query", "schema": count}
+    after = {"name": "after", "in": "query", "schema": STRING, "description": "a page's `last_id`"}
+    jobs = {"type": "array", "items": {"$ref": f"{COMPONENTS}Job"}}
+    last = {"type": ["string", "null"]}
+    listed = _object({"data": jobs, "has_more": {"type": "boolean"}, "last_id": last})
     every = {"description": "newest first", "content": _json(listed)}
     result = {"description": "the results", "content": {"*/*": {}}}
     return {
-        "/v1/jobs": {"get": operation("Your jobs", every)},
+        "/v1/jobs": {"get": operation("A page of your jobs", every, limit, after)},
         "/v1/jobs/{id}": {
             "get": operation("A job's status and progress", A_JOB, JOB),
             "delete": operation("Cancel a job; with `purge`, delete it too", A_JOB, JOB, purge),
@@ -151,8 +156,9 @@ def _plain(path: str, summary: str) -> Json:
 
 
 def document(cards: Sequence[Card]) -> Json:
+    """The OpenAPI document of a gateway that serves these models."""
     components = {"Error": _object({"code": STRING, "message": STRING})}
-    components["Job"] = Shown.model_json_schema()
+    components["Job"] = JobSummary.model_json_schema()
     paths = {x: y for card in cards for x, y in _model_paths(card, components).items()} | _jobs()
     for path, summary in {
         "/v1/models": "Every model's card",
@@ -185,6 +191,8 @@ def document(cards: Sequence[Card]) -> Json:
 
 
 def routes(plane: DataPlane) -> list[BaseRoute]:
+    """The route of the OpenAPI document."""
+
     async def specification(_: Request) -> Response:
         return web.json_response(document(await plane.cards()))
 

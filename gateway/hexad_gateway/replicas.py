@@ -1,11 +1,13 @@
-"""The replicas of one service: which there are, which are well, and which is next."""
+"""The replicas of one service: which there are, which are healthy, and which is next."""
 
 import asyncio
 import logging
 import socket
+import ssl
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 
 import aiohttp
 from yarl import URL
@@ -18,8 +20,13 @@ log = logging.getLogger(__name__)
 
 
 class Replica:
-    def __init__(self, url: str, key: str) -> None:
-        self.url, self._key = url, key
+    """One process of a service, with a pool of connections in `session`.
+
+    It is `up` if it passed its last probe, and `lost` after a long silence. `load` counts calls.
+    """
+
+    def __init__(self, url: str, key: str, trust: ssl.SSLContext | bool) -> None:
+        self.url, self._key, self._trust = url, key, trust
         self.load = self.turns = 0
         self.up, self.lost, self._heard = False, False, time.monotonic()
         self.session = self._connect()
@@ -27,7 +34,7 @@ class Replica:
     def _connect(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
             # Idle connections are dropped before the service's five seconds would race us to it.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3, ssl=self._trust),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=5),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("accept", "accept-encoding", "user-agent"),
@@ -35,6 +42,7 @@ class Replica:
         )
 
     async def probe(self) -> None:
+        """Ask for its health. If it is lost, the calls that it holds fail."""
         timeout = aiohttp.ClientTimeout(total=PROBE_TIMEOUT)
         try:
             async with self.session.get(
@@ -51,13 +59,22 @@ class Replica:
 
 
 class Replicas:
-    def __init__(self, service: str, urls: Sequence[str], key: str) -> None:
-        self._service, self._urls, self._key = service, urls, key
-        self.known: dict[str, Replica] = {url: Replica(url, key) for url in urls}
+    """The replicas that a service's `urls` lead to, in `known` by address.
+
+    They are shown the service `key`, and their certificates are checked by `trust`.
+    """
+
+    def __init__(
+        self, service: str, urls: Sequence[str], key: str, trust: ssl.SSLContext | bool
+    ) -> None:
+        self._service, self._urls = service, urls
+        self._replica = partial(Replica, key=key, trust=trust)
+        self.known: dict[str, Replica] = {url: self._replica(url) for url in urls}
         self._retired: list[Replica] = []
 
     @property
     def up(self) -> int:
+        """How many are healthy."""
         return sum(replica.up for replica in self.known.values())
 
     def pick(self, tried: Collection[Replica] = ()) -> Replica | None:
@@ -68,6 +85,7 @@ class Replicas:
         return best
 
     async def watch(self) -> None:
+        """Until cancelled, look the addresses up and probe them, every second."""
         before = None
         while True:
             await self._look_up()
@@ -79,12 +97,13 @@ class Replicas:
             await asyncio.sleep(PROBE_SECONDS)
 
     async def probe(self) -> None:
+        """Probe them all."""
         await asyncio.gather(*(replica.probe() for replica in self.known.values()))
 
     async def _look_up(self) -> None:
         urls = [x for found in await asyncio.gather(*map(_addresses, self._urls)) for x in found]
         self._retired += [x for url, x in self.known.items() if url not in urls]
-        self.known = {url: self.known.get(url) or Replica(url, self._key) for url in urls}
+        self.known = {url: self.known.get(url) or self._replica(url) for url in urls}
         for replica in list(self._retired):  # each may finish what it holds
             if replica.load:
                 await replica.probe()
@@ -93,6 +112,7 @@ class Replicas:
                 await replica.session.close()
 
     async def close(self) -> None:
+        """Close every connection."""
         await asyncio.gather(*(x.session.close() for x in [*self.known.values(), *self._retired]))
 
 

@@ -1,9 +1,8 @@
 """Hexad's own HTTP routes, under /v1."""
 
-import os
-from collections.abc import AsyncIterator
-from tempfile import TemporaryFile
-from typing import Any
+from collections.abc import Mapping
+from io import BytesIO
+from typing import IO, Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -18,6 +17,7 @@ from hexad.serving import sessions, web
 from hexad_gateway.dataplane import Card, DataPlane
 
 PASSED_ON = ("content-type", wire.FAILED_HEADER, wire.ERRORS_HEADER)
+JSON = {"content-type": "application/json"}
 
 
 def _error_line(error: HexadError) -> Any:
@@ -33,6 +33,26 @@ def _listed(card: Card) -> dict[str, Any]:
         "owned_by": "hexad",
         **card,
     }
+
+
+async def read_body(plane: DataPlane, request: Request, limit: int) -> IO[bytes]:
+    """A body of at most `limit` bytes, positioned at its end. Unless small, it takes a slot."""
+    if int(request.scope["named"].get(b"content-length", limit + 1)) <= min(limit, wire.SMALL):
+        (body := BytesIO()).write(await request.body())
+        return body
+    request = web.limited(request, limit)
+    web.hold(request, plane.slots.take())
+    return await web.spooled_body(request)
+
+
+def large_answer(
+    plane: DataPlane, request: Request, content: bytes, headers: Mapping[str, str]
+) -> Response:
+    """An answer that waits on disk for its reader. If it is very large, it holds a slot too."""
+    if len(content) > wire.LARGE_ANSWER and "held" not in request.scope:
+        web.hold(request, plane.slots.take())
+    (file := web.hold(request, web.spool())).write(content)
+    return web.Spooled(file, headers)
 
 
 class _Predict:
@@ -55,43 +75,42 @@ class _Predict:
                 raise ClientDisconnect
             body += message["body"]
         work = self._plane.predict(scope["path_params"]["model"], body)
-        answer = await web.while_connected(Request(scope, receive), work)
+        answer = await web.while_connected(request := Request(scope, receive), work)
+        if len(answer) > web.PIECE:
+            response = large_answer(self._plane, request, answer, JSON)
+            del answer
+            return await response(scope, receive, send)
         about = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
         await send({"type": "http.response.start", "status": 200, "headers": about})
         return await send({"type": "http.response.body", "body": answer})
 
 
 def routes(plane: DataPlane) -> list[BaseRoute]:
+    """Cards, `predict`, streams and live sessions."""
+
     async def predict(request: Request) -> Response:
         model, form = request.path_params["model"], request.query_params.get("format")
         content_type = request.headers.get("content-type", "application/json")
         request = web.limited(request, plane.config.max_body)
         await plane.card(model)  # refuse an unknown model before the upload, not after
-        # On disk, so that the gateway's memory does not grow with what it is sent.
-        with plane.slots.take(), TemporaryFile() as body:
-            async for chunk in request.stream():
-                body.write(chunk)
-            body.flush()
-
-            async def pieces() -> AsyncIterator[bytes]:
-                for at in range(0, body.tell(), 2**20):
-                    yield os.pread(body.fileno(), 2**20, at)
-
-            reply = await web.while_connected(
-                request, plane.forward(model, pieces, content_type, form or "json")
-            )
-        return Response(reply.body, headers={name: reply.headers[name] for name in PASSED_ON})
+        web.hold(request, plane.slots.take())
+        body = await web.spooled_body(request)
+        reply = await web.while_connected(
+            request, plane.forward(model, body, content_type, form or "json")
+        )
+        headers = {name: reply.headers[name] for name in PASSED_ON}
+        return web.Spooled(web.hold(request, reply.body), headers)
 
     async def stream(request: Request) -> Response:
-        body = await web.limited(request, wire.LARGEST_STREAMED).body()
-        events = await plane.stream(request.path_params["model"], body)
+        body = await read_body(plane, request, wire.LARGEST_STREAMED)
+        events = await plane.stream(request.path_params["model"], web.contents(body))
         return web.Streamed(web.framed(events, b"%b\n", _error_line), "application/jsonl")
 
     async def session(socket: WebSocket) -> None:
         await socket.accept()
         try:
             async with plane.session(socket.path_params["model"]) as ask:
-                await sessions.converse(socket, ask)
+                await sessions.converse(socket, ask, plane.config.idle_seconds)
         except HexadError as error:
             await sessions.refuse(socket, error)
 

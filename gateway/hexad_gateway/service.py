@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hexad.errors import HexadError
 from hexad.io import wire
-from hexad.serving import web
+from hexad.serving import memory, web
 from hexad.serving.bento import make_service
 from hexad.settings import settings
 from hexad_gateway import openai, openapi, rest, telemetry
@@ -32,19 +32,20 @@ ADDED = [(b"x-content-type-options", b"nosniff")]
 
 config = settings()
 plane, access, jobs = DataPlane(config), Auth(config), JobStore(config)
-runner = Runner(plane, jobs)
+runner = Runner(plane, jobs, access.is_shared)
 
 
 @asynccontextmanager
 async def _lifespan(_: Starlette) -> AsyncIterator[None]:
     plane.open()
     server = await grpc.start_server(plane, access)
-    running = asyncio.create_task(runner.run())
+    tasks = [*map(asyncio.create_task, (runner.run(), memory.keep_trimmed()))]
     gc.collect()
     gc.freeze()
     yield
-    running.cancel()
-    await asyncio.gather(asyncio.wait([running]), server.stop(grace=config.drain_seconds))
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(asyncio.wait(tasks), server.stop(grace=config.drain_seconds))
     await plane.close()
 
 

@@ -30,13 +30,14 @@ _series = cache(REQUESTS.labels)
 
 
 def begin(given_id: str) -> tuple[str, float]:
+    """Start a call. Returns its id, which is the given one if that is safe, and the time."""
     own = given_id if given_id and GIVEN_ID.fullmatch(given_id) else None
     logs.request_id.set(request_id := own or f"{_PROCESS}-{next(_numbers):x}")
     return request_id, time.monotonic()
 
 
 def end(plane: DataPlane, route: str, model: str, status: int, began: float) -> None:
-    """Only names of our own become labels, or callers could make any number of series."""
+    """Record a call. Only our own names become labels, or callers could make endless series."""
     seconds, model = time.monotonic() - began, plane.known_name(model)
     _series(route, model, status).observe(seconds)
     # A flood of refusals must not become a flood of lines.
@@ -61,6 +62,7 @@ class _Gathered(prometheus.registry.Collector):
 
 
 async def page(plane: DataPlane, jobs: Mapping[str, int]) -> bytes:
+    """The metrics of the gateway and of every replica, given the count of jobs by status."""
     for status, count in jobs.items():
         JOBS.labels(status).set(count)
     for name, upstream in plane.upstreams.items():

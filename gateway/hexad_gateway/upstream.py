@@ -1,9 +1,10 @@
 """Calls to one service, over pooled connections to its replicas."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple
+from contextlib import ExitStack, asynccontextmanager, suppress
+from typing import IO, Any, NamedTuple
 
 import aiohttp
 import orjson
@@ -11,7 +12,7 @@ import orjson
 from hexad.errors import HexadError, TooLarge, Unauthorized, Unavailable
 from hexad.io import wire
 from hexad.io.wire import LARGEST_CHUNK
-from hexad.serving import logs, tracing
+from hexad.serving import logs, shares, tracing, web
 from hexad_gateway.replicas import Replica, Replicas
 
 MOST_DROPS = 2  # a call that kills its replica must not go on to kill them all
@@ -20,11 +21,14 @@ Ask = Callable[[bytes], Awaitable[bytes]]
 
 
 class Reply(NamedTuple):
-    body: bytes
+    """A service's answer of any size. Whoever asked for it closes the `body`, a temporary file."""
+
+    body: IO[bytes]
     headers: Mapping[str, str]
 
 
 def error_in(body: bytes) -> HexadError:
+    """The error that a service answered with."""
     try:
         return HexadError.from_json(orjson.loads(body)["error"])
     except (ValueError, KeyError, TypeError):
@@ -34,20 +38,32 @@ def error_in(body: bytes) -> HexadError:
 def _headers(given: dict[str, str]) -> dict[str, str]:
     if request_id := logs.request_id.get():
         given[wire.ID_HEADER] = request_id
+    if caller := shares.caller.get():
+        given[wire.CALLER_HEADER] = caller
     tracing.pass_on(given)
     return given
 
 
 class Upstream:
-    def __init__(self, name: str, urls: Sequence[str], key: str) -> None:
-        self.name, self.replicas = name, Replicas(name, urls, key)
+    """The service `name`. Its methods raise its errors, or `Unavailable` if no replica answers."""
+
+    def __init__(
+        self, name: str, urls: Sequence[str], key: str, trust: ssl.SSLContext | bool
+    ) -> None:
+        self.name, self.replicas = name, Replicas(name, urls, key, trust)
         self._watching = asyncio.create_task(self.replicas.watch())
 
     @asynccontextmanager
     async def _request(
-        self, method: str, path: str, data: Body = None, *, whole: bool = False, **request: Any
+        self,
+        method: str,
+        path: str,
+        data: Body = None,
+        *,
+        read: Callable[[aiohttp.ClientResponse], Awaitable[object]] | None = None,
+        **request: Any,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Until an answer begins, or is `whole`, a call that fails goes to another replica."""
+        """Until an answer begins, or has been `read`, a call that fails goes to another replica."""
         tried: list[Replica] = []
         dropped, headers = 0, _headers(request.pop("headers", {}))
         while dropped < MOST_DROPS and (replica := self.replicas.pick(tried)):
@@ -63,10 +79,13 @@ class Upstream:
                     allow_redirects=False,
                     **request,
                 ) as response:
+                    if response.status == wire.UNREADY:
+                        replica.up = False
+                        continue
                     if response.status != 200:
                         raise self._refusal(response.status, await response.read())
-                    if whole:
-                        await response.read()
+                    if read:
+                        await read(response)
                     answered = True
                     yield response
                     return
@@ -89,18 +108,35 @@ class Upstream:
     def _silent(self) -> Unavailable:
         return Unavailable(f"the {self.name} service is not answering; try again shortly")
 
-    async def call(self, method: str, path: str, data: Body = None, **request: Any) -> Reply:
-        async with self._request(method, path, data, whole=True, **request) as response:
-            return Reply(await response.read(), response.headers)
+    async def call(self, method: str, path: str, data: Body = None, **request: Any) -> bytes:
+        """The body of a short answer."""
+        read = aiohttp.ClientResponse.read
+        async with self._request(method, path, data, read=read, **request) as response:
+            return await response.read()
+
+    async def download(self, path: str, data: Body, **request: Any) -> Reply:
+        """Post `data`, and take the answer at the service's pace, however slow our client is."""
+
+        async def save(response: aiohttp.ClientResponse) -> None:
+            body.seek(0)
+            body.truncate()  # of an earlier try
+            async for chunk in response.content.iter_any():
+                body.write(chunk)
+
+        with ExitStack() as unless_done:
+            body = unless_done.enter_context(web.spool())
+            async with self._request("POST", path, data, read=save, **request) as response:
+                unless_done.pop_all()
+                return Reply(body, response.headers)
 
     async def frames(self, path: str, data: Body) -> AsyncGenerator[tuple[bytes, bytes]]:
-        """Without end: a job's last frame says that it is the last."""
+        """The kinds and contents of a job's frames. The caller stops at the last one."""
         async with self._request("POST", path, data) as response:
             while True:
                 yield await wire.read_frame(response.content.readexactly)
 
     async def events(self, path: str, body: bytes) -> AsyncGenerator[dict[str, Any]]:
-        """Up to the one with the results. Closing it early hangs up, which stops the work."""
+        """A stream's events, up to its results. Closing it early stops the work."""
         async with self._request("POST", path, body) as response:
             rest, event = b"", {}
             async for chunk in response.content.iter_any():
@@ -150,15 +186,18 @@ class Upstream:
             tried.append(replica)
             with suppress(aiohttp.ClientError, TimeoutError):
                 url = replica.url + path
-                return replica, await replica.session.ws_connect(url, max_msg_size=0, heartbeat=10)
+                return replica, await replica.session.ws_connect(
+                    url, headers=_headers({}), max_msg_size=0, heartbeat=10
+                )
         raise self._silent()
 
     async def catalog(self) -> dict[str, Any]:
-        reply = await self.call("GET", "/models", timeout=aiohttp.ClientTimeout(total=10))
-        catalog: dict[str, Any] = orjson.loads(reply.body)
-        return catalog
+        """The `cards` of its models, and the `problems` of those that it cannot serve."""
+        timeout = aiohttp.ClientTimeout(total=10)
+        return orjson.loads(await self.call("GET", "/models", timeout=timeout))
 
     async def metrics(self) -> dict[tuple[str, str], bytes]:
+        """Each healthy replica's metrics, by service and address."""
         pages, timeout = {}, aiohttp.ClientTimeout(total=3)
         for url, replica in self.replicas.known.items():
             with suppress(aiohttp.ClientError, TimeoutError):  # `hexad_replicas_up` tells of it
@@ -168,5 +207,6 @@ class Upstream:
         return pages
 
     async def close(self) -> None:
+        """Stop probing, and close every connection."""
         self._watching.cancel()
         await self.replicas.close()

@@ -78,7 +78,7 @@ def test_an_idempotency_key_names_one_job(server):
 
 def test_a_job_holds_up_no_call_and_stops_when_cancelled(server):
     def workers():
-        return parts(server, "/patient/")
+        return parts(server, "patient@")
 
     add_toy(server.home, "patient", "toy-echo")
     job = submit(server.http, "patient", *texts(1), seconds=600).json()
@@ -102,6 +102,18 @@ def test_a_large_file_goes_as_a_job_and_is_deleted_after(server, tmp_path):
     remote = hexad("score", "splice-sites", path, "--format", "bed", "--url", server.url)
     assert remote.out == hexad("score", "splice-sites", path, "--format", "bed").out != b""
     assert len(server.http.get("/v1/jobs").json()["data"]) == len(before)
+
+
+def test_a_job_starts_afresh_if_an_upgrade_has_replaced_its_shipped_model(server, monkeypatch):
+    monkeypatch.setenv("HEXAD_HOME", str(server.home))
+    store = JobStore(settings())
+    present = ended(server.http, submit(server.http, "splice-sites", {"sequence": FOS}).json())
+    shutil.copytree(store.folder(present["id"]), store.folder("older"))
+    older = {"id": "older", "version": "20200101000000", "status": "running", "ended": None}
+    store.add(store.get(present["id"], "").model_copy(update=older))
+    assert {"status": "done", "version": present["version"]}.items() < ended(
+        server.http, older
+    ).items()
 
 
 def test_a_job_outlives_every_process_and_keeps_its_version(home):
@@ -155,4 +167,4 @@ def test_jobs_of_format_1_open_and_go_when_their_time_is_up(home):
     (store := JobStore(settings())).sweep()
     assert store.get("a1", "").status == "done" and folder.exists()
     JobStore(settings().model_copy(update={"job_days": 5})).sweep()
-    assert store.of("") == [] and not folder.exists()
+    assert store.page("", 10) == [] and not folder.exists()

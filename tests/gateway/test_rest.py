@@ -108,7 +108,7 @@ def test_the_work_of_a_client_that_left_is_dropped(server):
         busy = pool.submit(predict, server, "toy-echo", {"text": "a"}, seconds=1.5)
         time.sleep(0.3)
         with pytest.raises(httpx.TimeoutException):
-            predict(server, "toy-echo", {"text": "b" * 20_000}, timeout=0.3)
+            predict(server, "toy-echo", {"text": "b"}, timeout=0.3)
     calls = busy.result().json()["results"][0]["calls"]
     assert predict(server, "toy-echo", {"text": "c"}).json()["results"][0]["calls"] == calls + 1
 

@@ -96,7 +96,7 @@ def started(command, log=None, **variables):
         yield SimpleNamespace(
             process=process,
             printed=text,
-            url=re.search(r"http://\S+", text)[0],
+            url=re.search(r"https?://\S+", text)[0],
             grpc=grpc and grpc[1],
         )
     finally:

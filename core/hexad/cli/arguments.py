@@ -6,7 +6,17 @@ from typing import Any
 
 from hexad.cli import completion
 
-SETTINGS = ("device", "url", "host", "port", "grpc_port", "preload", "upstreams", "replicas")
+SETTINGS: tuple[str, ...] = (
+    "device",
+    "url",
+    "host",
+    "port",
+    "grpc_port",
+    "preload",
+    "upstreams",
+    "replicas",
+)
+SETTINGS += ("tls_cert", "tls_key", "tls_ca")
 
 
 class _Assign(argparse.Action):
@@ -86,6 +96,7 @@ def parser() -> argparse.ArgumentParser:
     where = score.add_mutually_exclusive_group()
     where.add_argument("--url", help="score on this gateway instead of in this process")
     where.add_argument("--ray", metavar="ADDRESS", help="score on this Ray cluster, or on `local`")
+    score.add_argument("--tls-ca", metavar="FILE", help="the authority to trust for an https URL")
 
     train = command(
         "train",
@@ -172,6 +183,11 @@ def parser() -> argparse.ArgumentParser:
         "--make-key",
         action="store_true",
         help="without HEXAD_API_KEYS, make a key at the first start and keep it in HEXAD_HOME",
+    )
+    serve.add_argument("--tls-cert", metavar="FILE", help="serve TLS with this PEM certificate")
+    serve.add_argument("--tls-key", metavar="FILE", help="and its private key")
+    serve.add_argument(
+        "--tls-ca", metavar="FILE", help="the authority to trust for https upstreams"
     )
     alone = serve.add_mutually_exclusive_group()
     alone.add_argument("--no-gateway", action="store_true", help="run one service alone, on --port")

@@ -4,11 +4,12 @@ from argparse import Namespace
 from importlib.util import find_spec
 
 from hexad.errors import BadInput, HexadError, Unavailable, needs, unknown
+from hexad.io import tls
 from hexad.models import registry
 from hexad.progress import say
 from hexad.runtime import choose_device, cores
 from hexad.serving import keys, logs
-from hexad.serving.supervisor import Supervisor, address, free_ports, thread_variables
+from hexad.serving.supervisor import Supervisor, address, free_ports, thread_variables, url
 from hexad.settings import Settings, settings, split_commas
 
 LOOPBACK = "127.0.0.1"
@@ -17,10 +18,13 @@ FEW_CORES = 4  # that a service may use however many others there are, since mos
 
 def serve(arguments: Namespace) -> int:
     with needs("serve"):
-        for library in ("uvloop", "aiohttp", "tritonclient", "bentoml", "filelock"):
+        for library in ("uvloop", "aiohttp", "tritonclient", "bentoml", "filelock", "msgspec"):
             if not find_spec(library):
                 raise ModuleNotFoundError(name=library)
     config = settings()
+    tls_files = tls.certificate_files(config)
+    if config.tls_ca:
+        tls.trusting(config.tls_ca)
     if arguments.no_gateway and len(arguments.services) != 1:
         raise BadInput("--no-gateway runs one service; name it")
     gateway_alone = bool(config.upstreams) and not arguments.no_gateway
@@ -33,14 +37,15 @@ def serve(arguments: Namespace) -> int:
             if arguments.no_gateway:
                 ((host, port),) = free_ports([(config.host, config.port)])
                 secret = {"HEXAD_SERVICE_KEY": keys.service_key()}
-                processes.start("services", services[0], host, port, secret)
-                urls = [f"{services[0]}  http://{address(host, port)}"]
+                processes.start("services", services[0], host, port, secret, tls_files)
+                urls = [f"{services[0]}  {url(host, port, tls_files)}"]
             else:
                 api_keys = _api_keys(config, make=arguments.make_key)
-                urls = _start_with_gateway(processes, _replicas(services, config), config, api_keys)
+                replicas = _replicas(services, config)
+                urls = _start_with_gateway(processes, replicas, config, api_keys, tls_files)
             processes.wait_until_ready()
             print("Hexad is ready. Ctrl-C stops it.", *urls, sep="\n  ", flush=True)
-            processes.tend()
+            processes.monitor()
     except KeyboardInterrupt:
         pass
     return 0
@@ -74,31 +79,36 @@ def _replicas(services: list[str], config: Settings) -> dict[str, int]:
 
 
 def _start_with_gateway(
-    processes: Supervisor, replicas: dict[str, int], config: Settings, api_keys: str
+    processes: Supervisor,
+    replicas: dict[str, int],
+    config: Settings,
+    api_keys: str,
+    tls_files: list[str],
 ) -> list[str]:
     names = [name for name, count in replicas.items() for _ in range(count)]
     wanted = [(config.host, config.port), (config.host, config.grpc_port)]
     http, grpc, *inner = free_ports(wanted + [(LOOPBACK, 0)] * len(names))
-    upstreams = [(name, url) for name, urls in config.upstream_urls.items() for url in urls]
-    upstreams = [(name, url) for name, url in upstreams if name not in replicas]
+    upstreams = [(name, x) for name, urls in config.upstream_urls.items() for x in urls]
+    upstreams = [(name, x) for name, x in upstreams if name not in replicas]
     secret = {"HEXAD_SERVICE_KEY": keys.service_key() if upstreams else keys.new_key()}
     for name, (host, port) in zip(names, inner, strict=True):
         share = max(1, cores() // len(names), min(cores(), FEW_CORES) // replicas[name])
         # Jobs give way to everything else, so they may use every core.
         variables = secret | {"HEXAD_JOB_THREADS": str(config.job_threads or cores())}
         processes.start("services", name, host, port, variables | thread_variables(share))
-        upstreams.append((name, f"http://{address(host, port)}"))
+        upstreams.append((name, url(host, port)))
     variables = secret | {
-        "HEXAD_UPSTREAMS": ",".join(f"{name}={url}" for name, url in upstreams),
+        "HEXAD_UPSTREAMS": ",".join(f"{name}={x}" for name, x in upstreams),
         "HEXAD_HOST": grpc[0],
         "HEXAD_GRPC_PORT": str(grpc[1]),
         "HEXAD_API_KEYS": api_keys,
     }
-    processes.start("gateways", "gateway", *http, variables)
+    processes.start("gateways", "gateway", *http, variables, tls_files)
+    base = url(*http, tls_files)
     return [
-        f"HTTP      http://{address(*http)}",
-        f"Console   http://{address(*http)}/",
-        f"Docs      http://{address(*http)}/console/api.html",
+        f"HTTP      {base}",
+        f"Console   {base}/",
+        f"Docs      {base}/console/api.html",
         f"gRPC      {address(*grpc)}",
         f"Services  {', '.join(dict(upstreams))}",
     ]

@@ -23,13 +23,17 @@ class AsyncClient:
     Args:
         url: The gateway's address. The default is HEXAD_URL, or else http://127.0.0.1:8000.
         api_key: The default is HEXAD_API_KEY.
+        tls_ca: A PEM file of the authority to trust for https. The default is HEXAD_TLS_CA, or
+            else the usual public ones.
 
     A call is tried again for some seconds while the server is busy or away, and then raises
     `HexadError`.
     """
 
-    def __init__(self, url: str | None = None, api_key: str | None = None) -> None:
-        self._http = httpx.AsyncClient(**http_settings(url, api_key))
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, tls_ca: Output | None = None
+    ) -> None:
+        self._http = httpx.AsyncClient(**http_settings(url, api_key, tls_ca))
         self._cards: dict[str, Fields] = {}
 
     async def models(self) -> list[Fields]:

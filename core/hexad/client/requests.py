@@ -25,9 +25,9 @@ from hexad.errors import BadInput, HexadError, NotFound, Unavailable
 from hexad.files import Source
 from hexad.io import outputs
 from hexad.io.inputs import in_folders
-from hexad.io.wire import ERRORS_HEADER, FAILED_HEADER
+from hexad.io.wire import ERRORS_HEADER, FAILED_HEADER, name_headers
 from hexad.io.writers import Failures
-from hexad.progress import Meter, say
+from hexad.progress import Meter, printable, say
 
 T = TypeVar("T")
 Output = str | os.PathLike[str]
@@ -68,7 +68,10 @@ class Call:
             self.sink.seek(0)
             self.sink.truncate()
         if self.request and self.request.sources:
-            files = [("files", (x.label, _Lazy(x))) for x in self.request.sources]
+            files = [
+                ("files", (printable(x.label), _Lazy(x), None, name_headers(x.label)))
+                for x in self.request.sources
+            ]
             given |= {"files": files, "data": {"options": as_json(self.request.options).decode()}}
         elif self.request:
             given |= {"content": self.request.body}
@@ -216,10 +219,13 @@ def write(request: Request, form: str, out: IO[bytes]) -> Steps[Failures]:
     if request.size < LARGE:
         call = Call("POST", model_path(request.model, "/predict"), {"format": form}, {}, request)
         return (yield from _download(call, out, RETRY_SECONDS))
-    version = (yield from card(request.model)).version
+    about = yield from card(request.model)
     stamps = [(source.label, source.stamp()) for source in request.sources]
-    name = hashlib.sha256(as_json([request.model, version, request.options, form, stamps]))
+    name = hashlib.sha256(as_json([request.model, about.version, request.options, form, stamps]))
     name.update(request.body)
+    for reference in about.get("references", ()):  # NAME@VERSION, and a name can be given anew
+        if reference.partition("@")[0] in map(str, request.options.values()):
+            name.update(reference.encode())
     try:
         return (yield from _through_job(request, form, name.hexdigest(), out))
     except NotFound:  # another caller of the very same thing has fetched and deleted it
@@ -289,7 +295,7 @@ def stream_call(model: str, record: Mapping[str, Any], options: Mapping[str, Any
 def job_results(job_id: str) -> Steps[Results]:
     found = yield from wait(job_id)
     yield from result(found, "jsonl", out := BytesIO())
-    about = yield from card(found.model)
+    about = found if found.get("rows_alone") is not None else (yield from card(found.model))
     lines = out.getvalue().splitlines()
     return Results(map(orjson.loads, lines), about | {"version": found.version})
 

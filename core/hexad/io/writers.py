@@ -81,7 +81,12 @@ def answer(model: str, version: str, results: Results) -> bytes:
 
 
 def _json(model: str, version: str, results: Results, out: IO[bytes]) -> None:
-    out.write(answer(model, version, results))
+    """As `answer`, without holding all the results."""
+    out.write(answer(model, version, ()).removesuffix(b"]}"))
+    for index, result in enumerate(results):
+        out.write(b"," * bool(index))
+        out.write(orjson.dumps(result.to_json()))
+    out.write(b"]}")
 
 
 def _jsonl(results: Results, out: IO[bytes]) -> None:

@@ -3,6 +3,7 @@
 import errno
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,6 +12,7 @@ from hexad.errors import BadInput, HexadError, Unavailable, needs
 from hexad.models import registry
 from hexad.models.store import Bundle
 from hexad.runtime import choose_device
+from hexad.runtime.device import DeviceFailed, is_device_failure
 from hexad.schema import Options, explain
 from hexad.settings import settings
 from hexad.task import Kind, Progress, Record, Result, Task
@@ -24,6 +26,20 @@ MOST_RECORDS = 8192  # in one batch, however little they cost
 
 def no_progress(_: float) -> None:
     pass
+
+
+def check_record(task: type[Task[Any, Any, Any]], record: Record, number: int) -> Result[Any, Any]:
+    """The `number`th record of a call, with its validated `input` or else an `error`."""
+    name = f"record-{number}" if record.id in (None, "") else record.id
+    result: Result[Any, Any] = Result(name, record.place, saved=record.saved)
+    if record.error:
+        result.fail(record.error)
+        return result
+    try:
+        result.input = task.input.model_validate(record.fields)
+    except ValidationError as error:
+        result.fail(BadInput(explain(error)))
+    return result
 
 
 class Model:
@@ -44,7 +60,7 @@ class Model:
         batch: Batch = []
         cost = 0.0
         for number, record in enumerate(records, 1):
-            batch.append(result := self._check(record, number))
+            batch.append(result := check_record(type(task), record, number))
             cost += 0 if result.error else task.cost(result.input)
             room = (
                 task.kind in (Kind.PER_RECORD, Kind.STREAM)
@@ -56,18 +72,6 @@ class Model:
                 batch, cost = [], 0
         if batch:
             yield batch, cost
-
-    def _check(self, record: Record, number: int) -> Result[Any, Any]:
-        name = f"record-{number}" if record.id in (None, "") else record.id
-        result: Result[Any, Any] = Result(name, record.place, saved=record.saved)
-        if record.error:
-            result.fail(record.error)
-            return result
-        try:
-            result.input = self.task.input.model_validate(record.fields)
-        except ValidationError as error:
-            result.fail(BadInput(explain(error)))
-        return result
 
     def predict(
         self, batch: Sequence[Result[Any, Any]], options: Options, progress: Progress = no_progress
@@ -85,6 +89,8 @@ class Model:
                 else:
                     result.output = output
         except Exception as error:
+            if is_device_failure(error):
+                raise as_hexad_error(error) from None
             if self.task.kind is Kind.WHOLE_SET or _is_full_disk(error):
                 raise
             if len(batch) > 1:
@@ -98,13 +104,28 @@ def _is_full_disk(error: Exception) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def _is_read_only_home(error: Exception) -> bool:
+    if not isinstance(error, OSError) or error.errno not in (
+        errno.EROFS,
+        errno.EACCES,
+        errno.EPERM,
+    ):
+        return False
+    home, path = settings().home, Path(str(error.filename)).resolve()
+    return path.is_relative_to(home.resolve()) or path in home.resolve().parents
+
+
 def as_hexad_error(error: Exception) -> HexadError:
     """Any exception as one that is safe to show. An unexpected one is logged."""
     if isinstance(error, HexadError):
         return error
     if _is_full_disk(error):
         return Unavailable("the disk is full; make room in HEXAD_HOME and TMPDIR, and try again")
+    if _is_read_only_home(error):
+        return Unavailable("HEXAD_HOME is read-only or not this user's; make it writable")
     log.error("unexpected error", exc_info=error)
+    if is_device_failure(error):
+        return DeviceFailed("the GPU has failed, and needs a new process; try again shortly")
     return HexadError(
         f"unexpected {type(error).__name__}; HEXAD_DEBUG=1 or the server's log shows where"
     )

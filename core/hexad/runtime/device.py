@@ -1,5 +1,6 @@
 """Put a network on a device, in the precision that it can take. Torch is imported on use."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -13,10 +14,23 @@ from hexad.settings import settings
 # Torch takes this for the CPU, and a task for a GPU. So the GPU's code can be run without one.
 FAKE_GPU, FAKE_GPU_BYTES = "cpu:0", 2**31
 HALF = "float16"  # it has three more bits than bfloat16, and older GPUs have it too
+_CUDA_FAULT = re.compile(
+    r"^(CUDA|cuDNN) (error|driver error|failed)|CUDA failure \d|^cuBLAS failed"
+)
+_CUDA_MEMORY = re.compile("out of memory|ALLOC_FAILED|NOT_SUPPORTED")  # which leave it whole
 
 
 class OutOfMemory(TooLarge):
     """Even one item does not fit the GPU."""
+
+
+class DeviceFailed(Unavailable):
+    """A GPU's context is broken, which fails all later work of the process."""
+
+
+def is_device_failure(error: BaseException) -> bool:
+    """Whether it is how Torch, ONNX Runtime or CTranslate2 reports a broken CUDA context."""
+    return bool(_CUDA_FAULT.search(text := str(error))) and not _CUDA_MEMORY.search(text)
 
 
 def accelerated(device: str) -> bool:

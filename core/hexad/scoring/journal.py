@@ -74,6 +74,18 @@ class Journal:
             rows = db.execute("SELECT data FROM parts WHERE key = ? ORDER BY part", [key])
             return b"".join(data for (data,) in rows) or None
 
+    def entries(self) -> Iterator[bytes]:
+        """The saved entries, in the order in which they were first added."""
+        with database(self.path, SCHEMA, FORMAT) as db:
+            keys = db.execute("SELECT key FROM parts WHERE part = 0 ORDER BY rowid").fetchall()
+        return filter(None, (self.get(key) for (key,) in keys))
+
+    def is_in_order(self) -> bool:
+        """False if an entry has moved, as 0.1.0 moved one that it replaced. That left a gap."""
+        with database(self.path, SCHEMA, FORMAT) as db:
+            count, last = db.execute("SELECT count(*), max(rowid) FROM parts").fetchone()
+        return count == (last or 0)
+
     def put(self, key: bytes, entry: bytes) -> None:
         """Add an entry. It is on disk within a moment, or after `save`."""
         self._unsaved[key] = entry
@@ -86,8 +98,10 @@ class Journal:
             for key, entry in self._unsaved.items():
                 starts = range(0, len(entry), PART)
                 rows = ((key, at, memoryview(entry)[at : at + PART]) for at in starts)
-                db.execute("DELETE FROM parts WHERE key = ?", [key])
-                db.executemany("INSERT INTO parts VALUES (?, ?, ?)", rows)
+                # An entry that is replaced keeps its row, and so its place in the order.
+                db.execute("DELETE FROM parts WHERE key = ? AND part >= ?", [key, len(entry)])
+                upsert = "ON CONFLICT (key, part) DO UPDATE SET data = excluded.data"
+                db.executemany(f"INSERT INTO parts VALUES (?, ?, ?) {upsert}", rows)
         self._unsaved, self._saved_at, self._on_disk = {}, time.monotonic(), True
 
 
@@ -132,6 +146,11 @@ def entry_of(batch: Batch) -> bytes:
 def _is_passing(record: dict[str, Any]) -> bool:
     """A fault that is not the record's own, such as a time-out, is worth another try."""
     return "error" in record and HexadError.from_json(record["error"]).status not in (400, 413)
+
+
+def record_count(entry: bytes) -> int:
+    """How many records an entry holds."""
+    return len(orjson.loads(wire.unpack(entry)[0]))
 
 
 def is_final(entry: bytes | None) -> bool:

@@ -1,6 +1,7 @@
 """The one factory of BentoML services: each domain, and the gateway."""
 
 import resource
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -8,10 +9,14 @@ import bentoml
 from starlette.applications import Starlette
 from starlette.types import Receive, Scope, Send
 
-from hexad.serving import logs, tracing
+from hexad.serving import connections, logs, tracing
+from hexad.serving.health import watchdog
 
 PROBES = ("/livez", "/readyz", "/healthz")
 OPEN_FILES = (2**20, 10_240)  # what to ask for, and what macOS grants whatever its hard limit says
+# A short call takes the interpreter's lock hundreds of times. While a thread reads a large request,
+# each time costs this long, which is 5 ms by default.
+SWITCH_SECONDS = 0.0005
 
 
 def raise_open_file_limit() -> None:
@@ -41,6 +46,8 @@ def make_service(name: str, app: Starlette, extras: str) -> Any:
             """
             logs.start(self.name)
             raise_open_file_limit()
+            connections.install()
+            sys.setswitchinterval(SWITCH_SECONDS)
             theirs, ours = super().to_asgi(*arguments, **named), tracing.traced(app, self.name)
 
             async def route(scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,7 +56,10 @@ def make_service(name: str, app: Starlette, extras: str) -> Any:
 
             return route
 
-    inner = bentoml.asgi_app(app)(type(name, (), {}))
+    async def is_fit(_: object) -> bool:
+        return not watchdog.failure
+
+    inner = bentoml.asgi_app(app)(type(name, (), {"__is_ready__": is_fit, "__is_alive__": is_fit}))
     # The bento holds our source, and its image installs from there. BentoML runs a command after
     # making the environment only if a package was named before it.
     image = bentoml.images.Image(python_version="3.11", lock_python_packages=False)

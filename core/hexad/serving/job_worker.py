@@ -8,23 +8,35 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
+from threading import Thread
 from typing import IO, Any
 
 import orjson
 
-from hexad.files import Source
+from hexad import references
+from hexad.cancellation import Computation, checkpoint, external_wait
+from hexad.files import Source, Upload
 from hexad.io import wire
+from hexad.io.writers import AnyTask, Failures, find_writer
+from hexad.models import registry
 from hexad.models.loaded import Batch, Model, as_hexad_error
-from hexad.models.store import Bundle
-from hexad.records import listed_records
-from hexad.scoring import local
+from hexad.models.store import Store
+from hexad.records import Record, listed_records
+from hexad.schema import Options
+from hexad.scoring import replay
 from hexad.scoring.journal import Journal
 from hexad.scoring.run import Run, share_of_files
 from hexad.serving import logs
+from hexad.serving.bodies import LazyList
+from hexad.serving.health import EXIT_STATUS, watchdog
 from hexad.serving.lifeline import stop_with_parent
+from hexad.settings import settings
+from hexad.task import Result
 
 NICENESS = 10  # a tenth of a busy core, so that a job is not starved in its turn
 PROGRESS_SECONDS = 0.25
@@ -42,65 +54,106 @@ class _Relayed(Journal):
         self._send(wire.ENTRY, key + entry)
 
 
-def _receive(given: IO[bytes], folder: Path) -> wire.Order:
-    order = wire.Order(**orjson.loads(given.readline()))
-    for name, size in zip(["journal", *range(len(order.sizes) - 1)], order.sizes, strict=True):
+@cache
+def _model(reference: str) -> Model:
+    return Model(Store().open(reference))
+
+
+def _receive(given: IO[bytes], folder: Path) -> wire.JobRequest:
+    job = wire.JobRequest(**orjson.loads(given.readline()))
+    for name, size in zip(["journal", *range(len(job.sizes) - 1)], job.sizes, strict=True):
         with (folder / str(name)).open("wb") as copy:
             while copy.tell() < size:
                 if not copy.write(given.read(min(2**20, size - copy.tell()))):
                     sys.exit(1)  # the gateway has gone
-    return order
+    return job
 
 
-def _work(model: Model, order: wire.Order, folder: Path, send: Send) -> dict[str, Any]:
-    task, due = type(model.task), 0.0
-    options = task.options.parse(order.options)
+def _read(
+    task: AnyTask, options: Options, job: wire.JobRequest, folder: Path
+) -> tuple[Iterator[Record], Callable[[Batch], float]]:
+    """A job's records, and what tells the share of them that has been read with each batch."""
+    if job.labels:
+        upload = Upload() if job.records is None else None  # a finished one has met the limits
+        sources = [Source.uploaded(x, folder / str(n), upload) for n, x in enumerate(job.labels)]
+        return task.read(sources, options), share_of_files(sources)
+    inputs, read = LazyList((folder / "0").read_bytes()), 0
+
+    def share(batch: Batch) -> float:
+        nonlocal read
+        return (read := read + len(batch)) / len(inputs)
+
+    return listed_records(inputs), share
+
+
+def _work(reference: str, job: wire.JobRequest, folder: Path, send: Send) -> dict[str, Any]:
+    name, _, version = reference.partition("@")
+    task = registry.load_task(job.task or Store().open(name).manifest.task)
+    options, journal = task.options.parse(job.options), _Relayed(folder / "journal", send)
+    count, due = job.records or 0, 0.0
 
     def moved(run: Run) -> None:
-        nonlocal due
+        nonlocal count, due
+        checkpoint()
+        count = run.records
         if time.monotonic() > due:
             due = time.monotonic() + PROGRESS_SECONDS
             share = round(min(0.99, run.done / (run.total or 1)), 4)
             send(wire.PROGRESS, orjson.dumps({"progress": share, "records": run.records}))
 
-    run = Run(model, options, _Relayed(folder / "journal", send), moved)
-    if order.labels:
-        sources = [Source.uploaded(x, folder / str(n)) for n, x in enumerate(order.labels)]
-        results = run.results(task.read(sources, options), share_of_files(sources))
+    records, share = _read(task, options, job, folder)
+    results: Iterator[Result[Any, Any]]
+    if job.records is not None and replay.can_replay(journal, job.records):
+        results = replay.replayed(task, options, records, journal)
     else:
-        inputs = orjson.loads((folder / "0").read_bytes())
-
-        def share(batch: Batch) -> float:
-            return (run.records + len(batch)) / len(inputs)
-
-        results = run.results(listed_records(inputs), share)
+        results = Run(_model(reference), options, journal, moved).results(records, share)
+    failures = Failures()
     with (folder / "result").open("w+b") as out:
-        failures = local.write(model, results, order.format, out)
+        find_writer(task, name, version, job.format).write(failures.watch(results), out)
         out.seek(0)
         while piece := out.read(2**20):
             send(wire.OUTPUT, piece)
-    return {"records": run.records, "failed": failures.count, "errors": failures.messages}
+    for genome in references.InUse(options).values.values():
+        references.keep_for_job(genome)
+    return {"records": count, "failed": failures.count, "errors": failures.messages}
 
 
-def main(bundle: str) -> None:
+def _show_life() -> None:
+    """Touch the folder that the service watches, until a computation hangs."""
+    period = settings().hung_seconds
+    while not watchdog.failure:
+        with suppress(OSError):
+            os.utime(gettempdir())
+        time.sleep(1)
+        watchdog.check(period)
+    os._exit(EXIT_STATUS)
+
+
+def main(reference: str) -> None:
+    """Run each job on standard input with the model NAME@VERSION, which is loaded if needed."""
     stop_with_parent(signal.SIGKILL)
     os.nice(NICENESS)
     frames = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the frames
     logs.start("job")
+    Thread(target=_show_life, daemon=True).start()
 
     def send(kind: bytes, content: bytes) -> None:
-        frames.writelines([wire.frame_head(kind, len(content)), content])
-        frames.flush()
+        with external_wait():
+            frames.writelines([wire.frame_head(kind, len(content)), content])
+            frames.flush()
 
     try:
-        model = Model(Bundle.open(Path(bundle)))
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             with TemporaryDirectory() as name:
-                counts = _work(model, _receive(sys.stdin.buffer, Path(name)), Path(name), send)
+                work = _work, reference, _receive(sys.stdin.buffer, Path(name)), Path(name), send
+                counts = watchdog.run(Computation(), reference, *work)
             send(wire.END, orjson.dumps(counts))
     except Exception as error:
-        send(wire.ERROR, orjson.dumps({"error": as_hexad_error(error).to_json()}))
+        problem = as_hexad_error(error)
+        if watchdog.failure:
+            os._exit(EXIT_STATUS)  # as a crash, so that a record which causes it is given up on
+        send(wire.ERROR, orjson.dumps({"error": problem.to_json()}))
 
 
 if __name__ == "__main__":

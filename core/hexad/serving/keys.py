@@ -11,6 +11,7 @@ from hexad.settings import settings
 
 
 def new_key() -> str:
+    """A random key."""
     return secrets.token_hex(24)
 
 
@@ -40,6 +41,7 @@ def service_key() -> str:
 
 
 def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach a host name or an address."""
     with suppress(ValueError):
         return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
     return host == "localhost"

@@ -1,4 +1,4 @@
-"""Children that do not outlive us."""
+"""Child processes that end with their parent."""
 
 import ctypes
 import signal

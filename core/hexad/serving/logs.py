@@ -42,6 +42,7 @@ def _place(record: logging.LogRecord) -> str:
 
 
 def start(service: str) -> None:
+    """Send all of this process's logging there, under the name `service`."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Json(service))
     logging.basicConfig(handlers=[handler], force=True)

@@ -18,6 +18,7 @@ prometheus.ProcessCollector(registry=REGISTRY)
 def histogram(
     name: str, about: str, labels: Sequence[str] = ("model",), buckets: Sequence[float] = SECONDS
 ) -> prometheus.Histogram:
+    """A histogram named hexad_NAME in this process's registry."""
     return prometheus.Histogram(f"hexad_{name}", about, labels, registry=REGISTRY, buckets=buckets)
 
 
@@ -33,7 +34,7 @@ MODELS = prometheus.Gauge("hexad_loaded_models", "Models in memory", registry=RE
 def batcher(
     run: Callable[[list[Any]], Awaitable[Sequence[Any]]], model: str, **shape: Any
 ) -> Batcher[Any, Any]:
-    """One with the configured limits, whose waits are measured."""
+    """A `Batcher` with the configured limits, whose waits are measured."""
     config = settings()
     return Batcher(
         run,
@@ -46,15 +47,18 @@ def batcher(
 
 
 def computed(model: str, records: int, seconds: float) -> None:
+    """Record a batch's size and time."""
     COMPUTED.labels(model).observe(seconds)
     SIZES.labels(model).observe(records)
 
 
 def count_errors(model: str, batch: Batch) -> None:
+    """Record the errors of a scored batch."""
     for result in batch:
         if result.error:
             ERRORS.labels(model, result.error.code).inc()
 
 
 def own() -> bytes:
+    """This process's metrics, in Prometheus's text format."""
     return prometheus.generate_latest(REGISTRY)

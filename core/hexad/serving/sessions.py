@@ -9,24 +9,32 @@ import orjson
 from pydantic import ValidationError
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from hexad.cancellation import Computation
 from hexad.errors import BadInput
 from hexad.models.loaded import Model, as_hexad_error
 from hexad.schema import explain
 from hexad.serving import web
+from hexad.serving.health import watchdog
 from hexad.task import SessionTask
 
 IDLE_SECONDS = 600
 
 
-async def converse(socket: WebSocket, answer: Callable[[bytes], Awaitable[bytes]]) -> None:
-    """Until the client leaves. An error is the last message, as the stream has lost its place."""
+async def converse(
+    socket: WebSocket, answer: Callable[[bytes], Awaitable[bytes]], seconds: float = IDLE_SECONDS
+) -> None:
+    """Answer each message until the client leaves. The first must come within `seconds`.
+
+    An error is the last message, as the stream has lost its place.
+    """
     with suppress(WebSocketDisconnect, RuntimeError):
         try:
             while True:
                 try:
-                    message = await asyncio.wait_for(socket.receive(), IDLE_SECONDS)
+                    message = await asyncio.wait_for(socket.receive(), seconds)
                 except TimeoutError:
-                    raise BadInput(f"the session was silent for {IDLE_SECONDS} s") from None
+                    raise BadInput(f"the session was silent for {seconds:g} s") from None
+                seconds = IDLE_SECONDS
                 if message["type"] == "websocket.disconnect":
                     return
                 reply = await answer(message.get("bytes") or (message.get("text") or "").encode())
@@ -38,12 +46,15 @@ async def converse(socket: WebSocket, answer: Callable[[bytes], Awaitable[bytes]
 
 
 async def refuse(socket: WebSocket, error: Exception) -> None:
+    """End a session with an error."""
     with suppress(WebSocketDisconnect, RuntimeError):
         await socket.send_text(orjson.dumps({"error": as_hexad_error(error).to_json()}).decode())
         await socket.close(1008)
 
 
 class Session:
+    """The state of one live session of a model."""
+
     def __init__(self, model: Model) -> None:
         if not isinstance(model.task, SessionTask):
             raise BadInput(f"{model.name} has no live sessions")
@@ -61,4 +72,5 @@ class Session:
         except ValidationError as error:
             raise BadInput(explain(error)) from None
         self._answer = self._answer or self._task.open(chunk, self._task.options.parse(given))
-        return orjson.dumps(self._about | self._answer(chunk).model_dump())
+        output = watchdog.run(Computation(), self._about["model"], self._answer, chunk)
+        return orjson.dumps(self._about | output.model_dump())

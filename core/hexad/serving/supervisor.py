@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def thread_variables(threads: int) -> dict[str, str]:
-    """A library's own variable stands if the operator set it."""
+    """The variables that give a child so many threads, but for those that the operator set."""
     names = [x for x in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS") if x not in os.environ]
     return dict.fromkeys(["HEXAD_THREADS", *names], str(threads))
 
@@ -41,7 +41,13 @@ def _listener(host: str, port: int) -> socket.socket:
 
 
 def address(host: str, port: int) -> str:
+    """HOST:PORT, with an IPv6 address in brackets."""
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def url(host: str, port: int, tls_files: Sequence[str] = ()) -> str:
+    """The URL of a server, which speaks HTTPS if it has `tls_files`."""
+    return f"{'https' if tls_files else 'http'}://{address(host, port)}"
 
 
 def free_ports(wanted: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
@@ -70,6 +76,7 @@ class _Child:
     host: str
     port: int
     variables: Mapping[str, str]
+    tls_files: Sequence[str]
     folder: Path
     process: subprocess.Popen[bytes] | None = None
     answered: float | None = None  # when it last did, since it was started
@@ -85,7 +92,7 @@ class _Child:
         # Only the child keeps the socket, so that callers are refused the moment it dies.
         with _listener(self.host, self.port) as listener:
             self.process = subprocess.Popen(
-                [*command, str(listener.fileno())],
+                [*command, str(listener.fileno()), *self.tls_files],
                 cwd=self.folder,
                 env={**os.environ, "HEXAD_HOME": str(settings().home), **own, **self.variables},
                 stdin=subprocess.DEVNULL,
@@ -98,7 +105,7 @@ class _Child:
     def probe(self, client: httpx.Client) -> None:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
         with suppress(httpx.TransportError):
-            if client.get(f"http://{address(host, self.port)}/readyz").is_success:
+            if client.get(f"{url(host, self.port, self.tls_files)}/readyz").is_success:
                 self.answered, self.pause = time.monotonic(), 0
         self.due = time.monotonic() + (PROBE_SECONDS if self.answered else 0)
 
@@ -110,7 +117,7 @@ class _Child:
             self.process.wait()
             self.process = None
 
-    def tend(self, client: httpx.Client) -> None:
+    def check(self, client: httpx.Client) -> None:
         if self.process and (status := self.process.poll()) is not None:
             self._retire(f"stopped with status {status}")
         elif time.monotonic() < self.due:
@@ -133,20 +140,30 @@ class _Child:
 
 
 class Supervisor:
+    """Runs the children. Leaving its `with` block stops them, the gateway first."""
+
     def __init__(self) -> None:
         self._children: list[_Child] = []
         self._scratch = TemporaryDirectory(prefix="hexad-serve-")
-        self._client = httpx.Client(trust_env=False, timeout=0.5, verify=False)  # plain HTTP only
+        # It asks our own children for their health by address, and sends them nothing secret.
+        self._client = httpx.Client(trust_env=False, timeout=0.5, verify=False)
 
     def start(
-        self, group: registry.Group, name: str, host: str, port: int, variables: Mapping[str, str]
+        self,
+        group: registry.Group,
+        name: str,
+        host: str,
+        port: int,
+        variables: Mapping[str, str],
+        tls_files: Sequence[str] = (),
     ) -> None:
+        """Start the entry point `name` of a `group`, with more `variables` in its environment."""
         folder = Path(self._scratch.name, str(len(self._children)))
-        self._children.append(_Child(group, name, host, port, variables, folder))
+        self._children.append(_Child(group, name, host, port, variables, tls_files, folder))
         self._children[-1].start()
 
     def wait_until_ready(self) -> None:
-        """A child that fails now is set up wrongly, so starting it again would not help."""
+        """Wait for every child. One that exits now is set up wrongly, so that raises."""
         while waiting := [child for child in self._children if not child.answered]:
             for child in waiting:
                 if child.process and (status := child.process.poll()) is not None:
@@ -154,16 +171,15 @@ class Supervisor:
             waiting[0].probe(self._client)
             time.sleep(0.02)
 
-    def tend(self) -> None:
+    def monitor(self) -> None:
+        """Restart any child that dies or hangs, until a signal interrupts this."""
         while True:
             for child in self._children:
-                child.tend(self._client)
+                child.check(self._client)
             time.sleep(0.1)
 
     def __enter__(self) -> Self:
         signal.signal(signal.SIGINT, signal.default_int_handler)  # scripts start us ignoring it
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-            signal.signal(signal.SIGHUP, signal.default_int_handler)
         return self
 
     def __exit__(self, *_: object) -> None:

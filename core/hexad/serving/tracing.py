@@ -13,6 +13,7 @@ _providers: list[Any] = []  # BentoML has taken the global one
 
 
 def traced(app: ASGIApp, service: str) -> ASGIApp:
+    """`app` with a span for each request, if there is a collector."""
     if not (url := settings().otlp_url):
         return app
     with needs("otel"):
@@ -34,7 +35,7 @@ def traced(app: ASGIApp, service: str) -> ASGIApp:
 
 
 def span(name: str, headers: Mapping[str, Any]) -> AbstractContextManager[Any]:
-    """For a call that does not come by HTTP."""
+    """A span for a call that does not come by HTTP."""
     if not _providers:
         return nullcontext()
     from opentelemetry.propagate import extract
@@ -46,6 +47,7 @@ def span(name: str, headers: Mapping[str, Any]) -> AbstractContextManager[Any]:
 
 
 def pass_on(headers: dict[str, str]) -> None:
+    """Add the current trace's context to the headers of an outgoing call."""
     if _providers:
         from opentelemetry.propagate import inject
 

@@ -1,15 +1,20 @@
 """HTTP plumbing for the gateway and the services: errors, limits, and clients that leave."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping
+import itertools
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from concurrent.futures import Executor
 from contextlib import (
     AbstractContextManager,
     ExitStack,
     aclosing,
     asynccontextmanager,
-    contextmanager,
+    suppress,
 )
-from typing import Any, TypeVar
+from contextvars import copy_context
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, TypeVar
 
 import orjson
 from starlette.applications import Starlette
@@ -18,17 +23,19 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hexad.errors import BadInput, HexadError, NotFound, Overloaded, TooLarge
+from hexad.cancellation import Cancelled
+from hexad.errors import BadInput, HexadError, NotFound, TooLarge
 from hexad.models.loaded import as_hexad_error
 
 T = TypeVar("T")
 WATCH_AFTER = 0.05  # seconds; quicker requests never pay for a watcher
+PIECE = 2**18  # bytes of a large body that are in memory at a time
 
 
 def json_response(
     body: Any, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """`body` may be JSON already."""
+    """A JSON answer with the headers that its status calls for. `body` may be JSON already."""
     if status in (429, 503):
         headers = {"retry-after": "1"}
     elif status == 401:
@@ -38,6 +45,7 @@ def json_response(
 
 
 def parse_object(text: bytes | str, what: str) -> dict[str, Any]:
+    """A JSON object. Raises `BadInput`, which calls it `what`, for anything else."""
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -55,10 +63,12 @@ class App(Starlette):
         raise NotImplementedError
 
     def error_body(self, path: str, error: HexadError) -> Any:
+        """The JSON that answers a request to `path` with this error."""
         return {"error": error.to_json()}
 
     def build_middleware_stack(self) -> ASGIApp:
-        # One plain handler: the two stock layers cost a tenth of a small request's time.
+        """One plain handler: the two stock layers cost a tenth of a small request's time."""
+
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
             try:
                 if scope["type"] != "lifespan":
@@ -74,6 +84,9 @@ class App(Starlette):
                 problem = as_hexad_error(error)
                 body = self.error_body(scope["path"], problem)
                 await json_response(body, problem.status)(scope, receive, send)
+            finally:
+                if "held" in scope:
+                    scope["held"].close()
 
         return app
 
@@ -89,6 +102,8 @@ class Streamed(Response):
         self.init_headers({"cache-control": "no-cache", "x-accel-buffering": "no"})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Send the chunks as they come."""
+
         async def relay() -> None:
             first = await anext(self._chunks)
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -158,21 +173,67 @@ async def in_thread(manager: AbstractContextManager[T]) -> AsyncIterator[T]:
         await asyncio.to_thread(stack.pop_all().close)
 
 
-class Slots:
-    """Bounds how many large requests are held at once, since each takes memory or disk."""
+async def run_to_end(
+    threads: Executor, work: Callable[[], T], stop: Callable[[], object] = lambda: None
+) -> T:
+    """Return `work()`, run in a thread. If this is cancelled, it calls `stop` and waits for the
+    thread all the same, so that whatever limits the work goes on counting it."""
+    running = threads.submit(copy_context().run, work)
+    try:
+        return await asyncio.wrap_future(running)
+    except asyncio.CancelledError:
+        stop()
+        with suppress(Exception, Cancelled):
+            await asyncio.wrap_future(running)
+        raise
 
-    def __init__(self, count: int, what: str = "large requests") -> None:
-        self._free, self._what = count, what
 
-    @contextmanager
-    def take(self) -> Iterator[None]:
-        if not self._free:
-            raise Overloaded(f"too many {self._what} are under way; try again shortly")
-        self._free -= 1
-        try:
-            yield
-        finally:
-            self._free += 1
+def hold(request: Request, manager: AbstractContextManager[T]) -> T:
+    """Enter a context that is left only when the request's answer has been sent."""
+    return request.scope.setdefault("held", ExitStack()).enter_context(manager)
+
+
+def spool() -> IO[bytes]:
+    """A temporary file that stays in memory while it is small."""
+    return SpooledTemporaryFile(PIECE)
+
+
+def contents(file: IO[bytes]) -> bytes:
+    """All of an open file."""
+    file.seek(0)
+    return file.read()
+
+
+async def pieces(file: IO[bytes]) -> AsyncIterator[bytes]:
+    """An open file from its start, for sending."""
+    for at in itertools.count(0, PIECE):
+        file.seek(at)
+        if not (piece := file.read(PIECE)):
+            return
+        yield piece
+
+
+async def spooled_body(request: Request) -> IO[bytes]:
+    """The request's body in a spool, positioned at its end, which is held as `hold` does."""
+    body = hold(request, spool())
+    async for chunk in request.stream():
+        body.write(chunk)
+    return body
+
+
+class Spooled(Response):
+    """An open file as the answer. It is sent as fast as the client reads, and only then returns."""
+
+    def __init__(self, file: IO[bytes], headers: Mapping[str, str]) -> None:
+        self._file = file
+        self.init_headers({**headers, "content-length": str(file.seek(0, os.SEEK_END))})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Send the file."""
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        async for piece in pieces(self._file):
+            await send({"type": "http.response.body", "body": piece, "more_body": True})
+        await send({"type": "http.response.body"})
 
 
 async def while_connected(request: Request, work: Awaitable[T]) -> T:

@@ -19,6 +19,7 @@ def main(service: str, descriptor: str, certificate: str = "", key: str = "") ->
         log_config=None,
         access_log=False,
         server_header=False,
+        proxy_headers=False,  # nothing goes by a client's address, and reading them takes time
         timeout_graceful_shutdown=settings().drain_seconds,
         ws_per_message_deflate=False,  # a few kilobytes could unpack to the largest message
         ssl_certfile=certificate or None,

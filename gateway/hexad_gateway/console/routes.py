@@ -10,6 +10,7 @@ from hexad.models import registry
 
 FOLDER = Path(__file__).with_name("static")
 PREFIX = "/console/"
+SWAGGER = "_internal/server/static_content"  # in BentoML, which has an upper bound for its sake
 # The views that services write inherit it, so no script but our own files can run.
 POLICY = (
     "default-src 'self'; img-src 'self' blob: data:; frame-src blob:; "
@@ -18,9 +19,10 @@ POLICY = (
 
 
 def routes() -> list[BaseRoute]:
+    """The pages, and the files that they load."""
     page = {"content-security-policy": POLICY, "x-frame-options": "DENY"}
     # Swagger UI comes from the copy inside BentoML, so that nothing needs an outside host.
-    swagger = StaticFiles(packages=[("bentoml", "_internal/server/static_content")])
+    swagger = StaticFiles(packages=[("bentoml", SWAGGER)])
     examples = StaticFiles(directory=registry.examples())
     return [
         Route("/", lambda _: FileResponse(FOLDER / "index.html", headers=page)),

@@ -7,7 +7,7 @@ import os
 import shutil
 import time
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import orjson
 from starlette.requests import Request
@@ -17,18 +17,22 @@ from starlette.routing import BaseRoute, Route
 from hexad.errors import BadInput, Conflict, unknown
 from hexad.files import file_digest, staged
 from hexad.io import wire
-from hexad.serving import multipart, web
+from hexad.serving import bodies, multipart, web
 from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.jobs.runner import Runner
 from hexad_gateway.jobs.store import Job, JobStore
 
 LONGEST_KEY = 255
+PAGE, LONGEST_PAGE = 100, 1000  # jobs in a listing
 
 
-def _keep_json(body: bytes, folder: Path) -> dict[str, Any]:
-    inputs, options = multipart.of_json(body)
+def _save_json(body: IO[bytes], folder: Path) -> dict[str, Any]:
     try:
-        (folder / "0").write_bytes(orjson.dumps(inputs))
+        inputs, options = bodies.of_json(web.contents(body))
+        with (folder / "0").open("wb") as out:
+            for index, record in enumerate(inputs):
+                out.writelines([b"," if index else b"[", orjson.dumps(record)])
+            out.write(b"]")
     except orjson.JSONEncodeError:
         raise BadInput("the inputs are nested too deeply") from None
     return options
@@ -40,8 +44,9 @@ async def _receive(plane: DataPlane, request: Request, folder: Path) -> tuple[li
         request = web.limited(request, int(plane.config.max_job_mb * 2**20), "HEXAD_MAX_JOB_MB")
         sources, options = await multipart.of_form(request, folder)
         return [source.label for source in sources], options
-    body = await web.limited(request, plane.config.max_body).body()
-    return [], await asyncio.to_thread(_keep_json, body, folder)
+    body = await web.spooled_body(web.limited(request, plane.config.max_body))
+    async with plane.turn("", body.tell()):
+        return [], await plane.convert(body.tell(), _save_json, body, folder)
 
 
 def _fingerprint(facts: object, folder: Path) -> str:
@@ -50,6 +55,8 @@ def _fingerprint(facts: object, folder: Path) -> str:
 
 
 def routes(plane: DataPlane, store: JobStore, runner: Runner) -> list[BaseRoute]:
+    """Submit, list, watch, cancel and fetch."""
+
     async def submit(request: Request) -> Response:
         model, key = request.path_params["model"], request.headers.get("idempotency-key") or None
         form = request.query_params.get("format", "jsonl").lower()
@@ -84,7 +91,7 @@ def routes(plane: DataPlane, store: JobStore, runner: Runner) -> list[BaseRoute]
             if kept is not job:
                 await asyncio.to_thread(shutil.rmtree, folder)
         runner.wake.set()
-        return web.json_response(kept.shown(), 202, {"location": f"/v1/jobs/{kept.id}"})
+        return web.json_response(kept.summary(), 202, {"location": f"/v1/jobs/{kept.id}"})
 
     async def found(request: Request) -> Job:
         return await asyncio.to_thread(store.get, request.path_params["id"], request.scope["owner"])
@@ -96,11 +103,19 @@ def routes(plane: DataPlane, store: JobStore, runner: Runner) -> list[BaseRoute]
             job = await found(request)
             if request.query_params.get("purge", "").lower() in ("true", "1"):
                 await asyncio.to_thread(store.remove, job.id)
-        return web.json_response(job.shown())
+        return web.json_response(job.summary())
 
-    async def every(request: Request) -> Response:
-        jobs = await asyncio.to_thread(store.of, request.scope["owner"])
-        return web.json_response({"object": "list", "data": [job.shown() for job in jobs]})
+    async def page(request: Request) -> Response:
+        given, after = (
+            request.query_params.get("limit", str(PAGE)),
+            request.query_params.get("after"),
+        )
+        if not (given.isdecimal() and len(given) < 9 and 0 < (limit := int(given)) <= LONGEST_PAGE):
+            raise BadInput(f"limit must be a whole number from 1 to {LONGEST_PAGE:,}")
+        jobs = await asyncio.to_thread(store.page, request.scope["owner"], limit + 1, after)
+        data = [job.summary() for job in jobs[:limit]]
+        end = {"has_more": len(jobs) > limit, "last_id": data[-1]["id"] if data else None}
+        return web.json_response({"object": "list", "data": data, **end})
 
     async def result(request: Request) -> Response:
         if (job := await found(request)).status != "done":
@@ -115,7 +130,7 @@ def routes(plane: DataPlane, store: JobStore, runner: Runner) -> list[BaseRoute]
 
     return [
         Route("/v1/models/{model}/jobs", submit, methods=["POST"]),
-        Route("/v1/jobs", every),
+        Route("/v1/jobs", page),
         Route("/v1/jobs/{id}", one, methods=["GET", "DELETE"]),
         Route("/v1/jobs/{id}/result", result),
     ]

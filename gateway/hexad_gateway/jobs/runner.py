@@ -13,12 +13,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from hexad.errors import HexadError, Overloaded, Unavailable
+from hexad.errors import BadInput, Conflict, HexadError, NotFound, Overloaded, Unavailable
 from hexad.models.loaded import as_hexad_error
-from hexad.serving import logs
+from hexad.serving import logs, shares
 from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.jobs.store import Job, JobStore
-from hexad_gateway.jobs.transfer import Crashed, result_path, transfer
+from hexad_gateway.jobs.transfer import JOURNAL, Crashed, result_path, transfer
 
 MOST_CRASHES = 5  # of its worker in a row, with no record gained
 LONGEST_PAUSE, SWEEP_SECONDS = 15, 60
@@ -34,14 +34,19 @@ class _Tries:
 
 
 class Runner:
-    def __init__(self, plane: DataPlane, store: JobStore) -> None:
-        self._plane, self._store = plane, store
+    """Runs the jobs of a store. Set `wake` after adding one.
+
+    On a server that `is_shared` by several keys, none gets all of a service's places.
+    """
+
+    def __init__(self, plane: DataPlane, store: JobStore, is_shared: bool) -> None:
+        self._plane, self._store, self._is_shared = plane, store, is_shared
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._tries: dict[str, _Tries] = defaultdict(_Tries)
-        self._writing = asyncio.Semaphore(plane.config.jobs)
         self.wake = asyncio.Event()
 
     async def run(self) -> None:
+        """Until cancelled, start the jobs that have room, and delete those that have expired."""
         sweep_at = 0.0
         try:
             while True:
@@ -73,10 +78,14 @@ class Runner:
             places[job.id] = turns[job.owner]
             turns[job.owner] += 1
         busy = Counter(job.service for job, _ in self._running.values())
+        held = Counter((job.service, job.owner) for job, _ in self._running.values())
         for job in sorted(waiting, key=lambda job: places[job.id]):
-            upstream = self._plane.upstreams.get(job.service)  # else it is another gateway's
-            if upstream and busy[job.service] < self._plane.config.jobs * upstream.replicas.up:
+            if not (upstream := self._plane.upstreams.get(job.service)):
+                continue  # it is another gateway's
+            free = self._plane.config.jobs * upstream.replicas.up - busy[job.service]
+            if shares.within_share(held[job.service, job.owner] if self._is_shared else 0, free):
                 busy[job.service] += 1
+                held[job.service, job.owner] += 1
                 task = asyncio.create_task(self._try(job), context=Context())
                 self._running[job.id] = job, task
 
@@ -117,10 +126,21 @@ class Runner:
             again = isinstance(problem, Unavailable | Overloaded | Crashed)
             status = "queued" if again and tries.crashes < MOST_CRASHES else "failed"
             outcome = {"status": status, "error": problem.to_json()}
+            if isinstance(problem, NotFound) and job.shipped:
+                outcome = await self._restarted(job, folder) or outcome
         code = outcome.get("error", {}).get("code")
         facts = {"model": job.model, "status": outcome["status"], "code": code}
         log.info("job", extra={"facts": facts})
         return outcome
+
+    async def _restarted(self, job: Job, folder: Path) -> dict[str, Any] | None:
+        """The changes that start a job afresh, if an upgrade has replaced its shipped model."""
+        with suppress(NotFound, BadInput, Conflict):
+            present = await self._plane.check(job.model, job.options | job.references, job.format)
+            if present["shipped"] and present["version"] != job.version:
+                (folder / JOURNAL).unlink()
+                return present | {"status": "queued", "progress": 0, "records": 0}
+        return None
 
     async def _note(self, job: Job, **changes: Any) -> bool:
         return await asyncio.to_thread(self._store.update, job.id, **changes)
@@ -132,16 +152,21 @@ class Runner:
             self._running.pop(job_id, None)  # if it had not begun
 
     async def cancel(self, job: Job) -> None:
+        """Stop a job and delete its files, unless it has ended."""
         if await self._note(job, status="cancelled", error=None):
             await self._stop(job.id)
             await asyncio.to_thread(shutil.rmtree, self._store.folder(job.id), ignore_errors=True)
 
     async def result(self, job: Job, form: str) -> Path:
-        """Another format than the job's own is written from its journal, once."""
+        """A finished job's file in a format. A new format is written from its journal, once."""
         path = result_path(folder := self._store.folder(job.id), form)
         if not path.exists():
             with self._plane.slots.take():
-                async with self._writing:
+                at_once = 1 if self._is_shared else self._plane.config.jobs
+                async with self._plane.turns.take("job results", at_once):
+                    with suppress(Crashed):  # a spare worker may have died or frozen meanwhile
+                        if not path.exists():
+                            await transfer(self._plane, job, folder, form)
                     if not path.exists():
                         await transfer(self._plane, job, folder, form)
         return path

@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -26,7 +27,7 @@ Status = Literal["queued", "running", "done", "failed", "cancelled"]
 DAY = 86400
 
 
-class Shown(Schema):
+class JobSummary(Schema):
     """A job as its owner sees it. Times are seconds since 1970."""
 
     id: str
@@ -34,6 +35,11 @@ class Shown(Schema):
     model: str
     version: str
     format: str
+    files: list[str] = []  # the names of its uploads
+    options: dict[str, Any]
+    references: dict[str, str] = {}  # by option: the NAME@VERSION that it keeps to
+    rows: str | None = None  # these two as on its model's card, which it may outlive
+    rows_alone: bool | None = None
     progress: float = 0  # from 0 to 1, estimated by how much of the input has been read
     records: int = 0
     failed: int = 0
@@ -43,27 +49,32 @@ class Shown(Schema):
     ended: float | None = None
 
 
-class Job(Shown):
+class Job(JobSummary):
+    """All that is stored of a job. The fields with defaults are absent from those of 0.1.0."""
+
     owner: str
     idempotency_key: str | None
     fingerprint: str  # of all that was sent
     service: str
-    options: dict[str, Any]
+    task: str | None = None
+    shipped: bool = True  # whether its model came with Hexad, so that an upgrade may replace it
     labels: list[str]
     writes: dict[str, str]  # each format's media type
 
-    def shown(self) -> dict[str, Any]:
-        return self.model_dump(include=set(Shown.model_fields))
+    def summary(self) -> dict[str, Any]:
+        """The fields of `JobSummary`."""
+        return self.model_dump(include=set(JobSummary.model_fields)) | {"files": self.labels}
 
 
 class JobStore:
-    """Every method waits for the disk, so call it in a thread."""
+    """The jobs of all keys. Every method waits for the disk, so call it in a thread."""
 
     def __init__(self, config: Settings) -> None:
         self.root, self._config = config.home / "jobs", config
         self._path = self.root / "jobs.sqlite"
 
     def folder(self, job_id: str) -> Path:
+        """Where a job's inputs, journal and results are."""
         return self.root / job_id
 
     @contextmanager
@@ -83,7 +94,7 @@ class JobStore:
         return [Job.model_validate_json(text) for (text,) in rows]
 
     def add(self, job: Job) -> Job:
-        """Or the earlier job with its idempotency key."""
+        """Store a job and return it, or return the earlier one with its idempotency key."""
         with self._changing() as db:
             query = "SELECT job FROM jobs WHERE owner = ? AND idempotency_key = ?"
             if row := db.execute(query, [job.owner, job.idempotency_key]).fetchone():
@@ -100,23 +111,29 @@ class JobStore:
         return job
 
     def get(self, job_id: str, owner: str) -> Job:
+        """One of an owner's jobs. Raises `NotFound` for another's."""
         if found := self._jobs("id = ? AND owner = ?", job_id, owner):
             return found[0]
         days = f"{self._config.job_days:g} days"
         raise NotFound(f"you have no such job; one is kept for {days} after it ends")
 
-    def of(self, owner: str) -> list[Job]:
-        return self._jobs("owner = ? ORDER BY created DESC", owner)
+    def page(self, owner: str, limit: int, after: str | None = None) -> list[Job]:
+        """So many of an owner's jobs, newest first, from the one that follows the job `after`."""
+        start = (self.get(after, owner).created, after) if after else (inf, "")
+        condition = "owner = ? AND (created, id) < (?, ?) ORDER BY created DESC, id DESC LIMIT ?"
+        return self._jobs(condition, owner, *start, limit)
 
     def unfinished(self) -> list[Job]:
+        """Those that are queued or running, oldest first."""
         return self._jobs("ended IS NULL ORDER BY created")
 
     def counts(self) -> dict[str, int]:
+        """How many there are of each status."""
         found = self._rows("SELECT status, count(*) FROM jobs GROUP BY status")
         return dict.fromkeys(get_args(Status), 0) | dict(found)
 
     def update(self, job_id: str, **changes: Any) -> bool:
-        """False if it has ended meanwhile, which is final."""
+        """Change a job's fields. It returns False if the job has ended, which is final."""
         with self._changing() as db:
             query = "SELECT job FROM jobs WHERE id = ? AND ended IS NULL"
             if not (row := db.execute(query, [job_id]).fetchone()):
@@ -128,6 +145,7 @@ class JobStore:
         return True
 
     def remove(self, job_id: str) -> None:
+        """Delete a job and its files."""
         with self._changing() as db:
             db.execute("DELETE FROM jobs WHERE id = ?", [job_id])
         shutil.rmtree(self.folder(job_id), ignore_errors=True)

@@ -21,10 +21,11 @@ JOURNAL = "journal.sqlite"
 
 
 class Crashed(HexadError):
-    """The worker died, though its service did not."""
+    """The worker died or hung, though its service did not."""
 
 
 def result_path(folder: Path, form: str) -> Path:
+    """Where a job's result in a format is kept."""
     return folder / f"result.{form}"
 
 
@@ -42,9 +43,11 @@ async def transfer(
         await asyncio.to_thread(journal.save)  # which rolls back a write that was cut off
     files = [journal.path, *(folder / str(n) for n in range(len(job.labels) or 1))]
     sizes = [path.stat().st_size for path in files]
+    options, finished = job.options | job.references, None if moved else job.records
+    request = wire.JobRequest(form, options, job.labels, sizes, job.task, finished)
 
     async def body() -> AsyncIterator[bytes]:
-        yield orjson.dumps(wire.Order(form, job.options, job.labels, sizes)._asdict()) + b"\n"
+        yield orjson.dumps(request._asdict()) + b"\n"
         for path in files:
             with path.open("rb") as file:
                 while piece := file.read(2**20):
@@ -66,7 +69,7 @@ async def transfer(
                 elif kind == wire.ERROR:
                     raise error_in(content)
                 elif kind == wire.CRASH:
-                    raise Crashed(f"its worker stopped ({content.decode()}); is memory short?")
+                    raise Crashed(f"its worker stopped ({content.decode()})")
         if moved:
             await asyncio.to_thread(journal.save)
     return orjson.loads(content)

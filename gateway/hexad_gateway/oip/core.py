@@ -4,20 +4,23 @@ Each field is a tensor whose first axis counts records, with nested values as JS
 Options are the request's parameters.
 """
 
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
 from importlib.metadata import version
-from math import nan
+from io import BytesIO
+from itertools import islice
+from math import inf, nan
 from typing import Any, NamedTuple
 
 import orjson
 
 from hexad.errors import BadInput, HexadError, unknown
 from hexad.io import wire
-from hexad.progress import printable
 from hexad.schema import plain_type
+from hexad.serving import web
+from hexad.serving.bodies import too_many_records
 from hexad_gateway.dataplane import Card, DataPlane
-from hexad_gateway.oip.tensors import Tensor
+from hexad_gateway.oip.tensors import Packed, Tensor
 from hexad_gateway.upstream import Ask
 
 SERVER = {"name": "hexad", "version": version("hexad"), "extensions": ["binary_tensor_data"]}
@@ -32,25 +35,66 @@ BLANKS = {"string": "", "number": nan, "integer": 0, "boolean": False, None: Non
 Types = dict[str, str | None]  # by field: a plain JSON type, or None for a nested value
 
 
+class Call(NamedTuple):
+    """A request for inference, of `size` bytes. With no outputs `wanted`, it gets them all."""
+
+    inputs: Sequence[Tensor]
+    parameters: Mapping[str, Any]
+    wanted: Sequence[str]
+    size: int
+
+
 class Inference(NamedTuple):
+    """The answer to a `Call`."""
+
     model: str
     version: str
     outputs: list[Tensor]
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it has."""
+        return sum(tensor.size for tensor in self.outputs)
+
 
 def reference(name: str, version: str | None) -> str:
+    """NAME, or NAME@VERSION."""
     return f"{name}@{version}" if version else name
 
 
-def _types(schema: Mapping[str, Any]) -> Types:
-    return {name: plain_type(field) for name, field in schema["properties"].items()}
+class _Fields(NamedTuple):
+    """The types of a card's fields."""
+
+    card: Card
+    input: Types
+    options: Types
+    output: Types
+    given: Types  # as `input`, with `id`, and with plain text where that is one of a field's forms
 
 
-def _output_types(card: Card) -> Types:
-    return {"id": "string", **_types(card["output"]), "error": "string"}
+_fields_by_model: dict[str, _Fields] = {}
+
+
+def _fields(card: Card) -> _Fields:
+    """Kept until the card is replaced, since reading its schemas takes a tenth of a small call."""
+    if (kept := _fields_by_model.get(card["model"])) and kept.card is card:
+        return kept
+    inputs, options, outputs = (
+        {name: plain_type(field) for name, field in card[part]["properties"].items()}
+        for part in ("input", "options", "output")
+    )
+    given: Types = {"id": "string", **inputs}
+    for name, field in card["input"]["properties"].items():
+        if {"type": "string"} in field.get("anyOf", []):
+            given[name] = "string"
+    outputs = {"id": "string", **outputs, "error": "string"}
+    _fields_by_model[card["model"]] = made = _Fields(card, inputs, options, outputs, given)
+    return made
 
 
 def metadata(card: Card) -> dict[str, Any]:
+    """The protocol's description of a model."""
+
     def described(types: Types) -> list[dict[str, Any]]:
         return [
             {"name": n, "datatype": DATATYPES.get(t or "", "BYTES"), "shape": [-1]}
@@ -61,71 +105,67 @@ def metadata(card: Card) -> dict[str, Any]:
         "name": card["model"],
         "versions": card["versions"],
         "platform": "hexad",
-        "inputs": described(_types(card["input"])),
-        "outputs": described(_output_types(card)),
+        "inputs": described(_fields(card).input),
+        "outputs": described(_fields(card).output),
     }
 
 
-async def infer(
-    plane: DataPlane,
-    model: str,
-    inputs: Sequence[Tensor],
-    parameters: Mapping[str, Any],
-    wanted: Sequence[str],
-) -> Inference:
-    if parameters.get(SEQUENCE):
+async def infer(plane: DataPlane, model: str, call: Call) -> Inference:
+    """The tensors that answer a call."""
+    if call.parameters.get(SEQUENCE):
         raise BadInput("a live session needs gRPC's ModelStreamInfer, or a WebSocket")
     card = await plane.card(model)
-    options = _options(card, parameters)
-    form = str(parameters.get(FORMAT, "json"))
-    types: Types = _output_types(card) if FORMAT not in parameters else {FILE: None, "error": None}
-    columns = _columns(inputs, wanted, types)
+    options, wants_file = _options(card, call.parameters), FORMAT in call.parameters
+    form = str(call.parameters.get(FORMAT, "jsonl"))
+    types: Types = {FILE: None, "error": None} if wants_file else _fields(card).output
+    columns = await plane.convert(call.size, _columns, call, types, plane.config.max_records)
 
     if FILE in columns:
-        body, headers = await plane.upload(model, _files(columns), orjson.dumps(options), form)
+        reply = await plane.upload(model, _files(columns), orjson.dumps(options), form)
     else:
-        call = orjson.dumps({"inputs": _records(card, columns), "options": options})
-        if FORMAT in parameters:
-            body, headers = await plane.forward(model, call, "application/json", form)
-        else:
-            body, headers = await plane.predict(model, call), {}
-    if FORMAT in parameters:
-        errors = [message.encode() for message in orjson.loads(headers[wire.ERRORS_HEADER])]
+        body = await plane.convert(call.size, _body, card, columns, options)
+        if call.size <= wire.SMALL and not wants_file:
+            answer = await plane.predict(model, body.getvalue())
+            return await plane.convert(
+                len(answer), lambda: _inference(orjson.loads(answer), call.wanted, types)
+            )
+        reply = await plane.forward(model, body, "application/json", form)
+    names = {"model": card["model"], "version": reply.headers[wire.VERSION_HEADER]}
+    with reply.body as file:
+        if not wants_file:
+            size, _ = file.tell(), file.seek(0)
+            lines = names | {"results": map(orjson.loads, file)}
+            return await plane.convert(size, _inference, lines, call.wanted, types)
+        errors = [message.encode() for message in orjson.loads(reply.headers[wire.ERRORS_HEADER])]
         outputs = [
-            Tensor(FILE, "BYTES", [1], [body]),
+            Tensor(FILE, "BYTES", [1], [web.contents(file)]),
             Tensor("error", "BYTES", [len(errors)], errors),
         ]
-        return Inference(card["model"], model.partition("@")[2] or card["version"], outputs)
-
-    return _inference(orjson.loads(body), wanted, types)
+    return Inference(names["model"], names["version"], outputs)
 
 
 async def infer_stream(
-    plane: DataPlane,
-    model: str,
-    inputs: Sequence[Tensor],
-    parameters: Mapping[str, Any],
-    wanted: Sequence[str],
+    plane: DataPlane, model: str, call: Call
 ) -> AsyncGenerator[tuple[Inference, bool]]:
     """Answers, and whether each is the last. A model that streams first gives pieces of text."""
     card = await plane.card(model)
-    if not card["streamed"] or FORMAT in parameters or any(x.name == FILE for x in inputs):
-        yield await infer(plane, model, inputs, parameters, wanted), True
+    has_files = FORMAT in call.parameters or any(x.name == FILE for x in call.inputs)
+    if has_files or not card["streamed"]:
+        yield await infer(plane, model, call), True
         return
-    types = _output_types(card)
-    records = _records(card, _columns(inputs, wanted, types))
-    call = orjson.dumps({"inputs": records, "options": _options(card, parameters)})
-    async with aclosing(await plane.stream(model, call)) as events:
+    types = _fields(card).output
+    body = _body(card, _columns(call, types, wire.MOST_STREAMED), _options(card, call.parameters))
+    async with aclosing(await plane.stream(model, body.getvalue())) as events:
         async for event in events:
             if "text" in event:
                 piece = {"results": [{"id": event["id"], PIECE: event["text"]}]}
                 yield _inference(event | piece, [], {"id": "string", PIECE: "string"}), False
             elif failed := [x["error"] for x in event["results"] if "error" in x]:
-                if len(failed) < len(records):
-                    yield _inference(event, wanted, types), False
+                if len(failed) < len(event["results"]):
+                    yield _inference(event, call.wanted, types), False
                 raise HexadError.from_json(failed[0])
             else:
-                yield _inference(event, wanted, types), True
+                yield _inference(event, call.wanted, types), True
 
 
 class Sequences:
@@ -134,20 +174,17 @@ class Sequences:
     def __init__(self, plane: DataPlane) -> None:
         self._plane, self._open = plane, dict[Any, tuple[AsyncExitStack, Ask]]()
 
-    async def infer(
-        self,
-        model: str,
-        inputs: Sequence[Tensor],
-        parameters: Mapping[str, Any],
-        wanted: Sequence[str],
-    ) -> Inference:
+    def __bool__(self) -> bool:
+        return bool(self._open)
+
+    async def infer(self, model: str, call: Call) -> Inference:
+        """The answer to one chunk. An error ends its session."""
+        parameters = call.parameters
         key = model, parameters[SEQUENCE]
         try:
             card = await self._plane.card(model)
-            types = _output_types(card)
-            message, *more = _records(card, _columns(inputs, wanted, types))
-            if more:
-                raise BadInput("a chunk is one record: give its tensors a first axis of 1")
+            types = _fields(card).output
+            message = await self._plane.convert(call.size, _chunk, card, call, types)
             if parameters.get(START):
                 await self._end(key)
                 stack = AsyncExitStack()
@@ -161,40 +198,71 @@ class Sequences:
             raise
         if parameters.get(END):
             await self._end(key)
-        return _inference(answer | {"results": [answer | {"id": str(key[1])}]}, wanted, types)
+        return _inference(answer | {"results": [answer | {"id": str(key[1])}]}, call.wanted, types)
 
     async def _end(self, key: Any) -> None:
         if key in self._open:
             await self._open.pop(key)[0].aclose()
 
     async def aclose(self) -> None:
+        """End them all."""
         for key in list(self._open):
             await self._end(key)
 
 
-def _columns(inputs: Sequence[Tensor], wanted: Sequence[str], types: Types) -> dict[str, list[Any]]:
-    for name in wanted:
+def _columns(call: Call, types: Types, most: float) -> dict[str, list[Any]]:
+    for name in call.wanted:
         if name not in types:
             raise BadInput(unknown("output", name, types))
-    columns = {tensor.name: tensor.rows() for tensor in inputs}
-    if len(columns) < len(inputs) or len(set(map(len, columns.values()))) != 1:
+    if any(count > most for tensor in call.inputs for count in tensor.shape[:1]):
+        raise too_many_records(most)
+    columns = {tensor.name: tensor.rows() for tensor in call.inputs}
+    if len(columns) < len(call.inputs) or len(set(map(len, columns.values()))) != 1:
         raise BadInput("give each input tensor once, all with the same first axis")
     return columns
 
 
+def _chunk(card: Card, call: Call, types: Types) -> dict[str, Any]:
+    message, *more = islice(_records(card, _columns(call, types, inf)), 2)
+    if more:
+        raise BadInput("a chunk is one record: give its tensors a first axis of 1")
+    return message
+
+
+def _body(card: Card, columns: Mapping[str, list[Any]], options: Mapping[str, Any]) -> BytesIO:
+    """A call as JSON, made a record at a time: as objects they would take twenty times as much."""
+    body = BytesIO()
+    for index, record in enumerate(_records(card, columns)):
+        body.write(b"," if index else b'{"inputs":[')
+        body.write(orjson.dumps(record))
+    body.write(b'],"options":%b}' % orjson.dumps(options))
+    return body
+
+
 def _inference(answer: Mapping[str, Any], wanted: Sequence[str], types: Types) -> Inference:
-    results = answer["results"]
+    """A failed record holds a blank in every tensor but `id` and `error`."""
+    kinds = {name: types[name] for name in [*(wanted or types), "error"] if name in types}
+    columns: dict[str, Any] = {n: [] if x in DATATYPES else Packed() for n, x in kinds.items()}
+    count, failed = 0, False
+    for result in answer["results"]:
+        count, failed = count + 1, failed or "error" in result
+        for name, kind in kinds.items():
+            value = BLANKS[kind] if result.get(name) is None else result[name]
+            if kind not in DATATYPES:
+                value = value.encode() if kind and isinstance(value, str) else orjson.dumps(value)
+            columns[name].append(value)
     # A failure is reported even to a client that did not ask for that tensor.
-    failed = ["error"] if any("error" in result for result in results) else []
-    names = dict.fromkeys([*(wanted or types), *failed])
-    return Inference(
-        answer["model"], answer["version"], [_column(n, types[n], results) for n in names]
-    )
+    outputs = [
+        Tensor(name, DATATYPES.get(kind or "", "BYTES"), [count], columns[name])
+        for name, kind in kinds.items()
+        if failed or name in (wanted or types)
+    ]
+    return Inference(answer["model"], answer["version"], outputs)
 
 
 def _options(card: Card, parameters: Mapping[str, Any]) -> dict[str, Any]:
     options = {name: value for name, value in parameters.items() if name not in (*RESERVED, FORMAT)}
-    for name, kind in _types(card["options"]).items():
+    for name, kind in _fields(card).options.items():
         if kind is None and isinstance(value := options.get(name), str) and value[:1] in ("[", "{"):
             options[name] = _decoded(name, value.encode(), None)
     return options
@@ -203,24 +271,17 @@ def _options(card: Card, parameters: Mapping[str, Any]) -> dict[str, Any]:
 def _files(columns: Mapping[str, list[Any]]) -> list[tuple[str, bytes]]:
     if set(columns) != {FILE, FILE_NAME} or any(type(c[0]) is not bytes for c in columns.values()):
         raise BadInput(f"files go in two BYTES tensors, {FILE_NAME} and {FILE}, and no others")
-    names = (
-        printable(_decoded(FILE_NAME, name, "string")) or "upload" for name in columns[FILE_NAME]
-    )
+    names = (_decoded(FILE_NAME, name, "string") or "upload" for name in columns[FILE_NAME])
     return list(zip(names, columns[FILE], strict=True))
 
 
-def _records(card: Card, columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
-    types: Types = {"id": "string", **_types(card["input"])}
-    for name, field in card["input"]["properties"].items():
-        if {"type": "string"} in field.get("anyOf", []):  # plain text is one of its forms
-            types[name] = "string"
+def _records(card: Card, columns: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    types = _fields(card).given
     for name in columns:
         if name not in types:
             raise BadInput(unknown("input", name, [*types, FILE, FILE_NAME]))
-    values = [
-        [_decoded(name, value, types[name]) for value in rows] for name, rows in columns.items()
-    ]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+    for row in zip(*columns.values(), strict=True):
+        yield {n: _decoded(n, value, types[n]) for n, value in zip(columns, row, strict=True)}
 
 
 def _decoded(name: str, value: Any, kind: str | None) -> Any:
@@ -232,11 +293,3 @@ def _decoded(name: str, value: Any, kind: str | None) -> Any:
     except ValueError:
         raise BadInput(f"{name} must hold {'UTF-8 text' if kind else 'JSON'}") from None
     return value
-
-
-def _column(name: str, kind: str | None, results: Sequence[Mapping[str, Any]]) -> Tensor:
-    """A failed record holds a blank in every tensor but `id` and `error`."""
-    values = [BLANKS[kind] if result.get(name) is None else result[name] for result in results]
-    if kind not in DATATYPES:
-        values = [v.encode() if kind and isinstance(v, str) else orjson.dumps(v) for v in values]
-    return Tensor(name, DATATYPES.get(kind or "", "BYTES"), [len(values)], values)

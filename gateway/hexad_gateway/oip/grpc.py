@@ -1,8 +1,10 @@
 """The Open Inference Protocol over gRPC, on tritonclient's own stubs."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, aclosing, contextmanager, nullcontext
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, ExitStack, aclosing, contextmanager
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -10,9 +12,9 @@ from tritonclient.grpc import service_pb2 as pb
 from tritonclient.grpc import service_pb2_grpc
 
 from hexad.errors import BadInput, HexadError, NotFound
-from hexad.io import wire
+from hexad.io import tls, wire
 from hexad.models.loaded import as_hexad_error
-from hexad.serving import tracing
+from hexad.serving import sessions, tracing
 from hexad.serving.supervisor import address
 from hexad_gateway import telemetry
 from hexad_gateway.auth import Auth
@@ -58,12 +60,15 @@ def _tensors(request: Any) -> list[Tensor]:
     ]
 
 
-def _call(request: Any) -> tuple[str, list[Tensor], dict[str, Any], list[str]]:
-    model = core.reference(request.model_name, request.model_version)
+def _model(request: Any) -> str:
+    return core.reference(request.model_name, request.model_version)
+
+
+def _call(request: Any, size: int) -> core.Call:
     parameters = {
         name: value for name, p in request.parameters.items() for _, value in p.ListFields()
     }
-    return model, _tensors(request), parameters, [output.name for output in request.outputs]
+    return core.Call(_tensors(request), parameters, [x.name for x in request.outputs], size)
 
 
 def _response(request: Any, result: core.Inference) -> Any:
@@ -79,6 +84,8 @@ def _response(request: Any, result: core.Inference) -> Any:
 
 
 class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[misc]
+    """The protocol's methods, on a data plane."""
+
     def __init__(self, plane: DataPlane, access: Auth) -> None:
         self._plane, self._access = plane, access
 
@@ -105,18 +112,22 @@ class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[m
 
     @_rpc
     async def ServerLive(self, _: Any) -> Any:
+        """That the gateway answers."""
         return pb.ServerLiveResponse(live=True)
 
     @_rpc
     async def ServerReady(self, _: Any) -> Any:
+        """Whether every service does."""
         return pb.ServerReadyResponse(ready=await self._plane.ready())
 
     @_rpc
     async def ServerMetadata(self, _: Any) -> Any:
+        """Its name, version and extensions."""
         return pb.ServerMetadataResponse(**core.SERVER)
 
     @_rpc
     async def ModelReady(self, request: Any) -> Any:
+        """Whether a model can be loaded."""
         try:
             ready = await self._plane.model_ready(core.reference(request.name, request.version))
         except NotFound:
@@ -125,58 +136,125 @@ class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[m
 
     @_rpc
     async def ModelMetadata(self, request: Any) -> Any:
+        """A model's versions and tensors."""
         card = await self._plane.card(core.reference(request.name, request.version), fresh=True)
         return pb.ModelMetadataResponse(**core.metadata(card))
 
-    def _slot(self, request: Any) -> AbstractContextManager[None]:
-        return nullcontext() if request.ByteSize() <= wire.SMALL else self._plane.slots.take()
+    async def ModelInfer(self, request: Any, context: Any) -> Any:
+        """The answer to one request. If either is large, it holds a slot until it is sent."""
+        plane = self._plane
 
-    @_rpc
-    async def ModelInfer(self, request: Any) -> Any:
-        with self._slot(request):
-            return _response(request, await core.infer(self._plane, *_call(request)))
+        def take_slot() -> None:
+            (held := ExitStack()).enter_context(plane.slots.take())
+            context.add_done_callback(lambda _: held.close())
 
-    async def ModelStreamInfer(
-        self, requests: AsyncIterator[Any], context: Any
-    ) -> AsyncIterator[Any]:
+        try:
+            with self.observed("ModelInfer", request, context):
+                if (size := request.ByteSize()) > wire.SMALL:
+                    take_slot()
+                async with plane.turn(model := _model(request), size):
+                    call = await plane.convert(size, _call, request, size)
+                    answer = await core.infer(plane, model, call)
+                if size <= wire.SMALL and answer.size > wire.LARGE_ANSWER:
+                    take_slot()
+                return _response(request, answer)
+        except HexadError as error:
+            return await _abort(context, error)
+
+    async def ModelStreamInfer(self, _: AsyncIterator[Any], context: Any) -> None:
+        """Answer each request in turn. An error is that request's last answer."""
         try:
             self._admit(dict(context.invocation_metadata()))
         except HexadError as error:
             await _abort(context, error)
         async with aclosing(core.Sequences(self._plane)) as sequences:
-            async for request in requests:
+            while (request := await _next(context, sequences)) is not grpc.aio.EOF:
                 try:
-                    with self.observed("ModelStreamInfer", request, context), self._slot(request):
-                        async with aclosing(self._answers(request, sequences)) as answers:
-                            async for answer, last in answers:
-                                response = _response(request, answer)
-                                response.parameters[FINAL].bool_param = last
-                                yield pb.ModelStreamInferResponse(infer_response=response)
+                    with self.observed("ModelStreamInfer", request, context):
+                        await self._stream(request, sequences, context)
                 except Exception as error:
                     ended = {"id": request.id, "parameters": {FINAL: {"bool_param": True}}}
                     message = str(as_hexad_error(error))
-                    yield pb.ModelStreamInferResponse(error_message=message, infer_response=ended)
+                    await context.write(
+                        pb.ModelStreamInferResponse(error_message=message, infer_response=ended)
+                    )
 
-    def _answers(
-        self, request: Any, sequences: core.Sequences
-    ) -> AsyncGenerator[tuple[core.Inference, bool]]:
-        call = _call(request)
+    async def _stream(self, request: Any, live: core.Sequences, context: Any) -> None:
+        plane, model, size = self._plane, _model(request), request.ByteSize()
 
-        async def of_session() -> AsyncGenerator[tuple[core.Inference, bool]]:
-            yield await sequences.infer(*call), True
+        async def send(answer: core.Inference, last: bool) -> None:
+            if size <= wire.SMALL and answer.size > wire.LARGE_ANSWER:
+                held.enter_context(plane.slots.take())
+            response = _response(request, answer)
+            response.parameters[FINAL].bool_param = last
+            await context.write(pb.ModelStreamInferResponse(infer_response=response))
 
-        live = call[2].get(core.SEQUENCE)
-        return of_session() if live else core.infer_stream(self._plane, *call)
+        async with AsyncExitStack() as held:
+            if size > wire.SMALL:
+                held.enter_context(plane.slots.take())
+            await held.enter_async_context(plane.turn(model, size))
+            call = await plane.convert(size, _call, request, size)
+            if call.parameters.get(core.SEQUENCE):
+                await send(await live.infer(model, call), True)
+                return
+            async with aclosing(core.infer_stream(plane, model, call)) as answers:
+                async for answer, last in answers:
+                    await send(answer, last)
+
+
+class _WithoutKey(grpc.aio.ServerInterceptor):  # type: ignore[misc]
+    """Answers calls that have no key without reading their message, which might be 256 MB."""
+
+    def __init__(self, servicer: Servicer, access: Auth) -> None:
+        self._servicer, self._access = servicer, access
+
+    async def intercept_service(self, proceed: Callable[[Any], Awaitable[Any]], call: Any) -> Any:
+        authorization = dict(call.invocation_metadata).get("authorization", "")
+        if not self._access.refuses(authorization.encode()):
+            return await proceed(call)
+        name = call.method.rpartition("/")[2]
+
+        async def answer(_: object, context: Any) -> Any:
+            method = name if name in HEALTH else "ModelInfer"  # which refuses it
+            return await getattr(self._servicer, method)(None, context)
+
+        return grpc.stream_unary_rpc_method_handler(answer, None, lambda x: x.SerializeToString())
+
+
+async def _next(context: Any, sequences: core.Sequences) -> Any:
+    """A stream's next request. If that is long in coming, its sessions give up their places."""
+    ending = asyncio.create_task(_end_when_idle(sequences)) if sequences else None
+    try:
+        return await context.read()
+    finally:
+        if ending:
+            ending.cancel()
+
+
+async def _end_when_idle(sequences: core.Sequences) -> None:
+    await asyncio.sleep(sessions.IDLE_SECONDS)
+    await sequences.aclose()
 
 
 async def start_server(plane: DataPlane, access: Auth) -> Any:
+    """Listen on HEXAD_GRPC_PORT, with TLS if there is a certificate, and return the server."""
     config = plane.config
     limit = min(config.max_body, 2**31 - 1)
-    # Without the second, two gateways could share a port and each get some of the calls.
+    options = {
+        "grpc.max_receive_message_length": limit,
+        "grpc.so_reuseport": 0,  # or two gateways could share a port, and each get some calls
+        "grpc.keepalive_time_ms": int(1000 * config.idle_seconds),  # drops a client that is frozen
+    }
+    servicer = Servicer(plane, access)
     server = grpc.aio.server(
-        options=[("grpc.max_receive_message_length", limit), ("grpc.so_reuseport", 0)]
+        interceptors=[_WithoutKey(servicer, access)], options=[*options.items()]
     )
-    service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(Servicer(plane, access), server)
-    server.add_insecure_port(address(config.host, config.grpc_port))
+    service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(servicer, server)
+    where = address(config.host, config.grpc_port)
+    if files := tls.certificate_files(config):
+        certificate, key = (Path(name).read_bytes() for name in files)
+        server.add_secure_port(where, grpc.ssl_server_credentials([(key, certificate)]))
+    else:
+        server.add_insecure_port(where)
     await server.start()
     return server

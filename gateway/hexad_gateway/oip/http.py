@@ -1,8 +1,7 @@
 """The Open Inference Protocol over HTTP, under /v2, with the binary tensor extension."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
-from typing import Any
+from typing import IO, Any
 
 import orjson
 from pydantic import ValidationError
@@ -11,12 +10,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hexad.errors import BadInput
-from hexad.io import wire
 from hexad.schema import Schema, explain
 from hexad.serving import web
 from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.oip import core
 from hexad_gateway.oip.tensors import Tensor
+from hexad_gateway.rest import JSON, large_answer, read_body
 
 HEADER_LENGTH = "inference-header-content-length"
 
@@ -38,6 +37,8 @@ class _Input(_Output):
 
 
 class InferenceRequest(Schema):
+    """The protocol's request: a tensor for each field, and options as its parameters."""
+
     id: str | None = None
     parameters: dict[str, Any] | None = None
     inputs: list[_Input]
@@ -52,11 +53,12 @@ def _flat(data: list[Any], datatype: str) -> Iterator[Any]:
             yield element.encode() if datatype == "BYTES" and isinstance(element, str) else element
 
 
-def _decode(request: Request, body: bytes) -> tuple[InferenceRequest, list[Tensor]]:
-    if request.headers.get("content-encoding", "identity") != "identity":
+def _decode(request: Request, file: IO[bytes]) -> tuple[InferenceRequest, list[Tensor]]:
+    headers = request.scope["named"]
+    if headers.get(b"content-encoding", b"identity") != b"identity":
         raise BadInput("compressed requests are not taken; send a gzipped file as a tensor instead")
-    length = request.headers.get(HEADER_LENGTH, "")
-    at = int(length) if length.isdecimal() else len(body)
+    body, length = web.contents(file), headers.get(HEADER_LENGTH.encode(), b"")
+    at = int(length) if length.isdigit() else len(body)
     try:
         call = InferenceRequest.model_validate_json(body[:at])
     except ValidationError as error:
@@ -79,7 +81,7 @@ def _decode(request: Request, body: bytes) -> tuple[InferenceRequest, list[Tenso
     return call, tensors
 
 
-def _encode(call: InferenceRequest, result: core.Inference) -> Response:
+def _encode(call: InferenceRequest, result: core.Inference) -> tuple[bytes, dict[str, str]]:
     default = (call.parameters or {}).get("binary_data_output", False)
     asked = {o.name: o.parameters and o.parameters.binary_data for o in call.outputs or []}
     choices = {name: default if choice is None else choice for name, choice in asked.items()}
@@ -103,15 +105,9 @@ def _encode(call: InferenceRequest, result: core.Inference) -> Response:
     names = {"model_name": result.model, "model_version": result.version}
     header = orjson.dumps({**names, **({"id": call.id} if call.id else {}), "outputs": outputs})
     if not raw:
-        return web.json_response(header)
-    return Response(
-        b"".join([header, *raw]), 200, {HEADER_LENGTH: str(len(header))}, "application/octet-stream"
-    )
-
-
-def _is_small(request: Request) -> bool:
-    length = request.headers.get("content-length")
-    return length is not None and int(length) <= wire.SMALL
+        return header, JSON
+    binary = {HEADER_LENGTH: str(len(header)), "content-type": "application/octet-stream"}
+    return b"".join([header, *raw]), binary
 
 
 def _model(request: Request) -> str:
@@ -119,13 +115,23 @@ def _model(request: Request) -> str:
 
 
 def routes(plane: DataPlane) -> list[Route]:
+    """Health, metadata and inference."""
+
     async def infer(request: Request) -> Response:
-        request = web.limited(request, plane.config.max_body)
-        with nullcontext() if _is_small(request) else plane.slots.take():
-            call, tensors = _decode(request, await request.body())
-            wanted = [output.name for output in call.outputs or []]
-            work = core.infer(plane, _model(request), tensors, call.parameters or {}, wanted)
-            return _encode(call, await web.while_connected(request, work))
+        body, model = await read_body(plane, request, plane.config.max_body), _model(request)
+
+        async def answer(size: int) -> tuple[bytes, dict[str, str]]:
+            async with plane.turn(model, size):
+                given, tensors = await plane.convert(size, _decode, request, body)
+                wanted = [output.name for output in given.outputs or []]
+                call = core.Call(tensors, given.parameters or {}, wanted, size)
+                result = await core.infer(plane, model, call)
+                return await plane.convert(result.size, _encode, given, result)
+
+        content, headers = await web.while_connected(request, answer(body.tell()))
+        if len(content) > web.PIECE:
+            return large_answer(plane, request, content, headers)
+        return Response(content, headers=headers)
 
     async def server(_: Request) -> Response:
         return web.json_response(core.SERVER)

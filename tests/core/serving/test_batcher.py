@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from hexad.errors import Overloaded, TimedOut
 from hexad.serving.batcher import Batcher
+from hexad.serving.shares import caller
 
 
 async def a_few_turns():
@@ -105,3 +106,46 @@ def test_a_failed_batch_does_not_stop_the_next():
 
     failed, answered = asyncio.run(main())
     assert isinstance(failed, ZeroDivisionError) and answered == 0.5
+
+
+def test_callers_take_turns_and_one_cannot_fill_anothers_queue():
+    batches = []
+
+    async def run(items):
+        batches.append(items)
+        return items
+
+    async def main():
+        batcher, futures = make(run, capacity=3), []
+        for name in "aaab":
+            caller.set(name)
+            futures.append(batcher.submit(name, 10))
+        caller.set("a")
+        with pytest.raises(Overloaded):
+            batcher.submit("a", 10)
+        await asyncio.gather(*futures)
+
+    asyncio.run(main())
+    assert batches == [["a"], ["b"], ["a"], ["a"]]
+
+
+def test_a_running_batch_is_cancelled_only_when_all_have_left():
+    async def main():
+        stopped = asyncio.Event()
+
+        async def run(items):
+            try:
+                return await asyncio.sleep(60 * (items != [0]), items)
+            finally:
+                stopped.set()
+
+        batcher = make(run)
+        first, second = batcher.submit(1, 1), batcher.submit(2, 1)
+        await a_few_turns()
+        first.cancel()
+        await asyncio.sleep(0.2)
+        assert not stopped.is_set()
+        second.cancel()
+        assert await asyncio.wait_for(batcher.submit(0, 1), 30) == 0
+
+    asyncio.run(main())

@@ -1,11 +1,13 @@
 import inspect
 import re
 import resource
+from pathlib import Path
 
 import bentoml
 import pytest
 
 from hexad.serving.bento import raise_open_file_limit
+from hexad_gateway.console.routes import SWAGGER
 from support import ROOT
 
 
@@ -38,6 +40,11 @@ def test_bentoml_still_takes_a_service_class_of_ours():
     hint = "BentoML has changed; adapt hexad.serving.bento before raising its upper bound"
     assert "service_class" in inspect.signature(bentoml.service).parameters, hint
     assert callable(getattr(bentoml.Service, "to_asgi", None)), hint
+
+
+def test_bentoml_still_ships_the_swagger_ui_that_the_console_serves():
+    folder = Path(bentoml.__file__).parent / SWAGGER
+    assert (folder / "swagger-ui-bundle.js").is_file(), f"BentoML has moved {folder}"
 
 
 def test_no_private_module_of_bentoml_is_used():

@@ -7,7 +7,9 @@ import time
 from pydantic import InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
+from hexad import references
 from hexad.files import Source
+from hexad.references import Reference
 from hexad.schema import Options, Schema
 from hexad.task import Kind, Output, Record, StreamTask, Task
 
@@ -47,6 +49,47 @@ class Echo(Toy):
             Echoed(text=x.text, total=sum(x.weights), batch=len(batch), calls=self.calls)
             for x in batch
         ]
+
+
+class Waiting(Options):
+    until: str = ""  # a path
+    reference: Reference | None = None
+
+
+class Waited(Output):
+    text: str
+    under_way: int
+    bases: str
+
+
+class Wait(Toy):
+    """Works on a text that starts with "wait" until a file exists. Some other texts break it."""
+
+    input, options, output, batch_cost = Text, Waiting, Waited, 1
+    example = {"text": "a"}
+
+    def load(self, bundle, device):
+        self.under_way, self.broken = [], False
+
+    def predict(self, batch, options, progress):
+        text = batch[0].text
+        self.broken |= text == "break"
+        if self.broken or text == "crash":
+            raise RuntimeError("a secret detail")
+        if text == "device":
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        if text == "hang":
+            threading.Event().wait()
+        self.under_way.append(text)
+        try:
+            while text.startswith("wait") and not os.path.exists(options.until):
+                progress(0)
+                time.sleep(0.02)
+        finally:
+            self.under_way.remove(text)
+        genome = options.reference and references.folder(options.reference) / "genome.fa"
+        bases = genome.read_text().split()[1][:4] if genome else ""
+        return [Waited(text=x.text[:9], under_way=len(self.under_way), bases=bases) for x in batch]
 
 
 class Ranked(Output):
