@@ -39,6 +39,14 @@ def test_a_single_exon_with_short_flanks(model):
     }
 
 
+@pytest.mark.parametrize("unit", ["ACGT", "TTTCTTTCCAGGAAGAAGAAGGTGAGT"])
+def test_only_the_ends_of_a_tandem_repeat_are_candidates(model, unit):
+    (found,) = scan(model, FOS + unit * 5_000 + FOS)
+    inner = range(len(FOS) + 200, len(FOS) + len(unit) * 5_000 - 200)
+    assert not [at for at, _, _ in found if at in inner]
+    assert found[2034, "+", "donor"] > 0.5
+
+
 def test_a_gc_donor_is_called(model):
     changed = FOS[:2571] + "AGGCAAGT" + FOS[2579:]
     assert scan(model, changed)[0][2573, "+", "donor"] > 0.5

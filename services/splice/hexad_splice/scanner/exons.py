@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hexad.runtime.numerics import sigmoid
 from hexad_splice.dna import A, C, Codes, Floats, G, Ints, N
 from hexad_splice.scanner.frames import Frames
-from hexad_splice.scanner.screen import ACCEPTOR, DONOR, screen
+from hexad_splice.scanner.screen import ACCEPTOR, DONOR, outside_repeats, screen
 from hexad_splice.scanner.track import Track, running_sum
 
 INTERNAL, FIRST, LAST = range(3)  # shapes: both sites, a donor alone, an acceptor alone
@@ -59,7 +59,9 @@ class Exons:
 
 def find_exons(track: Track, tables: Mapping[str, Floats]) -> Iterator[Exons]:
     """Every candidate exon, a block at a time: repeats can hold far more than genes do."""
-    donors, acceptors = screen(track, DONOR, tables), screen(track, ACCEPTOR, tables)
+    donors, acceptors = (
+        outside_repeats(track, screen(track, x, tables)) for x in (DONOR, ACCEPTOR)
+    )
     frames = Frames(track, tables["coding"])
     is_c, is_g = track.codes == C, track.codes == G
     counts = [running_sum(x) for x in (is_c | is_g, is_c[:-1] & is_g[1:], track.codes != N)]

@@ -22,6 +22,7 @@ class Kind:
 DONOR = Kind("donor", tuple(range(-3, 6)), ((-70, -6), (7, 50)))
 ACCEPTOR = Kind("acceptor", (*range(-30, -6, 2), -6, -5, -4, -1, 0), ((2, 66), (-70, -30)))
 KINDS = (DONOR, ACCEPTOR)
+COPIES, REPEAT_REACH = 4, 800  # so many within so many bases, on each side, make a tandem repeat
 
 
 class Sites(NamedTuple):
@@ -63,3 +64,18 @@ def screen(track: Track, kind: Kind, tables: Mapping[str, Floats]) -> Sites:
     """The sites that pass."""
     at, margin = margins(track, kind, tables)
     return Sites(at[margin > 0], margin[margin > 0])
+
+
+def outside_repeats(track: Track, sites: Sites) -> Sites:
+    """Leaves out the inner copies of a site in a tandem repeat, which can hold thousands.
+
+    A copy has the same twelve bases. Those at both ends of the repeat stay, since one may be real.
+    """
+    at = sites.position
+    words = track.k6[at - 6].astype(np.int64) * 5**6 + track.k6[at]
+    keys = words << 34 | (at + REPEAT_REACH * track.owner(at))
+    order = np.argsort(keys)
+    is_close = keys[order[COPIES:]] - keys[order[:-COPIES]] < REPEAT_REACH
+    kept = np.ones(len(at), bool)
+    kept[order[COPIES:-COPIES][is_close[:-COPIES] & is_close[COPIES:]]] = False
+    return Sites(at[kept], sites.score[kept])
