@@ -31,7 +31,7 @@ def spliceai(loci: list[Locus], folder: Path) -> Iterator[Calls]:
 
 
 if __name__ == "__main__":
-    genes = data.load([Source.of(name) for name in arguments()[1:]], None, None).genes
+    genes = data.load([Source.of(name) for name in arguments()[1:]], [], None).genes
     groups = named_groups(sys.argv[1], (locus.group for locus in genes))
     loci = [locus for locus in genes if locus.group in groups]
     ours = metrics.scan(load_scanner(Store().open("splice-sites"), "cpu"), loci)

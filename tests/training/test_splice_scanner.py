@@ -21,7 +21,7 @@ from support.simulated_genes import simulate
 
 
 def load(paths):
-    return dataset.load([Source.of(path) for path in paths], None, None)
+    return dataset.load([Source.of(path) for path in paths], [], None)
 
 
 @pytest.mark.slow
@@ -114,6 +114,18 @@ def test_held_out_genes_stay_out_of_every_source(tmp_path):
     ]
 
 
+def test_fragments_give_their_whole_exons_once(tmp_path):
+    text = "C" * 20 + "GT" + "T" * 30 + "AG" + "A" * 40 + "GT" + "C" * 30 + "AG" + "C" * 9
+    row = f"chr3\t20,94\t52,126\t{text}\n"
+    (table := tmp_path / "pieces.tsv").write_text("chrom\tdonors\tacceptors\tsequence\n" + row * 2)
+    paths = [*simulate(tmp_path, records=6), table]
+    (exon,) = load(paths).exons
+    assert (exon.group, set(exon.exons)) == ("chr3", {(54, 94)})
+    table.write_text(table.read_text().replace("20,94", "20,940"))
+    with pytest.raises(BadInput, match=r"pieces\.tsv, row 2: a site lies outside"):
+        load(paths)
+
+
 @pytest.mark.parametrize(
     ("index", "change", "message"),
     [
@@ -165,7 +177,7 @@ def test_the_default_split_fills_all_three_sets_however_uneven_the_groups(tmp_pa
 
 def test_species_keep_their_records_and_groups_apart(tmp_path):
     files = [*simulate(tmp_path), *simulate(tmp_path, seed=1, records=3)[:2]]
-    data = dataset.load_species([*map(Source.of, files)], None, None)
+    data = dataset.load_species([*map(Source.of, files)], [], None)
     parts = split(data, "sim0:1,sim1:r0", "sim0:chr2", 0, set())
     assert {x.group for x in parts.test} == {"sim0:chr1", "sim1:r0"}
     assert sum(x.species == "sim1" for x in parts.train) == 4 * 3  # its four genes, repeated

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -19,6 +20,7 @@ from hexad_training.splice.loci import Locus, spliced_exons
 
 INDEX_SUFFIXES = ("fai", "gzi", "tbi", "csi", "dict")  # a shell pattern picks these up too
 FLANK = 5_000  # bases kept on each side of a gene
+EXON_FLANK = 100  # and of an exon from a fragment
 GROUP_COLUMNS = ("chrom", "chromosome", "chr", "group", "family")
 
 
@@ -29,19 +31,21 @@ class Dataset:
     grouped_by: str
 
 
-def load_species(sources: Sequence[Source], isoforms: Source | None, group: str | None) -> Dataset:
+def load_species(
+    sources: Sequence[Source], isoforms: Sequence[Source], group: str | None
+) -> Dataset:
     """Each annotation's stem is a species, and claims the files that share it.
 
     Other files belong to the first species. Groups are named SPECIES:GROUP.
     """
-    named = [s.stem for s in sources if s.suffix in gtf.SUFFIXES and s != isoforms]
+    named = [s.stem for s in sources if s.suffix in gtf.SUFFIXES and s not in isoforms]
     if len(names := list(dict.fromkeys(named))) < 2:
         raise BadInput("species=true needs two or more pairs, such as worm.fa with worm.gtf")
     genes, exons = list[Locus](), list[Locus]()
     for name in names:
         own = [s for s in sources if (s.stem if s.stem in names else names[0]) == name]
         try:
-            data = load(own, isoforms if name == names[0] else None, group)
+            data = load(own, isoforms if name == names[0] else [], group)
         except BadInput as error:
             raise BadInput(f"species {name}: {error}") from None
         for found, loci in ((genes, data.genes), (exons, data.exons)):
@@ -49,20 +53,22 @@ def load_species(sources: Sequence[Source], isoforms: Source | None, group: str 
     return Dataset(genes, exons, "group of each species")
 
 
-def load(sources: Sequence[Source], isoforms: Source | None, group: str | None) -> Dataset:
+def load(sources: Sequence[Source], isoforms: Sequence[Source], group: str | None) -> Dataset:
     genomes, annotations, exons = [], [], list[Locus]()
     groups: dict[str, str] = {}
     grouped_by = "record"
     for source in sources:
-        if source.suffix in INDEX_SUFFIXES or source == isoforms:
+        if source.suffix in INDEX_SUFFIXES or source in isoforms:
             continue
         if source.suffix in gtf.SUFFIXES:
             annotations.append(source)
         elif source.suffix not in tables.SUFFIXES:
             genomes.append(source)
         elif rows := list(tables.read_table(source, ("record", "sequence"))):
-            if "sequence" in rows[0].cells:
-                exons += _table_exons(source, rows, group)
+            if {"sequence", "donors"} <= rows[0].cells.keys():
+                exons += _fragment_exons(source, rows, group)
+            elif "sequence" in rows[0].cells:
+                exons += table_exons(source, rows, group)
             else:
                 grouped_by, more = record_groups(source, rows, group)
                 groups |= more
@@ -70,7 +76,7 @@ def load(sources: Sequence[Source], isoforms: Source | None, group: str | None) 
         raise BadInput("give a FASTA file and its annotation (.gtf, .gff or .gff3)")
     if group and not groups:
         raise BadInput(f"group={group} needs a table with the columns record and {group}")
-    reference, minor = _by_record(annotations), _by_record([isoforms] if isoforms else [])
+    reference, minor = _by_record(annotations), _by_record(isoforms)
     genes, seen = list[Locus](), set()
     for name, place, text in fasta.checked_sequences(genomes):
         if plain(name) in seen:
@@ -93,7 +99,8 @@ def load(sources: Sequence[Source], isoforms: Source | None, group: str | None) 
     if absent:
         say(f"left out: {len(absent):,} annotated records not in the FASTA, such as {absent[0]!r}")
     _check_junctions(genes)
-    return Dataset(genes, exons, grouped_by)
+    # Tables overlap; the last one that has an exon gives its flanks.
+    return Dataset(genes, list({x.fingerprints: x for x in exons}.values()), grouped_by)
 
 
 def _by_record(sources: Sequence[Source]) -> dict[str, list[Transcript]]:
@@ -132,7 +139,9 @@ def _loci(
             own, more = ([[(a - start, b - start) for a, b in t] for t in x] for x in (run, near))
             codes = dna.encode(text, strand, start, end)
             bare = not ((facing[:, 0] < last + FLANK) & (facing[:, 1] > first - FLANK)).any()
-            yield Locus(group, codes, spliced_exons(own), own, spliced_exons(more), bare)
+            span = (first, last) if strand == "+" else (len(text) - last, len(text) - first)
+            exon_sets = spliced_exons(own), own, spliced_exons(more)
+            yield Locus(group, codes, *exon_sets, bare, place=(plain(reference[0].record), *span))
 
 
 def _on_strand(transcripts: list[Transcript], strand: str, length: int) -> list[list[Span]]:
@@ -189,29 +198,68 @@ def cell(source: Source, row: tables.Row, column: str) -> str:
     return str(row.cells[column])
 
 
-def _table_exons(source: Source, rows: Sequence[tables.Row], group: str | None) -> Iterator[Locus]:
-    """`exon_start` and `exon_end` count from 0; `exon_length` alone centres the exon."""
-    columns = rows[0].cells
-    grouping = next(
-        (c for c in (group and tables.column_name(group), *GROUP_COLUMNS) if c in columns), None
-    )
+@contextmanager
+def naming(source: Source, row: tables.Row) -> Iterator[None]:
+    """Turns a ValueError into bad input that names the row."""
+    try:
+        yield
+    except ValueError as error:
+        raise BadInput(f"{source.name}, row {row.number}: {error}") from None
+
+
+def offsets(row: tables.Row, column: str) -> list[int]:
+    """A cell of whole numbers with commas between; it may be empty."""
+    listed = row.cells.get(column)
+    return [] if listed is None else [int(at) for at in str(listed).split(",")]
+
+
+def row_group(source: Source, row: tables.Row, group: str | None) -> str:
+    """The row's group, or "" if its table has no column for one."""
+    names = (group and tables.column_name(group), *GROUP_COLUMNS)
+    return next((cell(source, row, name) for name in names if name and name in row.cells), "")
+
+
+def table_exons(source: Source, rows: Sequence[tables.Row], group: str | None) -> Iterator[Locus]:
+    """`exon_start` and `exon_end` count from 0; `exon_length`, or `start` and `end`, centre it."""
+    columns = rows[0].cells.keys()
     # A table of variants repeats each exon.
     distinct = {cell(source, row, "sequence"): row for row in rows}
-    if "exon_start" not in columns and "exon_length" not in columns:
+    if not (columns & {"exon_start", "exon_length"} or columns >= {"start", "end"}):
         raise BadInput(
             f"{source.name}: a table of exons needs exon_start and exon_end, or exon_length"
         )
     for text, row in distinct.items():
-        try:
+        with naming(source, row):
             codes = dna.encode(dna.checked(text))
             if "exon_start" in columns:
                 start, end = (int(cell(source, row, name)) for name in ("exon_start", "exon_end"))
             else:
-                start = (len(codes) - int(cell(source, row, "exon_length"))) // 2
+                start = (len(codes) - _exon_length(source, row)) // 2
                 end = len(codes) - start
             if not 2 <= start < end <= len(codes) - 2:
                 raise ValueError("the sequence must hold the exon and some intron on each side")
-        except ValueError as error:
-            raise BadInput(f"{source.name}, row {row.number}: {error}") from None
-        name = cell(source, row, grouping) if grouping else ""
-        yield Locus(name, codes, frozenset({(start, end)}))
+        yield Locus(row_group(source, row, group), codes, frozenset({(start, end)}))
+
+
+def _exon_length(source: Source, row: tables.Row) -> int:
+    if "exon_length" in row.cells:
+        return int(cell(source, row, "exon_length"))
+    return int(cell(source, row, "end")) - int(cell(source, row, "start")) + 1
+
+
+def _fragment_exons(
+    source: Source, rows: Sequence[tables.Row], group: str | None
+) -> Iterator[Locus]:
+    """The whole exons in pieces of genes, whose `donors` and `acceptors` list each GT and AG."""
+    for row in rows:
+        with naming(source, row):
+            codes = dna.encode(dna.checked(cell(source, row, "sequence")))
+            junctions = [(at, "donor") for at in offsets(row, "donors")]
+            junctions += [(at + 2, "acceptor") for at in offsets(row, "acceptors")]
+            if not all(0 <= at <= len(codes) for at, _ in junctions):
+                raise ValueError("a site lies outside the sequence; count offsets from 0")
+        for (start, first), (end, second) in pairwise(sorted(junctions)):
+            if (first, second) == ("acceptor", "donor"):
+                low = max(start - EXON_FLANK, 0)
+                exon = frozenset({(start - low, end - low)})
+                yield Locus(row_group(source, row, group), codes[low : end + EXON_FLANK], exon)

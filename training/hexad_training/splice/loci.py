@@ -38,6 +38,7 @@ class Locus:
     minor_exons: frozenset[Span] = frozenset()  # of further isoforms: learnt from, never scored
     opposite_is_bare: bool = False  # no transcript is annotated on the other strand
     species: str = ""
+    place: tuple[str, int, int] = ("", 0, 0)  # its record, and its span on the plus strand
 
     @property
     def span(self) -> Span:

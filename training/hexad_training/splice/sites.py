@@ -35,7 +35,7 @@ class SitesTraining(TrainOptions):
     tune: str | None = Field(None, description="groups to calibrate on; else 8%")
     group: str | None = Field(None, description=_GROUP)
     isoforms: str | None = Field(
-        None, description="an annotation of minor isoforms to learn from, not to score"
+        None, description="annotations of minor isoforms to learn from, with commas between"
     )
     species: bool = Field(False, description="files that share a stem are a species of their own")
     effort: float = Field(1, gt=0, le=100, description="scales the number of steps")
@@ -95,22 +95,26 @@ class SitesRecipe(Recipe[SitesTraining]):
         return _report(bundle.manifest.name, words, load_scanner(bundle, device), genes)
 
 
+def listed_files(names: str | None) -> list[Source]:
+    """The files that an option names, with commas between."""
+    return [Source.of(name) for name in (names or "").split(",") if name]
+
+
 def gene_sources(data: Sequence[Source], options: SitesTraining) -> list[Source]:
-    named = [*data, *([Source.of(options.isoforms)] if options.isoforms else [])]
+    named = [*data, *listed_files(options.isoforms)]
     return [s for s in dict.fromkeys(named) if s.suffix not in dataset.INDEX_SUFFIXES]
 
 
 def divided(job: TrainingJob, options: SitesTraining, seen: set[int]) -> Split:
-    isoforms = Source.of(options.isoforms) if options.isoforms else None
     read = dataset.load_species if options.species else dataset.load
-    data = read(job.data, isoforms, options.group)
+    data = read(job.data, listed_files(options.isoforms), options.group)
     return split(data, options.test, options.tune, options.seed, seen)
 
 
 def unseen_genes(
     bundle: Bundle, data: Sequence[Source], options: SitesEvaluation
 ) -> tuple[list[Locus], str]:
-    genes = dataset.load(data, None, options.group).genes
+    genes = dataset.load(data, [], options.group).genes
     if options.test:
         groups = named_groups(options.test, (locus.group for locus in genes))
         genes = [locus for locus in genes if locus.group in groups]

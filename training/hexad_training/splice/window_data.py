@@ -44,7 +44,7 @@ def load_windows(sources: Sequence[Source], group: str | None, species: bool, se
         return Corpus(windows, [(groups.get(plain(x), x), dna.encode(y)) for x, _, y in genomes])
     listed = [source for source in listed if _holds_windows(source)]
     read = load_species if species else load
-    data = read([source for source in sources if source not in listed], None, group)
+    data = read([source for source in sources if source not in listed], [], group)
     parts = [Labelled.of(list(_cut(data, np.random.default_rng(seed))))]
     if listed:
         parts.append(labelled.read_labelled(listed, _parser, group, species)[0])
