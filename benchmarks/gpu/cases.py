@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -153,17 +152,23 @@ def aspect(models: Models, device: str) -> Run:
 
 
 def splice_variants(models: Models, device: str) -> Run:
-    from hexad_splice.variants.edits import Edit
-    from hexad_splice.variants.effects import TrainingJob, site_scores
+    from hexad_splice.variants.alleles import PAD, AllelePair
+    from hexad_splice.variants.effects import score_sites
     from hexad_splice.variants.exon_scorer import load_exon_scorer
 
-    weigher = load_exon_scorer(models.shipped("splice-variants"), device)
-    genome: Any = SimpleNamespace(bases=lambda _, start, end: GENE[start:end])
+    scorer = load_exon_scorer(models.shipped("splice-variants"), device)
 
     def run(requests: Sequence[tuple[int, str]]) -> list[Answer]:
-        jobs = [TrainingJob(Edit("FOS", at, at + 1, bases), "+") for at, bases in requests]
-        found = site_scores(weigher, genome, jobs, 500)
-        return [{x[:2]: x[3] - x[2] for x in found[job]["+"]} for job in jobs]
+        refs = [GENE[at - PAD : at + 1 + PAD] for at, _ in requests]
+        pairs = [
+            AllelePair(ref, ref[:PAD] + bases + ref[-PAD:])
+            for ref, (_, bases) in zip(refs, requests, strict=True)
+        ]
+        found = score_sites(scorer, pairs, scorer.scanner.scan([(ref, "+") for ref in refs]))
+        return [
+            {(x.on_ref, x.on_alt, x.is_donor): x.alt - x.ref for x in sites}
+            for sites in found.by_pair(len(pairs))
+        ]
 
     return run
 

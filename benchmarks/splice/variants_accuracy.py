@@ -21,7 +21,7 @@ from hexad_splice import dna
 from hexad_splice.formats.fasta import checked_sequences
 from hexad_splice.formats.gtf import read_transcripts
 from hexad_splice.formats.vcf import read_vcf
-from hexad_training.splice import assays
+from hexad_training.splice.variants import assays
 
 STRETCH, WIDEST, CONTEXT = 500, 200, 5_000  # variants in one stretch share a reference window
 
@@ -63,7 +63,7 @@ def spliceai(vcf: Source, fasta: Source, gtf: Source, kept: Path) -> dict[int, n
 
 def main(vcf: Source, fasta: Source, gtf: Source, kept: Path) -> None:
     theirs, bundle = spliceai(vcf, fasta, gtf, kept), Store().open("splice-variants")
-    truth, ours, units, _ = assays.scored(bundle, [vcf, fasta, gtf], "SDV", 500)
+    truth, ours, units, *_ = assays.scored(bundle, [vcf, fasta, gtf], "SDV", 500)
     rows = {
         "Hexad": ours,
         "Hexad, distance 50": assays.scored(bundle, [vcf, fasta, gtf], "SDV", 50)[1],
@@ -75,12 +75,9 @@ def main(vcf: Source, fasta: Source, gtf: Source, kept: Path) -> None:
     gaps = assays.resampled(truth, ours, units) - assays.resampled(truth, theirs[50], units)
     print("Hexad less SpliceAI at 50, 95% interval:", np.quantile(gaps, [0.025, 0.975]).round(3))
     for threshold in (0.2, 0.5, 0.8):
-        flagged = theirs[50] >= threshold
-        own = np.sort(ours)[-flagged.sum()]
-        print(
-            f"SpliceAI's {threshold} flags {flagged.sum()}, {truth[flagged].sum()} of them true; "
-            f"so many at Hexad's {own:.2f}, {truth[ours >= own].sum()} true"
-        )
+        for name, scores in (("Hexad", ours), ("SpliceAI", theirs[50])):
+            flagged = scores >= threshold
+            print(f"{name} at {threshold} flags {flagged.sum()}, {truth[flagged].sum()} true")
 
 
 if __name__ == "__main__":

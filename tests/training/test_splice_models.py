@@ -179,6 +179,56 @@ def test_a_variant_model_is_trained_from_genes(tmp_path, monkeypatch):
     assert agrees_on_torch(bundle, variant, monkeypatch, reference=str(FOS_FILE))
 
 
+def measurements(folder, fasta, gtf):
+    """Patients' variants in four genes, of which the broken donors disrupt; and every table."""
+    texts, random = fasta.read_text().split()[1::2], np.random.default_rng(0)
+    variants = []
+    for record, _, _, _, end, _, strand, *_ in map(str.split, gtf.read_text().splitlines()[:40]):
+        text = texts[int(record[1:])]
+        for at, disrupts in ((int(end), 1), (int(end) + 40, 0)):
+            if strand == "+" and text[int(end) :].startswith("GT"):
+                alt = "C" if text[at] != "C" else "A"
+                variants.append(f"{record} {at + 1} . {text[at]} {alt} . . SDV={disrupts}")
+    minigene = f"{bases(random, 30)}TTTTTTTCAG{bases(random, 60)}GTAAGT{bases(random, 30)}"
+    tables = {
+        "patients.vcf": variants,
+        "branch.csv": [
+            "branchpoints,sequence",
+            *(f"50,{bases(random, 73)}AG{'C' * 20}" for _ in "ab"),
+        ],
+        "donors.csv": ["sequence,one_psi,two_psi", "CAGGTAAGT,100,", "TTTGTCCCC,0,2"],
+        "random.csv": ["psi,sequence", *(f"{n / 9},{bases(random, 30)}" for n in range(9))],
+        "hexamers.csv": ["hexamer,score", "GAAGAA,0.9"],
+        "weak.csv": ["chrom,start,end,ef_5,sequence", f"chr9,1,60,0.2,{minigene}CCCC"],
+        "minigenes.csv": [
+            "exon_start,exon_end,offset,alt,delta_psi,sequence",
+            *(f"40,100,{at},C,{fall},{minigene}" for at, fall in ((104, -0.8), (70, 0))),
+        ],
+    }
+    for name, rows in tables.items():
+        (folder / name).write_text("\n".join(rows))
+    return [Source.of(folder / name) for name in tables]
+
+
+def test_measured_variants_are_learnt_from_and_reported_by_gene(tmp_path, monkeypatch):
+    genes = simulate(tmp_path, records=18)
+    measured, genes = measurements(tmp_path, *genes[:2]), [*map(Source.of, genes)]
+    bundle = training.train("splice-variants", genes + measured, "mine", {"effort": 0.03})
+    report = bundle.manifest.report
+    assert report.split.startswith("cross-validation by gene") and "of 4 genes" in report.split
+    assert report.metrics["recall_at_0.5"] == 1 and report.metrics["auc"] > 0.9
+    again = training.evaluate("mine", [measured[0], *genes[:2]], {})
+    assert "have their cross-validated scores" in again.split
+    assert again.metrics["auc"] == pytest.approx(report.metrics["auc"], abs=0.01)
+    measured[0].path.write_text("r0 5 . N A . . DP=3")
+    with pytest.raises(BadInput, match=r"patients.vcf, line 1: .* SDV=0 or 1"):
+        training.train("splice-variants", genes + measured, "mine", {})
+    more = training.train("splice-variants", genes, "more", {"effort": 0.01, "base": "mine"})
+    assert more.read("calibrator.onnx") == bundle.read("calibrator.onnx")
+    variant = {"chrom": "FOS", "pos": 2578, "ref": "G", "alt": "A"}
+    assert agrees_on_torch(bundle, variant, monkeypatch, reference=str(FOS_FILE))
+
+
 @pytest.mark.slow
 def test_the_shipped_models_hold_their_figures_on_real_data(shared):
     def scores(model, *names):
@@ -186,7 +236,7 @@ def test_the_shipped_models_hold_their_figures_on_real_data(shared):
 
     genes = [f"splice/genes/human_lrg.{suffix}" for suffix in ("fa.gz", "gtf.gz")]
     variants = scores("splice-variants", "splice/variants/mfass_on_lrg.vcf", *genes)
-    assert variants["average_precision"] > 0.32
+    assert variants["average_precision"] > 0.43
     assert scores("splice-window", "splice/windows400/worm.tsv.gz")["f1"] > 0.94
     stored = Store().open("exon-class").manifest.report.metrics
     assert scores("exon-class", "exons/hexevent_exons.tsv.gz") == pytest.approx(stored, abs=5e-3)

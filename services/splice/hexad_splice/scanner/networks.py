@@ -193,11 +193,3 @@ class Networks(nn.Module):
         self.proposer = Proposer()
         self.judge = Judge()
         self.linker = Linker()
-
-
-class LocalNetworks(nn.Module):
-    """Of `splice-variants`."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.reader = Reader()

@@ -9,7 +9,7 @@ if TYPE_CHECKING:  # it brings pysam
     from hexad_splice.variants.genome import Genome
 
 LONGEST_ALLELE = 10_000
-SHIFT = 200  # how far an insertion or a deletion is moved along a repeat
+SHIFT = 200  # how far a repeat is followed on each side of an insertion or a deletion
 _BASES = re.compile("[ACGTN]+")
 
 
@@ -58,22 +58,33 @@ def allele_fault(alt: str) -> str | None:
     return None
 
 
-def _shared(one: str, other: str) -> int:
-    """The length of their common start."""
+def _shared_start(one: str, other: str) -> int:
     differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))
 
 
+def shared_ends(ref: str, alt: str) -> tuple[int, int]:
+    """How many bases two sequences have in common at their start, and at their end."""
+    return _shared_start(ref, alt), _shared_start(ref[::-1], alt[::-1])
+
+
+def unchanged_ends(ref: str, alt: str) -> tuple[int, int]:
+    """How many bases at the start, and at the end, no spelling of the change would touch."""
+    (head, tail), shorter = shared_ends(ref, alt), min(len(ref), len(alt))
+    return (0, 0) if ref == alt else (min(head, shorter - tail), min(tail, shorter - head))
+
+
 def edit_of(genome: "Genome", variant: Variant, alt: str) -> Edit:
-    """Trimmed and moved left, so that every spelling of one change gets the same scores."""
+    """Trimmed, and widened over the repeat along which an indel could slide (fully justified).
+
+    So every spelling of one change, on either strand, is the same edit.
+    """
     contig, start = genome.contig(variant.chrom), variant.pos - 1
     assert contig
     ref, alt = variant.ref.upper(), alt.upper()
-    if len(ref) == len(alt) == 1:
-        return Edit(contig, start, start + 1, alt)
-    before = genome.bases(contig, max(start - SHIFT, 0), start) if len(ref) != len(alt) else ""
-    ref, alt, start = before + ref, before + alt, start - len(before)
-    tail = _shared(ref[::-1], alt[::-1])
-    ref, alt = ref[: len(ref) - tail], alt[: len(alt) - tail]
-    head = _shared(ref, alt)
-    return Edit(contig, start + head, start + len(ref), alt[head:])
+    if len(ref) != len(alt):
+        around = genome.bases(contig, start - SHIFT, start + len(ref) + SHIFT)
+        before, after = around[:SHIFT], around[-SHIFT:]
+        ref, alt, start = before + ref + after, before + alt + after, start - SHIFT
+    head, tail = unchanged_ends(ref, alt)
+    return Edit(contig, start + head, start + len(ref) - tail, alt[head : len(alt) - tail])

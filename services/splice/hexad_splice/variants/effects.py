@@ -1,121 +1,122 @@
-"""Score the sites that an edit can reach, on the reference and with the edit made."""
+"""Score the sites that a variant can reach, on the reference and on the alternate allele."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from hexad_splice import dna
-from hexad_splice.dna import Codes, Ints
+from hexad.runtime import in_batches
+from hexad.runtime.numerics import sigmoid
+from hexad_splice.dna import Floats, Ints
 from hexad_splice.scanner.chain import Doubles
-from hexad_splice.scanner.exons import FLANK
-from hexad_splice.scanner.scan import Calls
-from hexad_splice.scanner.track import Track
-from hexad_splice.variants.edits import Edit
-from hexad_splice.variants.exon_scorer import ExonScorer, find_candidates
-from hexad_splice.variants.schemas import REACH
+from hexad_splice.scanner.scan import Calls, log_odds
+from hexad_splice.variants.alleles import ABSENT, AllelePair, Bools, PairedTrack
+from hexad_splice.variants.exon_scorer import ExonScorer
+from hexad_splice.variants.features import site_features
+from hexad_splice.variants.usage import Junctions, junction_usage, lookup
 
-if TYPE_CHECKING:  # it brings pysam
-    from hexad_splice.variants.genome import Genome
-
-PAD = REACH + FLANK + 8  # all that the farthest site's own score reads
-CLEAR = 0.5  # the sum of the scanner's scores around a variant
-FAINT = 5e-5  # it would be rounded to 0
-
-Site = tuple[int, bool, float, float]  # position from 1, whether a donor, reference, alternate
+FAINT = 1e-4  # the least usage that is told from none
+LEAST_LOSS = 0.6  # of an annotated site whose outer bases are gone
 
 
-class StrandedEdit(NamedTuple):
-    edit: Edit
-    strands: str  # "+", "-", or both where no gene says which
+class Site(NamedTuple):
+    """One row of `Sites`, with its scores rounded."""
+
+    is_donor: bool
+    on_ref: int
+    on_alt: int
+    partner: int
+    rank: int
+    destroyed: bool
+    ref: float
+    alt: float
 
 
-Scores = dict[str, list[Site]]  # by strand, each in order of position
+class Sites(NamedTuple):
+    """The sites of several allele pairs as columns. Junctions count from each allele's start."""
+
+    pair: Ints
+    is_donor: Bools
+    on_ref: Ints  # ABSENT for a site that only the alternate allele has
+    on_alt: Ints  # ABSENT where the variant takes it away
+    partner: Ints  # the other end of its likeliest exon on the alternate allele, or ABSENT
+    rank: Ints  # above 0 for an annotated site
+    destroyed: Bools  # it is annotated, and its intron's outer bases are gone
+    usage: Doubles  # [site, allele]
+
+    def where(self, rows: np.ndarray) -> "Sites":
+        """The rows that a mask or an array of indices picks."""
+        return Sites(*(column[rows] for column in self))
+
+    def by_pair(self, count: int) -> list[list[Site]]:
+        """The sites of each of `count` pairs."""
+        found: list[list[Site]] = [[] for _ in range(count)]
+        columns = (column.tolist() for column in (*self[:-1], *self.usage.round(4).T))
+        for pair, *row in zip(*columns, strict=True):
+            found[pair].append(Site(*row))
+        return found
 
 
-def site_scores(
-    weigher: ExonScorer, genome: "Genome", jobs: Sequence[StrandedEdit], distance: int
-) -> dict[StrandedEdit, Scores]:
-    """A job's result does not depend on the others."""
-    texts = {
-        job: genome.bases(job.edit.contig, job.edit.start - PAD, job.edit.end + PAD) for job in jobs
-    }
-    distinct = list({(text, strand): 0 for job, text in texts.items() for strand in job.strands})
-    scanned = dict(zip(distinct, weigher.scanner.scan(distinct), strict=True))
-    work, sequences, calls = [], list[Codes](), []
-    for job, text in texts.items():
-        edited = text[:PAD] + job.edit.inserted + text[-PAD:]
-        for strand in _likely({strand: scanned[text, strand] for strand in job.strands}):
-            work.append((job, strand))
-            sequences += dna.encode(text, strand), dna.encode(edited, strand)
-            calls.append(scanned[text, strand])
-    track, is_minus = Track(sequences), np.array([strand == "-" for _, strand in work])
-    exons = find_candidates(track, weigher.scanner.tables)
-    first, last = track.starts[exons.owner] + PAD, track.ends[exons.owner] - PAD
-    exons = exons.where((exons.end + FLANK > first) & (exons.start - FLANK < last))
-    sites = weigher.sites(track, exons, *_in_use(track, calls, is_minus))
-    found: dict[StrandedEdit, Scores] = {job: {} for job in jobs}
-    compared = _compared(track, [job.edit for job, _ in work], is_minus, sites, distance)
-    for (job, strand), some in zip(work, compared, strict=True):
-        found[job][strand] = some
-    return found
+def score_sites(scorer: ExonScorer, pairs: Sequence[AllelePair], calls: Sequence[Calls]) -> Sites:
+    """The sites with their final scores. `calls` are the scanner's, on each reference.
+
+    A pair's result does not depend on the others.
+    """
+    sites, features = compare_alleles(scorer, pairs, calls)
+    logits = site_logits(sites)
+    if "calibrator" in scorer.graphs and len(logits):
+        logits = in_batches(scorer.graphs["calibrator"], 1024, logits, features)
+    return with_scores(sites, logits)
 
 
-def _likely(calls: Mapping[str, Calls]) -> list[str]:
-    """Beside a clear exon, the other strand is taken not to be transcribed."""
-    if len(calls) == 1:
-        return list(calls)
-    used = {strand: found.score.sum() for strand, found in calls.items()}
-    best = max(used.values())
-    return [strand for strand in used if best < CLEAR or used[strand] > best / 4]
+def site_logits(sites: Sites) -> Floats:
+    """[site, allele]: the log odds that the calibrator starts from."""
+    return log_odds(sites.usage.clip(FAINT, 1 - FAINT)).astype(np.float32)
 
 
-def _in_use(track: Track, calls: Sequence[Calls], is_minus: np.ndarray) -> tuple[Ints, Doubles]:
-    """The scanner's sites on each reference, placed on the track for both of its alleles."""
-    owner = 2 * np.repeat(np.arange(len(calls)), [len(x.position) for x in calls])
-    at, score = (np.concatenate([x[column] for x in calls]) for column in (0, 2))
-    lengths = track.ends - track.starts
-    at = np.where(is_minus[owner // 2], lengths[owner] - 1 - at, at)
-    # A site that the edit deletes stays where the deletion is, for its rivals to take over.
-    moved = np.where(at < PAD, at, np.maximum(at + lengths[owner + 1] - lengths[owner], PAD))
-    places = track.starts[owner] + at, track.starts[owner + 1] + moved
-    return np.concatenate(places), np.tile(score, 2)
+def with_scores(sites: Sites, logits: Floats) -> Sites:
+    """A site that an allele lacks scores 0 on it, and a destroyed one is a loss whatever else."""
+    ref, alt = np.where(sites.usage > 0, sigmoid(logits), 0).T
+    ref = np.where(sites.destroyed, np.maximum(ref, LEAST_LOSS), ref)
+    alt = np.where(sites.destroyed, np.minimum(alt, ref - LEAST_LOSS), alt)
+    return sites._replace(usage=np.column_stack([ref, alt]))
 
 
-def _compared(
-    track: Track, edits: Sequence[Edit], minus: np.ndarray, calls: Calls, distance: int
-) -> list[list[Site]]:
-    """Even owners are the reference, and each odd one is the edited copy of the one before."""
-    at, is_donor, score = calls
-    owner = track.owner(at)
-    job, is_alt = owner // 2, owner % 2 == 1
-    starts, ends = np.array([(edit.start, edit.end) for edit in edits]).T
-    is_minus = minus[job]
-    # From here on, positions run along the plus strand from the edit's start.
-    at = np.where(is_minus, track.ends[owner] - 1 - at, at - track.starts[owner]) - PAD
-    removed, put = (ends - starts)[job], (track.ends - track.starts)[owner] - 2 * PAD
+def compare_alleles(
+    scorer: ExonScorer, pairs: Sequence[AllelePair], calls: Sequence[Calls]
+) -> tuple[Sites, Floats]:
+    """The sites with their usage before calibration, and the calibrator's features of each."""
+    track = PairedTrack(pairs, scorer.scanner.tables)
+    found = junction_usage(scorer, track, calls)
+    ref, alt, intact = _matched(track, found)
+    either = np.where(ref == ABSENT, alt, ref)
+    usage = np.column_stack([np.where(x == ABSENT, 0, found.usage[x]) for x in (ref, alt)])
+    rank = np.where(ref == ABSENT, 0, found.rank[ref])
+    pair = track.owner(found.at[either]) // 2
 
-    def on_reference(place: Ints) -> Ints:
-        """Inserted bases count as the last base before them."""
-        return np.where(place >= put, place - put + removed, np.minimum(place, removed - 1))
+    def counted(junctions: Ints, rows: Ints, allele: int) -> Ints:
+        lacking = (rows == ABSENT) | (junctions[rows] == ABSENT)
+        return np.where(lacking, ABSENT, junctions[rows] - track.starts[2 * pair + allele])
 
-    def key(place: Ints) -> Ints:
-        return job << 20 | (place + PAD) << 1 | is_donor
+    places = counted(found.at, ref, 0), counted(found.at, alt, 1), counted(found.partner, alt, 1)
+    sites = Sites(pair, found.is_donor[either], *places, rank, (rank > 0) & ~intact, usage)
+    rows = np.flatnonzero((usage.max(1) > FAINT) | (rank > 0))
+    return sites.where(rows), site_features(track, found, ref[rows], alt[rows])
 
-    # An indel that takes or adds an exon's outermost base leaves its intron's site in use.
-    into_intron = np.where(is_donor == is_minus, -1, 1)
-    by_exon, by_intron = key(on_reference(at)), key(on_reference(at + into_intron) - into_intron)
-    known = by_exon[~is_alt]
-    keys = np.where(np.isin(by_intron, known) & ~np.isin(by_exon, known), by_intron, by_exon)
-    keys, site = np.unique(keys, return_inverse=True)
-    both = np.zeros((2, len(keys)))
-    np.maximum.at(both, (is_alt.astype(int), site), score)
 
-    job, at = keys >> 20, (keys % (1 << 20) >> 1) - PAD
-    near = (at >= -distance) & (at < np.maximum(ends - starts, 1)[job] + distance)
-    rows = near & (both.max(0) >= FAINT)
-    found: list[list[Site]] = [[] for _ in edits]
-    columns = job, starts[job] + at + 1, keys % 2 == 1, *both.round(4)
-    for index, *site_row in zip(*(column[rows].tolist() for column in columns), strict=True):
-        found[index].append(tuple(site_row))
-    return found
+def _matched(track: PairedTrack, found: Junctions) -> tuple[Ints, Ints, Bools]:
+    """Each site's rows on both alleles, or ABSENT, and whether its outer bases are intact."""
+    is_ref = track.owner(found.at) % 2 == 0
+    # Where a deletion in a repeat merges two sites, the one that was in use lives on.
+    ref = np.lexsort((-found.usage, -found.rank))
+    ref = ref[is_ref[ref]]
+    places, intact = track.matches(found.at[ref], found.is_donor[ref])
+    wanted = lookup(2 * found.at + found.is_donor, 2 * places + found.is_donor[ref])
+    alt, first = np.full(len(ref), ABSENT), np.unique(wanted, return_index=True)[1]
+    alt[first] = wanted[first]
+    new = np.setdiff1d(np.flatnonzero(~is_ref), alt)
+    return (
+        np.concatenate([ref, np.full(len(new), ABSENT)]),
+        np.concatenate([alt, new]),
+        np.concatenate([intact, np.ones(len(new), bool)]),
+    )

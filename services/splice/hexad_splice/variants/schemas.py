@@ -12,6 +12,7 @@ from hexad_splice.scanner.exons import FLANK, LONGEST
 Strand = Literal["+", "-"]
 REACH = LONGEST + FLANK  # no site farther from a variant can change
 CHANGES = ("acceptor_gain", "acceptor_loss", "donor_gain", "donor_loss")
+_INSERTED = "if that base is an inserted one, which of them, from 1 along the plus strand"
 
 
 class Variant(Schema):
@@ -51,16 +52,51 @@ class VariantOptions(Options):
         description="a GTF, GFF3 or SpliceAI gene table, in place of the reference's genes",
     )
     distance: int = Field(500, ge=0, description="how far from a variant a site may lie")
+    mask: bool = Field(
+        False, description="as SpliceAI's -M: no gain at annotated sites, and no loss at others"
+    )
     info_key: str = Field(
         "Hexad", pattern=r"^[A-Za-z_][0-9A-Za-z_.]{0,99}$", description="the INFO field's name"
     )
 
 
 class Change(Schema):
+    """A site's score on both alleles."""
+
     position: int = Field(description="the exon's base at the junction, on the reference")
     kind: Literal["donor", "acceptor"]
     ref: float
     alt: float
+    inserted_base: int | None = Field(None, description=_INSERTED)
+
+
+class Consequence(Schema):
+    """One way in which a transcript may be spliced with the allele."""
+
+    kind: Literal["exon_skipping", "intron_retention", "cryptic_site", "pseudo_exon"]
+    score: float = Field(description="the change in site scores that speaks for it")
+    transcript: str
+    exons: list[int] = Field(description="those skipped or altered, or the two around the intron")
+    bases: int | None = Field(description="that the mRNA gains, or if negative loses")
+    frameshift: bool | None = Field(description="None if the start or the stop codon is lost")
+    start: int = Field(description="the first base gained or lost, on the reference")
+    end: int = Field(description="and the last")
+    site: Literal["donor", "acceptor"] | None = Field(None, description="of a new site")
+    position: int | None = Field(None, description="its exon's base at the junction")
+    inserted_base: int | None = Field(None, description=_INSERTED)
+
+    def __str__(self) -> str:
+        first, last = self.exons[0], self.exons[-1]
+        event = {
+            "exon_skipping": f"exon{f's {first} to' * (first < last)} {last} skipped",
+            "intron_retention": f"intron {first} retained",
+            "cryptic_site": f"cryptic {self.site} for exon {first}",
+            "pseudo_exon": f"pseudo-exon in intron {first}",
+        }[self.kind]
+        if self.kind == "intron_retention" and self.bases is not None and self.bases <= 0:
+            event = f"exons {first} and {last} fused"
+        size = "" if self.bases is None else f", {self.bases:+,} nt"
+        return event + size + ", frameshift" * bool(self.frameshift)
 
 
 class Effect(Schema):
@@ -77,6 +113,10 @@ class Effect(Schema):
     acceptor_loss_position: int | None = None
     donor_gain_position: int | None = None
     donor_loss_position: int | None = None
+    annotated_site_lost: bool | None = Field(
+        None, description="an annotated intron loses an outer base; None where none is annotated"
+    )
+    consequences: list[Consequence] = Field(default_factory=list, description="likeliest first")
 
 
 class _Alt(Schema):

@@ -19,17 +19,16 @@ from hexad.runtime import cores
 from hexad.runtime.device import accelerated
 from hexad.task import Progress, Reader, Record, Task, Writer
 from hexad_splice.formats import variant_list, vcf
-from hexad_splice.variants.edits import allele_fault, edit_of, record_fault
-from hexad_splice.variants.effects import Scores, Site, StrandedEdit, site_scores
+from hexad_splice.variants.edits import Edit, allele_fault, edit_of, record_fault
 from hexad_splice.variants.exon_scorer import load_exon_scorer
 from hexad_splice.variants.genome import Genome, open_genome
 from hexad_splice.variants.locate import located
 from hexad_splice.variants.plot import write_png
-from hexad_splice.variants.schemas import CHANGES, Alleles, Variant, VariantInput, VariantOptions
+from hexad_splice.variants.results import score_edits
+from hexad_splice.variants.schemas import Alleles, Variant, VariantInput, VariantOptions
 from hexad_splice.variants.view import write_text
 
-CHUNK, GPU_CHUNK = 128, 512  # jobs that a thread takes at once
-SHOWN = 0.02
+CHUNK, GPU_CHUNK = 128, 512  # edits that a thread takes at once
 ENOUGH = 5  # faults; fewer say nothing of a file as a whole
 FIRST_LOOK = 500  # records
 
@@ -49,7 +48,7 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
     }
 
     def load(self, bundle: Bundle, device: str) -> None:
-        self.weigher = load_exon_scorer(bundle, device)
+        self.scorer = load_exon_scorer(bundle, device)
         self._chunk = CHUNK
         if accelerated(device):
             self._chunk, self.batch_cost = GPU_CHUNK, 8_192
@@ -76,21 +75,21 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
     ) -> list[Alleles]:
         genome = _genome(options)
         batch = [located(genome, variant) for variant in batch]
-        plans = [[*_plans(genome, variant)] for variant in batch]
+        wanted = [[*_edits(genome, variant)] for variant in batch]
         # In order of position, so that a chunk's variants share their reference's exons.
-        jobs = sorted({job for plan in plans for _, _, some in plan for job, _ in some})
-        chunks = [jobs[at : at + self._chunk] for at in range(0, len(jobs), self._chunk)]
+        edits = sorted({edit for some in wanted for _, edit in some if isinstance(edit, Edit)})
+        chunks = [edits[at : at + self._chunk] for at in range(0, len(edits), self._chunk)]
 
-        work = partial(site_scores, self.weigher, genome, distance=options.distance)
-        sites: dict[StrandedEdit, Scores] = {}
+        work = partial(score_edits, self.scorer, genome, options)
+        fields: dict[Edit, dict[str, Any]] = {}
         with ThreadPool(cores()) as pool:
             for scored in (pool.map if len(chunks) > 1 else map)(work, chunks):
-                sites |= scored
+                fields |= scored
         outputs = []
-        for variant, plan in zip(batch, plans, strict=True):
+        for variant, some in zip(batch, wanted, strict=True):
             alleles = [
-                {"alt": alt, **({"reason": reason} if reason else _scored(some, sites))}
-                for alt, reason, some in plan
+                {"alt": alt, **(fields[edit] if isinstance(edit, Edit) else {"reason": edit})}
+                for alt, edit in some
             ]
             place = {"chrom": variant.chrom, "pos": variant.pos, "ref": variant.ref}
             outputs.append(Alleles.model_validate({**place, "alleles": alleles}))
@@ -103,7 +102,13 @@ def _genome(options: VariantOptions) -> Genome:
             "variants need their genome: give --set reference=FASTA, or the name of one that "
             f"was registered with `{references.ADD}`"
         )
-    return open_genome(options.reference, options.annotation)
+    genome = open_genome(options.reference, options.annotation)
+    if options.mask and not (genome.annotation and genome.annotation.has_transcripts):
+        raise BadInput(
+            "mask needs annotated exons: give --set annotation=GTF, or register the reference "
+            "again with its annotation"
+        )
+    return genome
 
 
 def _of_this_build(genome: Genome, source: Source, records: Iterator[Record]) -> Iterator[Record]:
@@ -141,42 +146,8 @@ def _of_this_build(genome: Genome, source: Source, records: Iterator[Record]) ->
         )
 
 
-Planned = list[tuple[StrandedEdit, str | None]]  # with the gene that each is for
-
-
-def _plans(genome: Genome, variant: Variant) -> Iterator[tuple[str, str | None, Planned]]:
-    """Each allele, with why it is skipped or the work to do."""
+def _edits(genome: Genome, variant: Variant) -> Iterator[tuple[str, Edit | str]]:
+    """Each allele with its edit, or with the reason why it has no scores."""
     fault = record_fault(genome, variant)
     for alt in map(str.strip, variant.alt.split(",")):
-        if reason := fault or allele_fault(alt):
-            yield alt, reason, []
-            continue
-        edit = edit_of(genome, variant, alt)
-        genes = genome.genes(edit.contig, variant.pos - 1, variant.pos - 1 + len(variant.ref))
-        named: Planned = [(StrandedEdit(edit, gene.strand), gene.symbol) for gene in genes]
-        yield alt, None, named or [(StrandedEdit(edit, "+-"), None)]
-
-
-def _scored(planned: Planned, scores: dict[StrandedEdit, Scores]) -> dict[str, Any]:
-    effects = [
-        (_effect(gene, strand, sites), sites)
-        for job, gene in planned
-        for strand, sites in scores[job].items()
-    ]
-    (best, sites), *others = sorted(effects, key=lambda pair: -pair[0]["delta"])
-    best["sites"] = [
-        {"position": at, "kind": "donor" if is_donor else "acceptor", "ref": ref, "alt": alt}
-        for at, is_donor, ref, alt in sites
-        if max(ref, alt) >= SHOWN
-    ]
-    return best | {"other_genes": [effect for effect, _ in others if effect["gene"]]}
-
-
-def _effect(gene: str | None, strand: str, sites: list[Site]) -> dict[str, Any]:
-    effect: dict[str, Any] = dict.fromkeys(CHANGES, 0.0)
-    for at, is_donor, ref, alt in sites:
-        name, change = CHANGES[2 * is_donor + (alt < ref)], round(abs(alt - ref), 4)
-        if change > effect[name]:
-            effect[name], effect[f"{name}_position"] = change, at
-    delta = max(effect[name] for name in CHANGES)
-    return effect | {"delta": delta, "gene": gene, "strand": strand}
+        yield alt, fault or allele_fault(alt) or edit_of(genome, variant, alt)

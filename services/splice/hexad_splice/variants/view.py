@@ -10,10 +10,12 @@ LINE = "{:<22} {:<20} {:<14} {:<12} {:<6} {}\n"
 
 
 def write_text(results: Results, out: IO[bytes]) -> None:
+    """Writes a header, and then a line for each allele."""
+
     def write(*cells: object) -> None:
         out.write(LINE.format(*(printable(str(cell)) for cell in cells)).encode())
 
-    write("id", "place", "change", "gene", "delta", "largest")
+    write("id", "place", "change", "gene", "delta", "largest change, and likeliest consequence")
     for result in results:
         if not (found := result.output):
             write(result.id, "", "", "", "", "failed")
@@ -33,4 +35,6 @@ def _largest(allele: Allele) -> str:
     if allele.delta is None or allele.delta < 0.005:
         return allele.reason or ""
     name = max(CHANGES, key=lambda name: getattr(allele, name))
-    return f"{name.replace('_', ' ')} at {getattr(allele, f'{name}_position')}"
+    change = f"{name.replace('_', ' ')} at {getattr(allele, f'{name}_position')}"
+    lost = " (annotated site lost)" * bool(allele.annotated_site_lost)
+    return change + lost + "".join(f"; {x}" for x in allele.consequences[:1])
