@@ -34,6 +34,7 @@ class Saved:
 
     suffix: str
     cells: Sequence[tuple[str, Any]]
+    number: int = 0  # of its first line in a text file, or of its row in a sheet or Parquet file
 
 
 class HeaderOnly(BadInput):
@@ -102,6 +103,10 @@ def listed_records(inputs: Iterable[object]) -> Iterator[Record]:
 
 def json_records(source: Source) -> Iterator[Record]:
     """A record for each line of JSON Lines. A line that is no JSON object gives an error."""
+    return (record for _, record in _numbered_json_records(source))
+
+
+def _numbered_json_records(source: Source) -> Iterator[tuple[int, Record]]:
     with source.text() as stream:
         for number, line in enumerate(iter(lambda: stream.readline(LONGEST_LINE), ""), 1):
             if line.isspace() or line.startswith(tables.FENCE):
@@ -110,10 +115,10 @@ def json_records(source: Source) -> Iterator[Record]:
                 raise BadInput("this is a JSON array; write JSON Lines, one object on each line")
             place = f"{source.name}, line {number}"
             try:
-                yield as_record(orjson.loads(line), place)
+                yield number, as_record(orjson.loads(line), place)
             except orjson.JSONDecodeError as error:
                 problem = f"not JSON ({error.msg}); each line must hold one whole object"
-                yield Record(None, place, error=BadInput(problem))
+                yield number, Record(None, place, error=BadInput(problem))
 
 
 def table_records(source: Source, schema: type[Schema]) -> Iterator[Record]:
@@ -156,12 +161,12 @@ def column_records(
     def from_table() -> Iterator[Record]:
         for row in tables.read_table(source, [*chain(*wanted.values())], hint):
             record = _row_record(source, row, picked(row.cells), schema)
-            yield replace(record, saved=Saved(source.suffix, row.saved))
+            yield replace(record, saved=Saved(source.suffix, row.saved, row.number))
 
     def from_json() -> Iterator[Record]:
-        for record in json_records(source):
+        for number, record in _numbered_json_records(source):
             cells = {tables.column_name(name): cell for name, cell in record.fields.items()}
-            saved = None if record.error else Saved("jsonl", list(record.fields.items()))
+            saved = None if record.error else Saved("jsonl", list(record.fields.items()), number)
             yield replace(record, fields=picked(cells), saved=saved)
 
     records = from_table() if source.suffix in tables.SUFFIXES else from_json()
