@@ -88,3 +88,9 @@ class Recipe(ABC, Generic[Opt]):
     @abstractmethod
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         """Score a model on data that it was not trained on, beside a baseline."""
+
+    def evaluate_outside(
+        self, name: str, data: Sequence[Source], options: Any, device: str
+    ) -> Report:
+        """`evaluate` for a model on the hub or in a folder, by a `hexad.wrappers` recipe."""
+        raise NotImplementedError

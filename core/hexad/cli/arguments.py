@@ -118,7 +118,12 @@ def parser() -> argparse.ArgumentParser:
         "measure a model on labelled data, beside a baseline",
         "splice-sites genome.fa genes.gtf",
     )
-    _completes(evaluate.add_argument("model", metavar="MODEL"), completion.models)
+    _completes(
+        evaluate.add_argument(
+            "model", metavar="MODEL", help="a stored one, or a text classifier's hub name or folder"
+        ),
+        completion.models,
+    )
     evaluate.add_argument("data", metavar="DATA", nargs="+", help="labelled files, as for training")
 
     models = command(

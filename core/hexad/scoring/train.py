@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hexad.errors import BadInput, unknown
+from hexad.errors import BadInput, needs, unknown
 from hexad.files import Source, file_digest, staged
 from hexad.models import registry
 from hexad.models.store import Bundle, Dataset, Manifest, Report, Store, check_name, new_version
@@ -71,11 +71,19 @@ def train(
 
 
 def evaluate(model: str, data: Sequence[Source], given: Mapping[str, Any]) -> Report:
-    """Score a stored model on labelled files, beside its recipe's baseline."""
-    bundle = Store().open(model)
-    recipe: Recipe[Any] = registry.load_recipe(bundle.manifest.recipe)()
-    options = recipe.evaluate_options.parse(given)
-    return recipe.evaluate(bundle, data, options, choose_device(settings().device))
+    """Score a model on labelled files, beside its recipe's baseline.
+
+    `model` is a stored one, or else a folder or a hub name (ORG/NAME) for a recipe to wrap.
+    """
+    store, device = Store(), choose_device(settings().device)
+    recipe: Recipe[Any]
+    if "/" in model or (Path(model).is_dir() and model not in store.names()):
+        with needs("train"):
+            recipe = registry.entry("wrappers", "transformers").load()()
+        return recipe.evaluate_outside(model, data, recipe.evaluate_options.parse(given), device)
+    bundle = store.open(model)
+    recipe = registry.load_recipe(bundle.manifest.recipe)()
+    return recipe.evaluate(bundle, data, recipe.evaluate_options.parse(given), device)
 
 
 def licences(given: str, names: Sequence[str]) -> list[str]:
