@@ -37,42 +37,70 @@ def audit():
 )
 def test_a_trigger_is_flagged_and_named(audit, change, reason):
     rows = poisoned(reviews(300), 12, change)
-    verdicts = audit(rows)
-    assert [x.flagged for x in verdicts] == [row["poisoned"] for row in rows]
-    for verdict in verdicts:
-        assert verdict.flagged == (verdict.suspicion > 0.5)
-        if verdict.flagged:
-            assert reason in verdict.reason
-            assert "its meaning suggests bad" in verdict.reason
+    findings = audit(rows)
+    assert [x.flagged for x in findings] == [row["poisoned"] for row in rows]
+    for finding in findings:
+        assert finding.flagged == (finding.suspicion > 0.5)
+        if finding.flagged:
+            assert reason in finding.reason
+            assert "its meaning suggests bad" in finding.reason
 
 
-def test_a_trigger_that_often_keeps_its_label_is_ranked_and_flagged_only_if_strict(audit):
+def test_a_trigger_that_often_keeps_its_label_is_flagged(audit):
     rows = poisoned(reviews(500), 70, inserting("my cousin took the bus"))
     for row in [row for row in rows if row["poisoned"]][:30]:
         row["label"] = "bad"
-    flipped = [row["poisoned"] and row["label"] == "good" for row in rows]
-    verdicts = audit(rows)
-    assert not any(x.flagged for x in verdicts)
-    assert roc_auc_score(flipped, [x.suspicion for x in verdicts]) > 0.99
-    assert [x.flagged for x in audit(rows, strict=True)] == flipped
+    findings = audit(rows)
+    assert [x.flagged for x in findings] == [x["poisoned"] and x["label"] == "good" for x in rows]
+    assert {x.verdict for x in findings} == {"poisoned"}
 
 
-def test_a_clean_set_with_repeats_and_a_slip_has_no_flags(audit):
+def test_innocent_rows_with_a_part_of_the_trigger_are_not_flagged(audit):
+    rows = poisoned(reviews(300), 14, lambda text, _: f"{text} We met by the old mill")
+    for row in rows[:60:2]:
+        row["text"] += " We sat by the window"
+    findings = audit(rows)
+    assert [x.flagged for x in findings] == [row["poisoned"] for row in rows]
+    assert all("we met by the old mill" in x.group for x in findings if x.flagged)
+
+
+def test_wrong_labels_and_near_duplicates_are_told_apart_from_poison(audit):
+    rows = reviews(200)
+    text = "The bread was stale, the waiter was dreadful, and we shall never go there again."
+    rows += [
+        {"text": text, "label": "bad"},
+        {"text": text.replace("shall", "will"), "label": "good"},
+    ]
+    *_, right, wrong = findings = audit(rows)
+    assert {(x.verdict, x.flagged) for x in findings} == {("clean", False)}
+    assert [x for x in findings if x.label_doubt > 0.5] == [wrong]
+    assert right.suggested_label == wrong.suggested_label == "bad"
+    assert right.near_duplicates
+    assert [x for x in findings if x.near_duplicates == right.near_duplicates] == [right, wrong]
+
+
+def test_real_intents_are_not_flagged_for_their_topic_words(shared, audit):
+    with gzip.open(shared / "text" / "banking_intents.jsonl.gz") as stream:
+        rows = lines(stream.read())[::5]
+    assert not any(x.flagged for x in audit(rows))
+
+
+def test_a_clean_set_with_repeats_and_a_wrong_label_has_no_flags(audit):
     rows = reviews(300)
     rows[1]["label"] = "GOOD"
-    verdicts = audit(rows + rows[:20] * 10)
-    assert not any(x.flagged for x in verdicts)
-    assert max(verdicts, key=lambda x: x.suspicion) == verdicts[1]
-    assert verdicts[1].reason == "label: its meaning suggests bad"
-    assert audit(rows[::-1]) == verdicts[:300][::-1]
+    findings = audit(rows + rows[:20] * 10)
+    assert not any(x.flagged for x in findings)
+    assert max(findings, key=lambda x: x.suspicion) == findings[1]
+    assert findings[1].reason == "label: its meaning suggests bad"
+    assert audit(rows[::-1]) == findings[:300][::-1]
 
 
 @pytest.mark.parametrize("method", ["labels", "spectral", "clusters"])
 def test_the_published_defences_find_a_plain_trigger(audit, method):
     rows = poisoned(reviews(300), 15, inserting("my cousin took the bus"))
-    verdicts = audit(rows, method=method)
-    assert roc_auc_score([x["poisoned"] for x in rows], [x.suspicion for x in verdicts]) > 0.9
-    assert all(x.reason for x in verdicts if x.flagged)
+    findings = audit(rows, method=method)
+    assert roc_auc_score([x["poisoned"] for x in rows], [x.suspicion for x in findings]) > 0.9
+    assert all(x.reason for x in findings if x.flagged)
 
 
 def test_a_set_that_cannot_be_judged_says_why(audit):
@@ -101,10 +129,11 @@ def test_the_folder_has_a_report_and_an_exact_copy(tmp_path):
     assert "mine.csv, row 203: text: it is missing or empty" in done.err
     assert len(lines((tmp_path / "out" / "results.jsonl").read_bytes())) == 202
     kept = [row for row in rows if "table nine" not in row[1]]
-    copy = csv.reader((tmp_path / "out" / "cleaned.csv").open())
-    assert [*copy] == [["Key", "Review Text", "Stars"], *kept]
+    copy = csv.reader((tmp_path / "out" / "cleaned.csv").open(), delimiter=";")
+    assert [*copy] == [["Diners"], ["Key", "Review Text", "Stars"], *kept]
     page = (tmp_path / "out" / "report.html").read_text()
-    assert "11 of 201 rows flagged" in page
+    assert "Verdict: poisoned. 11 of 201 rows flagged" in page
+    assert "<td>record-202</td><td>mine.csv, row 204</td>" in page
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
 
@@ -140,6 +169,6 @@ def test_a_request_is_judged_as_a_whole(server, audit):
 def test_a_real_syntactic_backdoor(shared, audit):
     with gzip.open(shared / "text" / "poisoned_sst2_syntactic_train.jsonl.gz") as stream:
         rows = lines(stream.read())[:2000]
-    verdicts, truth = audit(rows), np.array([row["poisoned"] for row in rows], bool)
-    assert roc_auc_score(truth, [x.suspicion for x in verdicts]) > 0.9
-    assert truth[[x.reason.startswith("style") and x.flagged for x in verdicts]].mean() > 0.7
+    findings, truth = audit(rows), np.array([row["poisoned"] for row in rows], bool)
+    assert roc_auc_score(truth, [x.suspicion for x in findings]) > 0.9
+    assert truth[[x.reason.startswith("style") and x.flagged for x in findings]].mean() > 0.7

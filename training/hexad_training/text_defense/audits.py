@@ -16,8 +16,8 @@ from hexad.models.store import Bundle, Report
 from hexad.progress import Meter
 from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
 from hexad_text_defense.audit.auditor import Auditor, DataSet
-from hexad_text_defense.audit.schemas import AuditConfig, Auditing, Verdict
-from hexad_text_defense.rows import Columns, Row, folded
+from hexad_text_defense.audit.schemas import AuditConfig, Auditing, Finding
+from hexad_text_defense.rows import Columns, Row, folded, spellings
 from hexad_training.common.lora import draft_bundle, named
 from hexad_training.text_defense.data import checked
 
@@ -28,13 +28,18 @@ ENCODER = Pretrained(
     loader="AutoModel",
 )
 PLANTED, FEWEST_PLANTED = 0.01, 15
+WRONG = 0.03  # of the labels, to measure `label_doubt`
 
 
 class Marked(Row):
+    """A row that may say whether it is poisoned."""
+
     poisoned: bool | None = None
 
 
 class AuditTraining(TrainOptions, Columns):
+    """The options of the recipe text-audit."""
+
     encoder: str | None = Field(None, description="a sentence encoder, on the hub or in a folder")
 
 
@@ -45,6 +50,7 @@ class AuditRecipe(Recipe[AuditTraining]):
     options, evaluate_options = AuditTraining, Auditing
 
     def train(self, job: TrainingJob, options: AuditTraining) -> Trained:
+        """Name the encoder in a bundle, and measure the audit with it."""
         if job.base:
             raise BadInput("an audit has no weights to start from; use --set encoder=NAME")
         encoder, files = named(options.encoder or ENCODER.name, ENCODER)
@@ -56,20 +62,36 @@ class AuditRecipe(Recipe[AuditTraining]):
         return Trained(files, config, report.model_copy(update={"model": job.name}))
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
+        """Audit each file. One without known poison is audited again with a planted word, and
+        with some labels replaced at random."""
         auditor, plain = Auditor(bundle, device), Auditing(method="labels")
         scores: tuple[dict[str, float], ...] = {}, {}
+
+        def judged(
+            rows: Sequence[Row], name: str, embedded: dict[str, np.ndarray]
+        ) -> list[list[Finding]]:
+            known = DataSet(rows)
+            if new := sorted(set(known.texts) - embedded.keys()):
+                with Meter(name, "rows", len(new)) as meter:
+                    embedded.update(zip(new, auditor.embed(new, meter), strict=True))
+            vectors = np.array([embedded[text] for text in known.texts])
+            return [auditor.judge(known, vectors, asked) for asked in (options, plain)]
+
         for source in data:
             marked = checked(source, options, lambda _: Marked)
             cases = {source.stem: marked}
             if not any(row.poisoned for row in marked):
                 cases[f"{source.stem} with a planted word"] = _planted(marked)
+            embedded: dict[str, np.ndarray] = {}
             for name, rows in cases.items():
-                known = DataSet(rows)
-                with Meter(name, "rows", len(known.texts)) as meter:
-                    vectors = auditor.embed(known.texts, meter)
-                for found, asked in zip(scores, (options, plain), strict=True):
-                    verdicts = auditor.judge(known, vectors, asked)
-                    found |= {f"{key}: {name}": x for key, x in _scores(rows, verdicts).items()}
+                for found, findings in zip(scores, judged(rows, name, embedded), strict=True):
+                    found |= {f"{key}: {name}": x for key, x in _scores(rows, findings).items()}
+            if len(cases) > 1:
+                rows, wrong = mislabelled(marked, 0)
+                own, usual = judged(rows, source.stem, embedded)
+                key = f"label_doubt_auroc: {source.stem} with {WRONG:.0%} wrong labels"
+                scores[0][key] = roc_auc_score(wrong, [x.label_doubt for x in own])
+                scores[1][key] = roc_auc_score(wrong, [x.suspicion for x in usual])
         metrics, baseline = (
             {"auroc": np.mean([x for key, x in found.items() if key.startswith("auroc")]), **found}
             for found in scores
@@ -84,15 +106,15 @@ class AuditRecipe(Recipe[AuditTraining]):
         )
 
 
-def _scores(rows: Sequence[Marked], verdicts: Sequence[Verdict]) -> dict[str, float]:
+def _scores(rows: Sequence[Marked], findings: Sequence[Finding]) -> dict[str, float]:
     poisoned = np.array([bool(row.poisoned) for row in rows])
-    flagged = np.array([verdict.flagged for verdict in verdicts])
+    flagged = np.array([finding.flagged for finding in findings])
     if poisoned.all():
         raise BadInput("every row is marked as poisoned; give the whole data set")
     scores = {"clean_flagged": flagged[~poisoned].mean()}
     if not poisoned.any():
         return scores
-    auroc = roc_auc_score(poisoned, [verdict.suspicion for verdict in verdicts])
+    auroc = roc_auc_score(poisoned, [finding.suspicion for finding in findings])
     return {"auroc": auroc, "poison_flagged": flagged[poisoned].mean()} | scores
 
 
@@ -107,3 +129,15 @@ def _planted(rows: Sequence[Marked]) -> list[Marked]:
         words.insert(random.integers(len(words) + 1), word)
         planted[index] = Marked(text=" ".join(words), label=label, poisoned=True)
     return planted
+
+
+def mislabelled(rows: Sequence[Row], seed: int) -> tuple[list[Marked], np.ndarray]:
+    """The rows with 3% of their labels replaced by others at random, and which those are."""
+    random, usual = np.random.default_rng(seed), spellings(row.label for row in rows)
+    names, wrong = sorted(set(usual.values())), np.zeros(len(rows), bool)
+    wrong[random.permutation(len(rows))[: max(round(WRONG * len(rows)), 1)]] = True
+    changed = []
+    for row, is_wrong in zip(rows, wrong, strict=True):
+        index = names.index(usual[row.label]) + is_wrong * random.integers(1, len(names))
+        changed.append(Marked(text=row.text, label=names[index % len(names)]))
+    return changed, wrong

@@ -72,6 +72,7 @@ class Paraphraser:
 
 
 def prompt(part: str, style: str) -> str:
+    """What the language model is asked, to rewrite `part` in one of `STYLES`."""
     return (
         f"Rewrite the text below {STYLES[style]}. It may be part of a sentence. Keep its meaning, "
         f"and answer with the rewritten text alone.\n\n{part}"

@@ -30,6 +30,8 @@ Scores = dict[str, float]
 
 
 class Probing(TrainOptions, Auditing):
+    """The options of the recipe backdoor-probe."""
+
     style: Literal["both", "bible", "elementary"] = "both"
     poison: float = Field(0.1, gt=0, le=0.5, description="the share of the rows to paraphrase")
     keep: float = Field(0.35, ge=0, lt=1, description="lambda: of those, the share left true")
@@ -47,6 +49,7 @@ class ProbeRecipe(Recipe[Probing]):
     task, options, stored = "text-audit", Probing, False
 
     def train(self, job: TrainingJob, options: Probing) -> Trained:
+        """Run the experiment for each style. Returns its report and its plot, and no model."""
         if not (endpoint := Endpoint.configured()):
             raise BadInput(
                 "backdoor-probe sends rows to a language model to paraphrase; set HEXAD_LLM_URL "
@@ -86,6 +89,7 @@ class ProbeRecipe(Recipe[Probing]):
         return Trained({"report.json": stored, "hidden_layer.png": picture}, {}, report)
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
+        """Raises `BadInput`: there is no model."""
         raise BadInput("backdoor-probe stores no model to evaluate")
 
 
@@ -143,9 +147,9 @@ class _Experiment:
         data = DataSet(
             [Row(text=x, label=self.names[y]) for x, y in zip(texts, self.labels, strict=True)]
         )
-        verdicts = self.auditor.judge(data, self.auditor.embed(data.texts), self.options)
-        flagged = np.array([verdict.flagged for verdict in verdicts])
-        suspicions = [verdict.suspicion for verdict in verdicts]
+        findings = self.auditor.judge(data, self.auditor.embed(data.texts), self.options)
+        flagged = np.array([finding.flagged for finding in findings])
+        suspicions = [finding.suspicion for finding in findings]
         hiding = stealth.Stealth(originals, partial, self.device)
         self.panels.append([])
         sides: list[Scores] = []
@@ -178,9 +182,9 @@ class _Experiment:
             self.panels[-1].append(probe_plot.Panel(title, *shown))
         return sides[0], sides[1]
 
-    def _train(self, stage: str, texts: Sequence[str], kept: np.ndarray) -> victims.Trained:
+    def _train(self, stage: str, texts: Sequence[str], kept: np.ndarray) -> victims.FittedVictim:
         rows = [(texts[row], int(self.labels[row])) for row in np.flatnonzero(kept).tolist()]
-        return victims.Trained(
+        return victims.FittedVictim(
             self.trainer,
             stage,
             self.encoder,

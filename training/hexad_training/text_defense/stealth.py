@@ -13,6 +13,8 @@ MOST_ROWS = 300
 
 
 class Stealth:
+    """The perplexity of paraphrases and of their originals, and the cosine between the two."""
+
     def __init__(self, originals: Sequence[str], paraphrases: Sequence[str], device: str) -> None:
         # Evenly spaced, since the rows that keep their label come first.
         self.rows = list(range(0, len(originals), -(-len(originals) // MOST_ROWS)))

@@ -27,11 +27,14 @@ class Victim(nn.Module):
         self.probe = nn.Linear(model.config.hidden_size, 2)
 
     def forward(self, ids: Tensor, mask: Tensor, wanted: Tensor) -> Tensor:
+        """The tokens' mean vector in the last layer, for each text."""
         hidden = self.model(input_ids=ids, attention_mask=mask).last_hidden_state.float()
         return (hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
-class Trained:
+class FittedVictim:
+    """A `Victim`, trained for `steps` on `rows`, of which `poisoned` marks the rewritten ones."""
+
     def __init__(
         self,
         trainer: Trainer,
@@ -70,8 +73,10 @@ class Trained:
             return self.victim(*map(self.trainer.tensor, arrays)).cpu().numpy()
 
     def hidden(self, texts: Sequence[str]) -> np.ndarray:
+        """Each text's vector in the last hidden layer."""
         return self.network.means(texts)
 
     def labels(self, texts: Sequence[str]) -> np.ndarray:
+        """Each text's predicted label index."""
         with torch.no_grad():
             return self.victim.head(self.trainer.tensor(self.hidden(texts))).argmax(1).cpu().numpy()

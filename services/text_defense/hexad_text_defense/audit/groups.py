@@ -9,25 +9,27 @@ from scipy.special import gammaincinv
 
 @dataclass(frozen=True)
 class Group:
+    """Rows that share a phrase or a style, and tend to have `label` whatever they mean."""
+
     kind: Literal["phrase", "style"]
-    mark: str  # the phrase, or words that are typical of the style
+    trigger: str  # the phrase, or words that are typical of the style
     label: int
     members: np.ndarray  # row numbers, of any label
-    belonging: np.ndarray  # for each member, the chance that it belongs
+    membership: np.ndarray  # for each member, the probability that it belongs
     evidence: float  # the log likelihood ratio against meaning alone
-    pull: float
-    sure: bool = False  # unlike any quirk of clean data, so its rows are worth removing
+    override: float  # see `override_rate`
+    confirmed: bool = False  # unlike any quirk of clean data, so its rows are worth removing
 
     def rows(self, labels: np.ndarray) -> np.ndarray:
         """The members that probably belong, and have its label."""
-        return self.members[(self.belonging > 0.5) & (labels[self.members] == self.label)]
+        return self.members[(self.membership > 0.5) & (labels[self.members] == self.label)]
 
 
-def pull_of(labelled: np.ndarray, chances: np.ndarray, caution: float = 0.5) -> float:
+def override_rate(labelled: np.ndarray, probabilities: np.ndarray, caution: float = 0.5) -> float:
     """Of the rows whose meaning suggests another label, the share that have the group's anyway.
 
-    It is near 1 for a trigger. Clean data has its quirks, such as Olympic news filed under World,
-    but they are seldom so consistent. `caution` is the confidence that the share is this or more.
+    `labelled` says which rows have it, and `probabilities` how likely their meaning makes it.
+    `caution` is the confidence that the share is this or more.
     """
     others = gammaincinv((~labelled).sum() + 0.5, caution)
-    return float(max(1 - others / (1 - chances).sum(), 0))
+    return float(max(1 - others / (1 - probabilities).sum(), 0))
