@@ -8,7 +8,6 @@ The peer is given our masks and our choice of fills, and runs all the copies of 
 import sys
 import time
 
-import common  # noqa: F401
 import numpy as np
 import torch
 
@@ -37,7 +36,7 @@ class Stock(Network):
 
 def on_transformers(purifier: Purifier, bundle) -> None:
     networks = []
-    for described in (purifier.design.filler, purifier.design.classifier):
+    for described in (purifier.config.filler, purifier.config.classifier):
         model, tokenizer = described.load(bundle)
         networks.append(Stock.on_torch(described, model, tokenizer, "cpu"))
         networks[-1].model = model

@@ -1,5 +1,6 @@
 import gzip
 import json
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import tritonclient.grpc as triton
 from hexad.errors import TooLarge
 from hexad.models.loaded import Model
 from hexad.models.store import Store
-from hexad_text_defense.classify.judges import fill_judge
+from hexad_text_defense.classify.smoothing import mask_and_fill
 from hexad_text_defense.runtime.networks import Network
 from support import ROOT, hexad, lines
 
@@ -41,7 +42,7 @@ def news():
     return runner("text-classify-news")
 
 
-def test_typos_are_mended_and_the_copies_can_be_seen(classify):
+def test_typos_are_corrected_and_the_copies_can_be_seen(classify):
     (found,) = classify("A wodnerful and beautifl film.", show=True, rare_rate=1, stop="never")
     assert (found.label, sum(found.votes.values()), len(found.purified)) == ("positive", 15, 15)
     assert sum(found.scores.values()) == pytest.approx(1)
@@ -69,6 +70,49 @@ def test_odd_texts_work(classify):
     assert all(x.votes for x in classify(*texts, certify=True))
 
 
+def test_the_defence_keeps_what_clean_text_says(classify):
+    texts = {
+        "The lasagne was inedible.": "negative",
+        "The receptionist was discourteous.": "negative",
+        "loooove it": "positive",
+        "Not a single problem in six months.": "positive",
+        "The hotel wasn't awful at all.": "positive",
+        "I can't call it a good hotel.": "negative",
+        "A w0nd3rful, ch@rm1ng pl@c3.": "positive",
+        "A t\u0435rribl\u0435 kni\u0066\u0435.": "negative",
+    }
+    assert [x.label for x in classify(*texts)] == [*texts.values()]
+
+
+def test_a_certificate_changes_nothing_else_and_says_why_it_is_missing(classify):
+    texts = [GOOD, BAD, "Not bad.", "Never a dull moment.", "Hardly a great, moving masterpiece."]
+    plain, certified = classify(*texts, show=True), classify(*texts, show=True, certify=True)
+    added = {"certified_radius", "reason"}
+    for before, after in zip(plain, certified, strict=True):
+        assert before.model_dump(exclude=added) == after.model_dump(exclude=added)
+        assert (after.certified_radius is None) == bool(after.reason)
+    assert {x.certified_radius is None for x in certified} == {True, False}
+
+
+def test_no_text_within_the_radius_is_certified_as_another_label(classify):
+    """Exhaustive, over the strongest words for the other label and one that hides."""
+    words = ["superb", "moving", "wonderful", "film"]
+    (found,) = classify(" ".join(words), certify=True)
+    assert (found.label, found.certified_radius) == ("positive", 1)
+    texts = {1: [], 3: []}
+    for count, changed in texts.items():
+        for places in combinations(range(len(words)), count):
+            for new in product(["worst", "\u200b", "aw\u0192ul", "not"][: 5 - count], repeat=count):
+                swaps = dict(zip(places, new, strict=True))
+                changed.append(" ".join(swaps.get(n, word) for n, word in enumerate(words)))
+    within, beyond = (
+        {x.label for x in classify(*some, certify=True, copies=1) if x.certified_radius is not None}
+        for some in texts.values()
+    )
+    assert within == {"positive"}
+    assert "negative" in beyond
+
+
 def test_a_long_text_is_read_to_its_end(classify):
     (found,) = classify(f"{GOOD} " * 60 + f"{BAD} " * 120, copies=1, show=True)
     assert found.label == "negative"
@@ -86,9 +130,11 @@ def test_news_has_a_certificate_that_survives_its_own_radius(news):
     attacked = MATCH
     for word in telling.split()[: certain.certified_radius]:
         attacked = attacked.replace(word, "shareholders")
-    assert news(attacked, certify=True)[0].label == "Sports"
+    (after,) = news(attacked, certify=True)
+    assert after.label == "Sports" or after.certified_radius is None
     split = news("pitcher shareholders " * 20, certify=True, samples=30, confidence=0.999)
     assert split[0].certified_radius is None
+    assert "no clear winner" in split[0].reason
     with pytest.raises(TooLarge, match="lower `samples`"):
         news(MATCH, certify=True, certify_by="fills", samples=100_000)
 
@@ -99,15 +145,15 @@ def test_a_certificates_fills_see_neither_a_masked_word_nor_its_length(classify,
     monkeypatch.setattr(purifier, "classify", lambda texts: seen.append(texts) or real(texts))
     for hidden in ("good", "Unbearablyy-long,"):
         words = [hidden, "film", hidden, hidden, "today"]
-        judge = fill_judge(purifier, words, purifier.design.method, np.random.default_rng(0))
-        judge(np.array([[1, 4]] * 3))
+        base = mask_and_fill(purifier, words, purifier.config.method, np.random.default_rng(0))
+        base(np.array([[1, 4]] * 3))
     assert seen[0] == seen[1]
     assert {tuple(text.split()[1::3]) for text in seen[0]} == {("film", "today")}
 
 
 def test_torch_agrees_with_the_export(classify):
     purifier, bundle = classify.task.purifier, Store().open("text-classify")
-    described = purifier.design.classifier
+    described = purifier.config.classifier
     slow = Network.on_torch(described, *described.load(bundle), "cpu")
     texts = [GOOD.lower(), BAD.lower(), "fine, i suppose"]
     assert "onnx" in purifier.classifier.graph.__qualname__

@@ -7,10 +7,12 @@ from hexad_text_defense.classify import voting
 from hexad_text_defense.classify.config import Method
 from hexad_text_defense.classify.lexicon import Lexicon
 from hexad_text_defense.classify.masking import Maskable
+from hexad_text_defense.classify.spelling import Dictionary
 from hexad_text_defense.rows import Row, spellings
 from hexad_text_defense.words import cleaned
 
 RULES = ["average", "majority", "one_hot"]
+WORDS = Dictionary(Lexicon({}, 2), ())
 
 
 def test_the_three_rules_on_the_papers_example():
@@ -38,18 +40,18 @@ def test_how_many_confident_copies_vote(stop, used):
 
 @given(st.text(), st.floats(0, 1), st.integers(0, 99))
 def test_a_masked_copy_is_the_text_with_its_share_of_words_taken_out(text, rate, seed):
-    maskable = Maskable(text, Lexicon({}, 2), (), rate, 0)
+    maskable = Maskable(text, WORDS, Method(rate=rate, rare_rate=0, spelling=False))
     copy = maskable.draw(np.random.default_rng(seed))
-    assert "".join(map(str.__add__, copy.between, [*copy.hidden, ""])) == text
-    assert abs(len(copy.hidden) - rate * len(maskable.chances)) <= 1
+    assert "".join(map(str.__add__, copy.between, [*(x.word for x in copy.masks), ""])) == text
+    assert abs(len(copy.masks) - rate * len(maskable.rates)) <= 1
 
 
 def test_unseen_words_are_masked_more_often():
-    maskable = Maskable("a flim", Lexicon({"a": [500, 499]}, 2), (), 0.1, 0.6)
+    maskable = Maskable("a zyxxyq", WORDS, Method(rate=0.1, rare_rate=0.6))
     random = np.random.default_rng(0)
-    hidden = [word for _ in range(2000) for word in maskable.draw(random).hidden]
+    hidden = [x.word for _ in range(2000) for x in maskable.draw(random).masks]
     assert hidden.count("a") == pytest.approx(200, abs=40)
-    assert hidden.count("flim") == pytest.approx(1200, abs=70)
+    assert hidden.count("zyxxyq") == pytest.approx(1200, abs=70)
 
 
 def test_what_cannot_be_seen_is_dropped():

@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -13,8 +14,10 @@ from hexad.models.loaded import Model
 from hexad.models.store import Store
 from hexad.scoring import train as training
 from hexad_text_defense.rows import Columns
+from hexad_training.text_defense import negation
 from hexad_training.text_defense.data import read, split
-from support import hexad
+from hexad_training.text_defense.search_attack import Search, typos
+from support import hexad, lines
 from support.mock_llm import completion, mock_llm
 from support.simulated_text import reviews
 
@@ -72,7 +75,7 @@ def test_wrap_a_classifier_then_evaluate_it_and_harden_it(tiny, tmp_path):
     for options in ({}, {"certify": True}):
         (found,) = task.predict([task.input(**ROWS[0])], task.options(**options), int)
         assert set(found.scores) == {"bad", "good"}
-    assert sum(found.votes.values()) == 200  # the paper's judge
+    assert (found.certified_radius is None) == bool(found.reason)
 
     pairs = [
         {"original": x["text"], "perturbed": x["text"] + end, "label": int(x["label"] == "good")}
@@ -89,8 +92,49 @@ def test_wrap_a_classifier_then_evaluate_it_and_harden_it(tiny, tmp_path):
     assert "classifier/adapter.safetensors" in hardened.checksums
     assert hardened.report.metrics["accuracy"] > 0.85
     certified = training.evaluate("hardened", [data], {"certify": True}).metrics
-    assert certified["accuracy"] > 0.65  # from one word of 15, where chance is 0.5
+    assert certified["certified_accuracy"] > 0.85
+    assert certified["abstained"] < 0.5
     assert certified["mean_radius"] > 0
+
+
+def test_the_search_finds_the_word_that_matters_within_its_budget():
+    asked = []
+
+    def victim(texts):
+        asked.extend(texts)
+        scores = np.array([[0.1, 0.9] if "superb" in text else [0.8, 0.2] for text in texts])
+        return scores.argmax(1), scores
+
+    text = "Soup and bread came quickly, then a superb curry, rice and strong coffee."
+    outcome = Search(victim, text, 1, 30, 0.1).run(typos, np.random.default_rng(0))
+    assert (outcome.predicted, outcome.changed, outcome.queries) == (0, 1, len(asked))
+    assert set(text.split()) - set(outcome.text.split()) == {"superb"}
+    for queries, changed, spent in [(20, 1, 20), (500, 0.01, 500)]:
+        asked.clear()
+        outcome = Search(victim, f"{text} " * 9, 1, queries, changed).run(
+            typos, np.random.default_rng(0)
+        )
+        assert outcome.predicted == 1
+        assert outcome.queries == len(asked) <= spent
+
+
+@pytest.mark.slow
+def test_a_folder_is_attacked_bare_and_wrapped(tiny, tmp_path):
+    data, saved = written(tmp_path / "rows.jsonl", ROWS), tmp_path / "broke.jsonl"
+    options = {"attack": "search", "texts": 6, "queries": 40, "changed": 0.5, "save": str(saved)}
+    report = training.evaluate(tiny["classifier"], [data], options)
+    assert "at most 40 queries and 50% of the words" in report.split
+    assert report.metrics["bare_deepwordbug_accuracy"] < report.metrics["bare_accuracy"]
+    assert report.metrics["deepwordbug_accuracy"] > report.metrics["bare_deepwordbug_accuracy"]
+    pairs = lines(saved.read_bytes())
+    assert all(x["predicted"] != x["label"] and x["queries"] <= 40 for x in pairs)
+    assert len(read([Source.of(saved)], Columns())) == len(pairs) > 0
+
+
+def test_the_negation_sentences_have_no_word_of_negation_under_one_label():
+    for word in ("not", "no", "never", "can't", "nothing"):
+        labels = [x for text, x in negation.sentences().items() if word in text.lower().split()]
+        assert 0.3 < labels.count("positive") / len(labels) < 0.75
 
 
 def test_what_cannot_be_wrapped_is_refused(tiny, tmp_path):

@@ -34,18 +34,26 @@ Label = Annotated[str, Field(max_length=200), BeforeValidator(_label), AfterVali
 
 
 class Passage(Schema):
+    """A text to classify."""
+
     text: Text
 
 
 class Row(Passage):
+    """A labelled text."""
+
     label: Label = Field(description="a word or a number")
 
 
 class TextColumn(Options):
+    """The option that names a file's column of texts."""
+
     text_column: str = Field("text", description="where a file has its texts")
 
 
 class Columns(TextColumn):
+    """The options that name a file's columns of texts and labels."""
+
     label_column: str = Field("label", description="where a file has its labels")
 
 

@@ -9,6 +9,7 @@ UNSEEN = ("Cf", "Cc", "Cs")  # zero-width and direction marks, controls, and hal
 
 
 def tidy(word: str) -> str:
+    """`word` in NFKC, without invisible characters."""
     if word.isascii() and word.isprintable():
         return word
     seen = (c for c in word if unicodedata.category(c) not in UNSEEN)
@@ -16,6 +17,7 @@ def tidy(word: str) -> str:
 
 
 def cleaned(text: str) -> str:
+    """`text` with every word tidied, and single spaces between them."""
     return " ".join(filter(None, map(tidy, text.split())))
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from pydantic import Field
+from safetensors.torch import load, save
 
 from hexad.errors import BadInput
 from hexad.files import Source
@@ -18,6 +19,7 @@ from hexad_text_defense.classify.config import LEXICON_FILE, VOTER_FILE, Classif
 from hexad_text_defense.classify.filler import Filler
 from hexad_text_defense.classify.lexicon import Lexicon
 from hexad_text_defense.classify.purifier import Purifier
+from hexad_text_defense.classify.spelling import Dictionary
 from hexad_text_defense.rows import Columns, folded
 from hexad_text_defense.runtime.networks import Network
 from hexad_training.common.lora import adapter_file, draft_bundle, named
@@ -41,15 +43,20 @@ ENCODER = Pretrained(
     loader="AutoModelForSequenceClassification",
     changes={"num_hidden_layers": 10},
 )
+FINE_TUNING_PACE = 0.5  # of the learning rate, so that a base model keeps what it knows
 
 
 class ClassifierTraining(TrainOptions, Columns):
+    """The options of the recipes text-classify and maskpure."""
+
     classifier: str | None = Field(None, description="wrap this one, on the hub or in a folder")
     encoder: str | None = Field(None, description="or train one from this encoder")
     filler: str | None = Field(None, description="a masked language model, on the hub or local")
     labels: str | None = Field(None, description="names for the labels 0, 1, ..., with commas")
     steps: int | None = Field(None, ge=0, description="of the classifier; none if it is wrapped")
     filler_steps: int | None = Field(None, ge=0, description="both follow the data's size")
+    blend: float = Field(0, ge=0, lt=1, description="the share of a base's adapter to mix back in")
+    keep_words: bool = Field(False, description="leave a base's word counts and scores as they are")
     test: str | None = Field(None, description="a pattern for the files to test on")
 
 
@@ -63,28 +70,45 @@ class ClassifyRecipe(Recipe[ClassifierTraining]):
     hardens: ClassVar[bool] = True
 
     def train(self, job: TrainingJob, options: ClassifierTraining) -> Trained:
+        """Count words, tune the masked language model, train the classifier, and score it all."""
         examples = corpus.read(job.data, options)
         train, test, split = corpus.split(examples, options.test, options.seed)
         with TemporaryDirectory(prefix="hexad-") as folder:
             draft = _Draft(Path(folder), job, options)
             draft.begin(examples, self.method)
-            numbers = corpus.numbering(examples, draft.design.labels)
+            numbers = corpus.numbering(examples, draft.config.labels)
             rows = [(x.text or "", numbers[x.label]) for x in train]
-            draft.count(rows)
+            draft.count([] if options.keep_words else rows)
             steps = int(np.clip(sum(len(text.split()) for text, _ in rows) / 250, 100, 1500))
             draft.tune_filler(rows, _or(options.filler_steps, min(steps, 500)))
             steps = _or(options.steps, 0 if options.classifier else steps)
             draft.train_classifier(rows, steps, self.hardens)
-            purifier = Purifier(draft.bundle(), job.device)
-            draft.files[VOTER_FILE] = voters.fit(draft.trainer, purifier, rows)
+            if not options.keep_words:
+                purifier = Purifier(draft.bundle(), job.device)
+                draft.files[VOTER_FILE] = voters.fit(draft.trainer, purifier, rows)
             scoring = metrics.Evaluation(seed=options.seed)
             report = metrics.report(draft.bundle(), job.name, split, test, scoring, job.device)
-        return Trained(draft.files, draft.design.model_dump(), report)
+        return Trained(draft.files, draft.config.model_dump(), report)
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
+        """Score a stored classifier with and without its defence."""
+        if options.labels:
+            raise BadInput("option labels: a stored model has its own; leave the option out")
+        return _report(bundle, bundle.manifest.name, corpus.read(data, options), options, device)
+
+    def evaluate_outside(
+        self, name: str, data: Sequence[Source], options: Any, device: str
+    ) -> Report:
+        """Score a transformers classifier bare, and wrapped in a defence that saw no data."""
         test = corpus.read(data, options)
-        split = f"all {len(test):,} rows given; make sure that it was trained on none"
-        return metrics.report(bundle, bundle.manifest.name, split, test, options, device)
+        with TemporaryDirectory(prefix="hexad-") as folder:
+            job = TrainingJob(name, data, None, device, Path(folder))
+            wrapping = ClassifierTraining(classifier=name, labels=options.labels)
+            draft = _Draft(Path(folder), job, wrapping)
+            draft.begin(test, self.method)
+            draft.count([])
+            draft.files[VOTER_FILE] = voters.untrained(len(draft.config.labels))
+            return _report(draft.bundle(), name, test, options, device)
 
 
 class PaperRecipe(ClassifyRecipe):
@@ -97,10 +121,24 @@ class PaperRecipe(ClassifyRecipe):
         stop="settled",
         temperature=0,
         spelling=False,
+        anchored=False,
         certify_by="fills",
         certify_rate=0.9,
     )
     hardens = False
+
+
+def _report(
+    bundle: Bundle, name: str, test: Sequence[corpus.Example], options: Any, device: str
+) -> Report:
+    split = f"all {len(test):,} rows given; make sure that it was trained on none"
+    return metrics.report(bundle, name, split, test, options, device)
+
+
+def _blended(before: bytes, tuned: bytes, share: float) -> bytes:
+    """Weight averaging, which keeps much of what fine-tuning forgets."""
+    old, new = load(before), load(tuned)
+    return save({key: x.float().lerp(old[key].float(), share).half() for key, x in new.items()})
 
 
 def _or(given: int | None, usual: int) -> int:
@@ -139,15 +177,16 @@ def _wrapped_labels(
 
 
 class _Draft:
-    """A model's design and files, as each stage changes them."""
+    """A model's config and files, as each stage changes them."""
 
     def __init__(self, scratch: Path, job: TrainingJob, options: ClassifierTraining) -> None:
         self.scratch, self.job, self.options = scratch, job, options
-        self.trainer = Trainer(job.checkpoints, job.device, options.seed)
+        pace = FINE_TUNING_PACE if job.base else 1
+        self.trainer = Trainer(job.checkpoints, job.device, options.seed, pace)
         self.files: dict[str, bytes] = {}
 
     def bundle(self) -> Bundle:
-        return draft_bundle(self.scratch, "text-classify", self.design.model_dump(), self.files)
+        return draft_bundle(self.scratch, "text-classify", self.config.model_dump(), self.files)
 
     def begin(self, examples: Sequence[corpus.Example], method: Method) -> None:
         options, base = self.options, self.job.base
@@ -156,18 +195,19 @@ class _Draft:
         if base:
             if options.filler or options.labels:
                 raise BadInput("`base` brings its own filler and labels; leave those options out")
-            self.design: ClassifierConfig = ClassifierConfig.of(base).model_copy(
+            self.config: ClassifierConfig = ClassifierConfig.of(base).model_copy(
                 update={"method": method.model_copy()}
             )
             self.files = {name: base.read(name) for name in base.manifest.checksums}
             return
+        if options.keep_words:
+            raise BadInput("option keep_words: only a model from --set base=MODEL has any to keep")
         if options.steps == 0 and not options.classifier:
             raise BadInput("a new classifier needs steps; to wrap one, add --set classifier=NAME")
         given = [x.strip() for x in options.labels.split(",")] if options.labels else None
         if given and (len(set(map(folded, given))) < max(len(given), 2) or not all(given)):
             raise BadInput("option labels: give two or more different names, with commas")
         found = corpus.labels_of(examples)
-        labels = given or found
         filler, self.files = named(options.filler or FILLER.name, FILLER)
         name = options.classifier or options.encoder or ENCODER.name
         classifier, files = named(name, ENCODER)
@@ -177,9 +217,10 @@ class _Draft:
         if options.classifier:
             labels = _wrapped_labels(options.classifier, classifier, given, examples)
         else:
+            labels = given or found
             head = {"num_labels": len(labels), "ignore_mismatched_sizes": True}
             classifier = classifier.model_copy(update={"changes": classifier.changes | head})
-        self.design = ClassifierConfig(
+        self.config = ClassifierConfig(
             labels=labels,
             filler=filler,
             classifier=classifier,
@@ -189,7 +230,7 @@ class _Draft:
 
     def count(self, rows: Sequence[Labelled]) -> None:
         stored = self.files.get(LEXICON_FILE)
-        self.lexicon = Lexicon.parse(stored) if stored else Lexicon({}, len(self.design.labels))
+        self.lexicon = Lexicon.parse(stored) if stored else Lexicon({}, len(self.config.labels))
         self.lexicon.add(rows)
         self.files[LEXICON_FILE] = self.lexicon.stored()
 
@@ -200,24 +241,28 @@ class _Draft:
 
     def tune_filler(self, rows: Sequence[Labelled], steps: int) -> None:
         if steps:
-            design = self.design
-            loaded = self._load(design.filler)
-            design.filler, model = tune_filler(self.trainer, design.filler, *loaded, rows, steps)
-            self.files |= adapter_file(design.filler, model)
+            config = self.config
+            loaded = self._load(config.filler)
+            config.filler, model = tune_filler(self.trainer, config.filler, *loaded, rows, steps)
+            self.files |= adapter_file(config.filler, model)
 
     def train_classifier(self, rows: Sequence[Labelled], steps: int, harden: bool) -> None:
         if not steps:
             return
-        design, change = self.design, None
+        config, change = self.config, None
         if harden:
             bundle = self.bundle()
-            filler = Filler(Network.load(design.filler, bundle, self.job.device))
-            perturber = Perturber.of(design.filler, bundle, self.lexicon)
-            change = purifying(filler, self.lexicon, perturber, design.method)
-        if design.lower:
+            filler = Filler(Network.load(config.filler, bundle, self.job.device))
+            perturber = Perturber.of(config.filler, bundle, self.lexicon)
+            change = purifying(
+                filler, Dictionary(self.lexicon, filler.known), perturber, config.method
+            )
+        if config.lower:
             rows = [(text.lower(), label) for text, label in rows]
-        loaded = self._load(design.classifier)
-        design.classifier, model = train_classifier(
-            self.trainer, design.classifier, *loaded, rows, change, steps
+        loaded = self._load(config.classifier)
+        config.classifier, model = train_classifier(
+            self.trainer, config.classifier, *loaded, rows, change, steps
         )
-        self.files |= adapter_file(design.classifier, model)
+        ((name, tuned),) = adapter_file(config.classifier, model).items()
+        before = self.files.get(name)
+        self.files[name] = _blended(before, tuned, self.options.blend) if before else tuned

@@ -20,6 +20,8 @@ Checked = TypeVar("Checked", bound=Schema)
 
 
 class Pair(Schema):
+    """An attacked text, and the text and label that it came from."""
+
     original: Text | None = None
     perturbed: Text
     label: Label
@@ -27,6 +29,8 @@ class Pair(Schema):
 
 @dataclass(frozen=True)
 class Example:
+    """A labelled text, or a perturbed pair, and the name of its file."""
+
     text: str | None  # a pair's original may be unknown
     perturbed: str | None
     label: str
@@ -42,6 +46,7 @@ class Example:
 def checked(
     source: Source, options: Columns, schema_of: Callable[[Mapping[str, Any]], type[Checked]]
 ) -> list[Checked]:
+    """A file's rows, each by the schema that fits its fields. Raises `BadInput` at a bad one."""
     columns = {"text": [options.text_column, "perturbed"], "label": [options.label_column]}
     rows = []
     for record in column_records(source, Row, columns):
@@ -55,6 +60,8 @@ def checked(
 
 
 def read(data: Sequence[Source], options: Columns) -> list[Example]:
+    """The texts and pairs of some files, cleaned, with one spelling for each label."""
+
     def schema_of(fields: Mapping[str, Any]) -> type[Pair | Row]:
         return Pair if "perturbed" in fields and "text" not in fields else Row
 

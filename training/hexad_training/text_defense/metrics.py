@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from hexad.errors import BadInput
 from hexad.models.loaded import no_progress
@@ -18,26 +19,47 @@ from hexad_text_defense.rows import Columns, Passage
 from hexad_training.text_defense import data
 from hexad_training.text_defense.data import Example
 from hexad_training.text_defense.perturbing import Perturber
+from hexad_training.text_defense.robustness import Attacking, under_attack
 
 AT_ONCE = 64
 BASELINE = "the commonest label; the rows named bare_ are the classifier without its defence"
 
 
-class Evaluation(Voting, Columns):
-    pass
+class Evaluation(Voting, Attacking, Columns):
+    """The options of `hexad evaluate` for a classifier."""
+
+    labels: str | None = Field(
+        None, description="for a hub name or a folder: names for its outputs, with commas"
+    )
 
 
 def report(
     bundle: Bundle, name: str, split: str, test: Sequence[Example], options: Evaluation, device: str
 ) -> Report:
+    """Accuracy on the `test` rows and on perturbed ones; or their certificates; or accuracy
+    under the searching attack. `name` and `split` go into the report."""
+    if options.attack and options.certify:
+        raise BadInput("an attack and a certificate are measured apart; give one of the two")
     task = TextClassify()
     task.load(bundle, device)
     numbers = data.numbering(test, task.labels)
-    asked = Classifying.parse(options.model_dump(exclude={"label_column"}))
+    asked = Classifying.parse(options.model_dump(include=set(Voting.model_fields)))
     # An original counts once, however many attacks it comes with.
     originals = {x.group: (x.text, numbers[x.label]) for x in test if x.text and x.perturbed}
     plain = [(x.text, numbers[x.label]) for x in test if x.text and not x.perturbed]
     sets = {"accuracy": plain or list(originals.values())}
+    if options.attack:
+        if not sets["accuracy"]:
+            raise BadInput("an attack starts from clean texts, and these pairs have no originals")
+        scores, truth, how = under_attack(task, sets["accuracy"], asked, options)
+        return Report(
+            model=name,
+            split=f"{split}; {how}",
+            metrics=scores,
+            baseline=dict.fromkeys(scores, np.bincount(truth).max() / len(truth)),
+            baseline_method=BASELINE,
+            headline="accuracy",
+        )
     if not options.certify:
         if not any(x.perturbed for x in test):
             test = _attacked(bundle, task, test, numbers, options.seed)
@@ -55,13 +77,15 @@ def report(
             baseline |= {key: commonest, f"bare_{key}": commonest}
             if options.certify:
                 radii = right * np.array([x.certified_radius or 0 for x in results])
-                abstained = np.mean([x.certified_radius is None for x in results])
+                certified = np.array([x.certified_radius is not None for x in results])
                 found: dict[str, Any] = {
                     "median_radius": np.median(radii),
                     "mean_radius": radii.mean(),
+                    "abstained": 1 - certified.mean(),
+                    "certified_accuracy": right[certified].sum() / max(certified.sum(), 1),
                 }
-                metrics |= found | {"abstained": float(abstained)}
-                baseline |= dict.fromkeys([*found, "abstained"], 0)
+                metrics |= found
+                baseline |= dict.fromkeys(found, 0) | {"certified_accuracy": commonest}
     if not metrics:
         raise BadInput(
             "certificates are measured on clean texts, and these pairs have no originals"
@@ -79,7 +103,7 @@ def report(
 def _attacked(
     bundle: Bundle, task: TextClassify, test: Sequence[Example], numbers: dict[str, int], seed: int
 ) -> list[Example]:
-    perturb = Perturber.of(task.purifier.design.filler, bundle, task.purifier.lexicon)
+    perturb = Perturber.of(task.purifier.config.filler, bundle, task.purifier.lexicon)
     return [
         replace(x, perturbed=perturb(x.text, numbers[x.label], seeded(seed, x.text)))
         for x in test

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from functools import cache
-from string import ascii_lowercase
 from typing import Self
 
 import numpy as np
 
 from hexad.models.pretrained import Pretrained
 from hexad.models.store import Bundle
-from hexad_text_defense.classify.lexicon import Lexicon, leanings
+from hexad_text_defense.classify.lexicon import Lexicon, label_pmi
 from hexad_text_defense.runtime.torch_networks import info_of
 from hexad_text_defense.words import WORD
+from hexad_training.text_defense.search_attack import typos
 
 NEIGHBOURS = 30
-PRIOR = 4  # texts, by which a rare word's leaning is drawn towards none
+PRIOR = 4  # pseudo-counts, which draw a rare word's PMI with a label towards 0
 
 
 class Perturber:
@@ -39,29 +39,22 @@ class Perturber:
     def __call__(self, text: str, label: int, random: np.random.Generator) -> str:
         parts = WORD.split(text)
         words = [word.lower() for word in parts[1::2]]
-        urge = 4 * self.leaning(words, label) + random.gumbel(size=len(words))
-        typos, count = random.random() < 0.4, 1 + int(random.uniform(0, 0.25) * len(words))
+        urge = 4 * self.pmi(words, label) + random.gumbel(size=len(words))
+        misspell, count = random.random() < 0.4, 1 + int(random.uniform(0, 0.25) * len(words))
         for place in [x for x in np.argsort(-urge) if len(words[x]) > 2][:count]:
-            near = [] if typos else self.neighbours(words[place], label)
-            parts[2 * place + 1] = (
-                near[random.integers(len(near))] if near else _typo(parts[2 * place + 1], random)
-            )
+            near = [] if misspell else self.neighbours(words[place], label)
+            choices = near or typos(parts[2 * place + 1], random)
+            parts[2 * place + 1] = choices[random.integers(len(choices))]
         return "".join(parts)
 
-    def leaning(self, words: Sequence[str], label: int) -> np.ndarray:
-        return leanings(self.lexicon.table(words), self.shares, PRIOR)[:, label]
+    def pmi(self, words: Sequence[str], label: int) -> np.ndarray:
+        """Each word's pointwise mutual information with the label."""
+        return label_pmi(self.lexicon.table(words), self.shares, PRIOR)[:, label]
 
     def _neighbours(self, word: str, label: int) -> list[str]:
-        """Opposites lie close too, so words that lean away from the label are left out."""
+        """Opposites lie close too, so words that point away from the label are left out."""
         if word not in self.index:
             return []
         order = np.argsort(-(self.vectors @ self.vectors[self.index[word]]))
         near = [self.words[index] for index in order[1 : NEIGHBOURS + 1]]
-        return [x for x, lean in zip(near, self.leaning(near, label), strict=True) if lean > -0.15]
-
-
-def _typo(word: str, random: np.random.Generator) -> str:
-    cut, letter = random.integers(len(word) - 1), ascii_lowercase[random.integers(26)]
-    start, rest = word[:cut], word[cut:]
-    slips = rest[1:], rest[1::-1] + rest[2:], letter + rest[1:], letter + rest
-    return start + slips[random.integers(len(slips))]
+        return [x for x, pmi in zip(near, self.pmi(near, label), strict=True) if pmi > -0.15]

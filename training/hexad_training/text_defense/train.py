@@ -11,8 +11,8 @@ from torch.nn.functional import cross_entropy
 from hexad.models.pretrained import Pretrained
 from hexad_text_defense.classify.config import Method
 from hexad_text_defense.classify.filler import Filler
-from hexad_text_defense.classify.lexicon import Lexicon
 from hexad_text_defense.classify.masking import Maskable
+from hexad_text_defense.classify.spelling import Dictionary
 from hexad_text_defense.runtime.info import Ids
 from hexad_text_defense.runtime.networks import Network
 from hexad_text_defense.runtime.torch_networks import Filling, Scoring
@@ -25,7 +25,7 @@ Change = Callable[[list[Labelled], np.random.Generator], list[str]]
 RANK, FROZEN = 8, 0.2  # two shipped models, of two adapters each, fit in 14 MB
 GROUPS, GROUP_WORDS, LONGEST = 2, 400, 320  # a step's groups, and the tokens kept of a long text
 MASKED = 0.2  # of the tokens, when the filler is tuned
-RATES = 0.1, 0.6  # of masking for training, which touches more common words than serving does
+RATES = {"rate": 0.1, "rare_rate": 0.6}  # training masks more common words than serving does
 PERTURBED, PURIFIED = 0.4, 0.4  # of the texts, when the classifier is trained
 
 
@@ -37,6 +37,7 @@ class Batches:
         self.rows, self.order = rows, sorted(range(len(rows)), key=lambda x: len(rows[x][0]))
 
     def draw(self, random: np.random.Generator) -> list[int]:
+        """The indices of one batch's rows."""
         middle, reach = int(random.integers(len(self.rows))), max(len(self.rows) // 40, 32)
         nearby = self.order[max(middle - reach, 0) : middle + reach]
         count = np.clip(GROUP_WORDS // (len(self.rows[self.order[middle]][0].split()) + 2), 2, 32)
@@ -44,6 +45,7 @@ class Batches:
 
 
 def cropped(network: Network, texts: Sequence[str], random: np.random.Generator) -> list[Ids]:
+    """Each text's token ids, or a random stretch of a long text's."""
     crops = []
     for ids in network.encode(texts):
         start = random.integers(max(len(ids) - LONGEST, 0) + 1)
@@ -59,6 +61,7 @@ def tune_filler(
     rows: Sequence[Labelled],
     steps: int,
 ) -> tuple[Pretrained, Any]:
+    """Train an adapter on masked tokens of the `rows`. Returns its description and the model."""
     module, batches = Filling(model), Batches(rows)  # the adapter goes into `model` in place
     described, adapted = trainable(described, model, trainer, RANK, FROZEN)
 
@@ -78,8 +81,11 @@ def tune_filler(
     return described, adapted
 
 
-def purifying(filler: Filler, lexicon: Lexicon, perturber: Perturber, method: Method) -> Change:
+def purifying(
+    filler: Filler, dictionary: Dictionary, perturber: Perturber, method: Method
+) -> Change:
     """Some texts are perturbed and some purified, so the classifier meets all four mixtures."""
+    method = method.model_copy(update=RATES)
 
     def change(rows: list[Labelled], random: np.random.Generator) -> list[str]:
         texts = [
@@ -87,10 +93,8 @@ def purifying(filler: Filler, lexicon: Lexicon, perturber: Perturber, method: Me
             for text, label in rows
         ]
         chosen = np.flatnonzero(random.random(len(rows)) < PURIFIED)
-        copies = [
-            Maskable(texts[index], lexicon, filler.known, *RATES).draw(random) for index in chosen
-        ]
-        filled = filler.fill(copies, method.temperature, method.spelling)
+        copies = [Maskable(texts[index], dictionary, method).draw(random) for index in chosen]
+        filled = filler.fill(copies, method.temperature)
         for index, text in zip(chosen, filled, strict=True):
             texts[index] = text
         return texts
@@ -107,6 +111,7 @@ def train_classifier(
     change: Change | None,
     steps: int,
 ) -> tuple[Pretrained, Any]:
+    """Train an adapter and a head on `rows`, after any `change`. Returns as `tune_filler` does."""
     module, batches = Scoring(model), Batches(rows)
     head = [
         name

@@ -1,6 +1,7 @@
-"""Train the word judge, whose votes a certificate counts."""
+"""Train the bag-of-words classifier whose votes a certificate counts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import safetensors.numpy
@@ -8,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from hexad_text_defense.classify.certificate import draw
-from hexad_text_defense.classify.judges import features, word_features
 from hexad_text_defense.classify.purifier import Purifier
+from hexad_text_defense.classify.smoothing import features, word_features
 from hexad_training.common.trainer import Trainer
 from hexad_training.text_defense.train import Labelled
 
@@ -19,7 +20,7 @@ SHARPNESS, WANTED_LEAD = 8, 0.4  # a soft stand-in for a vote, and the lead wort
 
 
 class Voter(nn.Module):
-    """`WordJudge.learn` runs it, with these names."""
+    """A word's evidence for each label. `BagOfWords.prepare` runs it, by these names."""
 
     def __init__(self, inputs: int, labels: int) -> None:
         super().__init__()
@@ -30,12 +31,14 @@ class Voter(nn.Module):
         self.bias = nn.Parameter(torch.zeros(labels))
 
     def forward(self, given: Tensor) -> Tensor:
+        """From features (..., labels, inputs) to evidence (..., labels)."""
         hidden = (given @ self.inner + self.inner_bias).tanh()
         return hidden @ self.outer + given @ self.direct + self.bias
 
 
 def fit(trainer: Trainer, purifier: Purifier, rows: Sequence[Labelled]) -> bytes:
-    """It learns to widen the true label's lead in votes, from which the radius follows."""
+    """It learns to widen the true label's lead in votes, from which the radius follows.
+    Returns the weights as safetensors."""
     random, shares = np.random.default_rng(trainer.seed), purifier.lexicon.shares()
     chosen = [rows[index] for index in random.permutation(len(rows))[:MOST_ROWS]]
     drawn = [np.resize(random.permutation(text.split()), WORDS) for text, _ in chosen]
@@ -55,6 +58,17 @@ def fit(trainer: Trainer, purifier: Purifier, rows: Sequence[Labelled]) -> bytes
         lead = chances[true] - chances.masked_fill(true, 0).amax(1)
         return nn.functional.softplus(5 * (WANTED_LEAD - lead)).mean()
 
-    trainer.fit("word judge", voter, loss, STEPS, 0.03)
+    replace(trainer, pace=1).fit("word scores", voter, loss, STEPS, 0.03)  # it is always new
+    return stored(voter, shares)
+
+
+def untrained(labels: int) -> bytes:
+    """Weights that add up the classifier's own log odds for each word, for want of counts."""
+    shares, nothing = np.full(labels, 1 / labels), np.zeros((1, labels))
+    return stored(Voter(features(nothing, nothing, shares).shape[-1], labels), shares)
+
+
+def stored(voter: Voter, shares: np.ndarray) -> bytes:
+    """The voter's weights and the labels' `shares`, as safetensors."""
     weights = {name: weight.detach().cpu().numpy() for name, weight in voter.named_parameters()}
     return safetensors.numpy.save(weights | {"shares": shares})

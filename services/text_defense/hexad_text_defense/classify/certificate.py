@@ -1,26 +1,30 @@
 """How many words may be replaced without changing a smoothed classifier's label.
 
-The smoothed classifier keeps k of a text's n words, drawn uniformly, has a judge vote on those
-alone, and answers with the likeliest vote. If d words are replaced, a draw that keeps none of them
-votes as before. So each label's chance moves by at most the chance of keeping one of them,
-1 - C(n - d, k) / C(n, k), and the label stands while its lead is more than twice that. This is the
+The smoothed classifier keeps k of a text's n words, drawn uniformly, has a base classifier vote on
+those alone, and answers with the likeliest vote. If d words are replaced, a draw that keeps none of
+them votes as before. So each label's chance moves by at most the chance of keeping one of them, 1 -
+C(n - d, k) / C(n, k), and the label stands while its lead is more than twice that. This is the
 paper's Theorem 1 with beta = 1.
 """
 
 from collections.abc import Callable
 from itertools import combinations
-from math import comb
+from math import comb, sqrt
 
 import numpy as np
 
 # From rows of the kept words' places to a label for each. It must not depend on the other words.
-Judge = Callable[[np.ndarray], np.ndarray]
+BaseClassifier = Callable[[np.ndarray], np.ndarray]
 PLACES_AT_ONCE = 2**18
 CHOOSING = 0.1  # further samples, as a share of those that bound the label, choose it
 
 
-def kept_count(words: int, rate: float) -> int:
-    return max(1, round((1 - rate) * words))
+def kept_count(words: int, rate: float | None) -> int:
+    """How many of a text's words a sample keeps: all but the share `rate`, or else by its length.
+
+    Replacing words changes no text's length, so texts within a radius share their count.
+    """
+    return max(1, round(sqrt(words) / 5 if rate is None else (1 - rate) * words))
 
 
 def draw(words: int, kept: int, samples: int, random: np.random.Generator) -> np.ndarray:
@@ -35,12 +39,18 @@ def draw(words: int, kept: int, samples: int, random: np.random.Generator) -> np
 
 
 def tally(
-    judge: Judge, words: int, kept: int, labels: int, samples: int, random: np.random.Generator
+    base: BaseClassifier,
+    words: int,
+    kept: int,
+    labels: int,
+    samples: int,
+    random: np.random.Generator,
 ) -> np.ndarray:
+    """The base classifier's votes for each label, over so many random `samples`."""
     counts, size = np.zeros(labels, int), max(1, PLACES_AT_ONCE // kept)
     for start in range(0, samples, size):
         places = draw(words, kept, min(size, samples - start), random)
-        counts += np.bincount(judge(places), minlength=labels)
+        counts += np.bincount(base(places), minlength=labels)
     return counts
 
 
@@ -60,7 +70,7 @@ def least_lead(counts: np.ndarray, label: int, confidence: float) -> float:
 
 
 def radius(lead: float, words: int, kept: int) -> int | None:
-    """None if not even the label is certain."""
+    """The words that may be replaced, given a label's `lead`; None if it may have none."""
     if lead <= 0:
         return None
     replaced, untouched = 0, 1.0
@@ -72,7 +82,7 @@ def radius(lead: float, words: int, kept: int) -> int | None:
 
 
 def certify(
-    judge: Judge,
+    base: BaseClassifier,
     words: int,
     kept: int,
     labels: int,
@@ -82,16 +92,16 @@ def certify(
 ) -> tuple[int, np.ndarray, int | None]:
     """The label, the votes that bound it, and its radius. Other samples chose it: the bound holds
     only for a label that was fixed beforehand."""
-    label = int(tally(judge, words, kept, labels, int(CHOOSING * samples) + 1, random).argmax())
-    counts = tally(judge, words, kept, labels, samples, random)
+    label = int(tally(base, words, kept, labels, int(CHOOSING * samples) + 1, random).argmax())
+    counts = tally(base, words, kept, labels, samples, random)
     return label, counts, radius(least_lead(counts, label, confidence), words, kept)
 
 
 def certify_exactly(
-    judge: Judge, words: int, kept: int, labels: int
+    base: BaseClassifier, words: int, kept: int, labels: int
 ) -> tuple[int, np.ndarray, int]:
-    """From every draw, so it is certain, for a judge that is not random. The first wins a tie."""
-    counts = np.bincount(judge(np.array([*combinations(range(words), kept)])), minlength=labels)
+    """As `certify`, from every draw, so it is certain. The first label wins a tie."""
+    counts = np.bincount(base(np.array([*combinations(range(words), kept)])), minlength=labels)
     label, replaced = int(counts.argmax()), 0
     lead = np.delete(counts[label] - counts - (np.arange(labels) < label), label).min()
     while lead >= 2 * (comb(words, kept) - comb(words - replaced - 1, kept)):

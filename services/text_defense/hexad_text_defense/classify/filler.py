@@ -2,38 +2,39 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from string import ascii_lowercase
 
 import numpy as np
 
-from hexad_text_defense.classify.masking import Masked
+from hexad_text_defense.classify.masking import Mask, Masked
+from hexad_text_defense.classify.spelling import cased_like
 from hexad_text_defense.runtime.info import Ids
 from hexad_text_defense.runtime.networks import Network
 
-CHOICES = 20  # fills are sampled from the likeliest so many
-NEAR_SPELLING = 12  # added to the logit of a word that is one slip from an unknown word
+TOP_K = 20  # fills are sampled from the likeliest so many
 MASKS_AT_ONCE = 1024  # each has a logit for the whole vocabulary, so this bounds the memory
 
 
 class Filler:
+    """Fills each mask with one whole word of a masked language model's vocabulary."""
+
     def __init__(self, network: Network) -> None:
         self.network = network
         self.ids = np.array(list(network.info.words))
         self.words = list(network.info.words.values())
         self.known = {word: index for index, word in enumerate(self.words)}
 
-    def fill(self, copies: Sequence[Masked], temperature: float, spelling: bool) -> list[str]:
+    def fill(self, copies: Sequence[Masked], temperature: float) -> list[str]:
+        """The text of each copy, with fills sampled at `temperature`; 0 takes the likeliest."""
         logits, texts = self._logits(copies), []
         for copy in copies:
             fills = (
-                self._choose(next(logits), word, copy.random, temperature, spelling)
-                for word in copy.hidden
+                self._choose(next(logits), mask, copy.random, temperature) for mask in copy.masks
             )
             texts.append("".join(chain(*zip(copy.between, [*fills, ""], strict=True))))
         return texts
 
     def windows(self, copy: Masked) -> list[Ids]:
-        """The parts are tokenised apart, with one mask for a word however long it was."""
+        """A copy's token ids, with one mask token for a word however long it was."""
         first, *others = self.network.encode([part.rstrip() for part in copy.between])
         mask = self.network.info.mask
         assert mask is not None
@@ -42,7 +43,7 @@ class Filler:
     def _logits(self, copies: Sequence[Masked]) -> Iterator[np.ndarray]:
         waiting: list[Ids] = []
         masks = 0
-        for window in chain.from_iterable(map(self.windows, copies)):
+        for window in chain.from_iterable(self.windows(x) for x in copies if x.masks):
             if count := window.count(self.network.info.mask or 0):
                 waiting.append(window)
                 masks += count
@@ -52,30 +53,14 @@ class Filler:
         yield from chain.from_iterable(self.network.run(waiting))
 
     def _choose(
-        self,
-        logits: np.ndarray,
-        hidden: str,
-        random: np.random.Generator,
-        temperature: float,
-        spelling: bool,
+        self, logits: np.ndarray, mask: Mask, random: np.random.Generator, temperature: float
     ) -> str:
-        logits, word = logits.take(self.ids), hidden.lower()
-        if spelling and 2 < len(word) < 30 and word not in self.known:
-            near = [self.known[x] for x in _slips(word) if x in self.known]
-            logits[near] += NEAR_SPELLING
-        best = np.sort(np.argpartition(-logits, min(CHOICES, len(logits) - 1))[:CHOICES])
-        fill = self.words[
-            best[np.argmax(logits[best] + temperature * random.gumbel(size=len(best)))]
-        ]
-        return fill[0].upper() + fill[1:] if hidden[:1].isupper() else fill
-
-
-def _slips(word: str) -> Iterator[str]:
-    """With a letter dropped, swapped with the next, changed or added."""
-    for cut in range(len(word) + 1):
-        start, rest = word[:cut], word[cut:]
-        yield start + rest[1:]
-        yield start + rest[1::-1] + rest[2:]
-        for letter in ascii_lowercase:
-            yield start + letter + rest[1:]
-            yield start + letter + rest
+        logits = logits.take(self.ids)
+        if not mask.corrections:
+            best = np.sort(np.argpartition(-logits, min(TOP_K, len(logits) - 1))[:TOP_K])
+        elif not len(
+            best := np.array([self.known[x] for x in mask.corrections if x in self.known])
+        ):
+            return cased_like(mask.corrections[0], mask.word)
+        noise = temperature * random.gumbel(size=len(best))
+        return cased_like(self.words[best[np.argmax(logits[best] + noise)]], mask.word)

@@ -35,6 +35,7 @@ def _marked(text: str, copies: list[str]) -> Iterator[str]:
 
 
 def write_html(results: Iterable[Result[Passage, Classified]], out: IO[bytes]) -> None:
+    """A section for each text: its label, its words with their replacements, and the votes."""
     out.write((top("Classified texts", STYLE) + tag("small", KEY)).encode())
     for result in results:
         if not (result.input and (found := result.output)):
@@ -42,7 +43,9 @@ def write_html(results: Iterable[Result[Passage, Classified]], out: IO[bytes]) -
             continue
         notes = [", ".join(f"{label} {count}" for label, count in found.votes.items())]
         if found.certified_radius is not None:
-            notes.append(f"certified against {found.certified_radius} replaced words")
+            notes.append(f"certified radius, in words: {found.certified_radius}")
+        elif found.reason:
+            notes.append(f"not certified: {found.reason}")
         lines = [
             tag("h2", f"{result.id}: {found.label} ({found.scores[found.label]:.2f})"),
             f"<p>{' '.join(_marked(result.input.text, found.purified or []))}</p>",

@@ -10,7 +10,7 @@ CLEAR_LEAD = 1.8  # in summed probability: two copies at 0.95, or three at 0.8
 
 
 def votes(copies: np.ndarray) -> np.ndarray:
-    """`copies` has a row of probabilities for each copy."""
+    """The votes for each label. `copies` has a row of probabilities for each copy."""
     return np.bincount(copies.argmax(1), minlength=copies.shape[1])
 
 

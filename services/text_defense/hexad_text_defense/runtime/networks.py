@@ -34,6 +34,8 @@ def _exported(network: Pretrained, bundle: Bundle) -> Path | None:
 
 
 class Network:
+    """A classifier, masked language model or sentence encoder, with its tokenizer."""
+
     def __init__(
         self,
         graph: Graph,
@@ -50,6 +52,7 @@ class Network:
 
     @classmethod
     def load(cls, network: Pretrained, bundle: Bundle, device: str) -> Self:
+        """A bundle's network: its ONNX export on a CPU, if it converts, and else on Torch."""
         """From its 8-bit export on a CPU, if it has one, and otherwise on Torch."""
         if device == "cpu" and (folder := _exported(network, bundle)):
             tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
@@ -61,6 +64,7 @@ class Network:
     def on_torch(
         cls, network: Pretrained, model: Any, tokenizer: Any, device: str, *, half: bool = False
     ) -> Self:
+        """A loaded Torch `model`, perhaps in `half` precision."""
         from hexad_text_defense.runtime.torch_networks import info_of, module_of
 
         where = Placement(device, half=half)
@@ -72,6 +76,7 @@ class Network:
         return cls(graph, tokenizer.backend_tokenizer, info, 1, sizer)
 
     def encode(self, texts: Sequence[str]) -> list[Ids]:
+        """Each text's token ids, without special tokens."""
         encode = self.tokenizer.encode
         return [encode(text, add_special_tokens=False).ids for text in texts]
 
@@ -108,6 +113,7 @@ class Network:
         return np.split(outputs, np.cumsum((ids == self.info.mask).sum(1))[:-1])
 
     def arrays(self, windows: Sequence[Ids]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The padded ids, the attention mask, and the flat indices of the mask tokens."""
         width = max(map(self._width, windows))
         ids = np.array([x + [self.info.pad or 0] * (width - len(x)) for x in windows], np.int64)
         mask = np.arange(width) < np.array([len(x) for x in windows])[:, None]

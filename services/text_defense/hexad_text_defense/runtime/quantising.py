@@ -22,6 +22,7 @@ CONSTANTS = {
 
 
 def quantise(model: onnx.ModelProto, example: Mapping[str, np.ndarray]) -> None:
+    """Change the model's linear layers to int8 in place, calibrated on one `example` input."""
     graph = model.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
 

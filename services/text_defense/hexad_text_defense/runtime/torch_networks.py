@@ -46,10 +46,12 @@ class Embedding(Scoring):
 
 
 def module_of(network: Pretrained, model: Any) -> nn.Module:
+    """The module for the network's role."""
     return {"classifier": Scoring, "filler": Filling, "encoder": Embedding}[network.role](model)
 
 
 def info_of(network: Pretrained, model: Any, tokenizer: Any) -> NetworkInfo:
+    """What running needs of a model. It also turns off the tokenizer's padding and truncation."""
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise BadInput(f"{network.name} has no tokenizer.json; choose a model that has")
     backend, config = tokenizer.backend_tokenizer, model.config

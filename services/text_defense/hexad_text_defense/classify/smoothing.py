@@ -1,17 +1,17 @@
-"""The two judges of a certificate. Each sees only the words that a sample keeps."""
+"""Randomised smoothing's two base classifiers. Each sees only the words that a sample keeps."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hexad_text_defense.classify.certificate import Judge
+from hexad_text_defense.classify.certificate import BaseClassifier
 from hexad_text_defense.classify.config import Method
-from hexad_text_defense.classify.lexicon import leanings
-from hexad_text_defense.classify.masking import Masked
+from hexad_text_defense.classify.lexicon import label_pmi
+from hexad_text_defense.classify.masking import Mask, Masked
 from hexad_text_defense.classify.purifier import Purifier
 from hexad_text_defense.words import keys
 
-PRIORS = (1, 8)  # texts, by which a word's leaning is drawn towards none
+PRIORS = (1, 8)  # pseudo-counts, for two smoothings of a word's PMI with a label
 MOST_REMEMBERED = 200_000
 WORDS_AT_ONCE = 8192
 
@@ -26,21 +26,22 @@ def word_features(purifier: Purifier, words: Sequence[str]) -> tuple[np.ndarray,
 
 
 def features(odds: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """For each word and label. They are alike for every label, so one small network serves."""
+    """Features for each word and label. All labels share them, so one small network serves."""
     total = counts.sum(-1, keepdims=True)
-    own = np.stack([odds / 2, *(leanings(counts, shares, prior) for prior in PRIORS)], -1)
+    own = np.stack([odds / 2, *(label_pmi(counts, shares, prior) for prior in PRIORS)], -1)
     common = np.concatenate([own.max(-2), np.log1p(total) / 4], -1)[..., None, :]
     return np.concatenate([own, np.repeat(common, own.shape[-2], -2)], -1).astype(np.float32)
 
 
-class WordJudge:
+class BagOfWords:
     """Adds up each kept word's evidence, so a sample costs next to nothing, and fills nothing."""
 
     def __init__(self, purifier: Purifier, weights: Mapping[str, np.ndarray]) -> None:
         self.purifier, self.weights = purifier, weights
         self.evidence: dict[str, np.ndarray] = {}
 
-    def learn(self, words: Sequence[str]) -> None:
+    def prepare(self, words: Sequence[str]) -> None:
+        """Score the `words` that are new to it, in batches."""
         if len(self.evidence) > MOST_REMEMBERED:
             self.evidence.clear()
         new, weights = sorted(set(words) - self.evidence.keys()), self.weights
@@ -51,30 +52,30 @@ class WordJudge:
             evidence = hidden @ weights["outer"] + given @ weights["direct"] + weights["bias"]
             self.evidence |= zip(some, evidence, strict=True)
 
-    def of(self, words: Sequence[str]) -> Judge:
-        """Call `learn` first."""
+    def of(self, words: Sequence[str]) -> BaseClassifier:
+        """The base classifier for one text's `words`. Call `prepare` first."""
         evidence = np.array([self.evidence[word] for word in words])
         return lambda places: evidence[places].sum(1).argmax(1)
 
 
-def fill_judge(
+def mask_and_fill(
     purifier: Purifier, words: Sequence[str], method: Method, random: np.random.Generator
-) -> Judge:
-    """The paper's: refill every masked word, and classify."""
+) -> BaseClassifier:
+    """The paper's base classifier: refill every masked word, and classify."""
 
     def masked(kept: set[int]) -> Masked:
         between = [""]
         for place, word in enumerate(words):
             between[-1] += " " * bool(place) + (word if place in kept else "")
             between += [""] * (place not in kept)
-        return Masked(between, [""] * (len(between) - 1), random)
+        return Masked(between, [Mask()] * (len(between) - 1), random)
 
-    def judge(places: np.ndarray) -> np.ndarray:
+    def classify(places: np.ndarray) -> np.ndarray:
         votes, size = [], max(1, WORDS_AT_ONCE // len(words))
         for start in range(0, len(places), size):
             copies = [masked(set(kept)) for kept in places[start : start + size].tolist()]
-            filled = purifier.filler.fill(copies, method.temperature, spelling=False)
+            filled = purifier.filler.fill(copies, method.temperature)
             votes.append(purifier.classify(filled).argmax(1))
         return np.concatenate(votes)
 
-    return judge
+    return classify
