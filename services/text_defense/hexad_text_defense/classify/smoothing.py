@@ -40,22 +40,25 @@ class BagOfWords:
         self.purifier, self.weights = purifier, weights
         self.evidence: dict[str, np.ndarray] = {}
 
-    def prepare(self, words: Sequence[str]) -> None:
-        """Score the `words` that are new to it, in batches."""
+    def prepare(self, words: Sequence[str]) -> Mapping[str, np.ndarray]:
+        """Evidence by word, for `words` at least. Those that are new are scored in batches."""
         if len(self.evidence) > MOST_REMEMBERED:
-            self.evidence.clear()
-        new, weights = sorted(set(words) - self.evidence.keys()), self.weights
+            self.evidence = {}  # not cleared: another thread may be reading it
+        known, weights = self.evidence, self.weights
+        new = sorted({word for word in words if word not in known})
         for start in range(0, len(new), WORDS_AT_ONCE):
             some = new[start : start + WORDS_AT_ONCE]
             given = features(*word_features(self.purifier, some), weights["shares"]).astype(float)
             hidden = np.tanh(given @ weights["inner"] + weights["inner_bias"])
             evidence = hidden @ weights["outer"] + given @ weights["direct"] + weights["bias"]
-            self.evidence |= zip(some, evidence, strict=True)
+            known |= zip(some, evidence, strict=True)
+        return known
 
-    def of(self, words: Sequence[str]) -> BaseClassifier:
-        """The base classifier for one text's `words`. Call `prepare` first."""
-        evidence = np.array([self.evidence[word] for word in words])
-        return lambda places: evidence[places].sum(1).argmax(1)
+
+def add_up(known: Mapping[str, np.ndarray], words: Sequence[str]) -> BaseClassifier:
+    """The base classifier for one text's `words`, from what `BagOfWords.prepare` gave."""
+    evidence = np.array([known[word] for word in words])
+    return lambda places: evidence[places].sum(1).argmax(1)
 
 
 def mask_and_fill(

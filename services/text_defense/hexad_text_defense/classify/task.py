@@ -17,7 +17,7 @@ from hexad_text_defense.classify.config import VOTER_FILE, Method
 from hexad_text_defense.classify.pages import write_html
 from hexad_text_defense.classify.purifier import Purifier, seeded
 from hexad_text_defense.classify.schemas import Classified, Classifying
-from hexad_text_defense.classify.smoothing import BagOfWords, mask_and_fill
+from hexad_text_defense.classify.smoothing import BagOfWords, add_up, mask_and_fill
 from hexad_text_defense.rows import LONGEST, Passage
 from hexad_text_defense.words import cleaned, tidy
 
@@ -93,11 +93,11 @@ class TextClassify(Task[Passage, Classifying, Classified]):
         if (most := MOST_WORK[method.certify_by] // samples) < max(map(len, split)):
             raise TooLarge(f"{samples:,} samples can certify {most:,} words; lower `samples`")
         if by_words := method.certify_by == "words":
-            self.bag_of_words.prepare([word for words in split for word in words])
+            evidence = self.bag_of_words.prepare([word for words in split for word in words])
         for words in split:
             random = seeded(options.seed, " ".join(words))
             base = (
-                self.bag_of_words.of(words)
+                add_up(evidence, words)
                 if by_words
                 else mask_and_fill(self.purifier, words, method, random.spawn(1)[0])
             )
