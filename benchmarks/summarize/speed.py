@@ -56,7 +56,7 @@ def against_the_paper(meetings: list[dict]) -> None:
     generator = networks.torch_generator(design.summariser.network, bundle, "cpu", beams=1)
     on_torch = replace(
         ours,
-        reader=replace(ours.reader, detector=Detector.of(bundle, Framer(tokenizer), encode)),
+        scorer=replace(ours.scorer, detector=Detector.of(bundle, Framer(tokenizer), encode)),
         summarizer=LocalSummarizer(design.summariser, *generator),
     )
     said = [task.input(**meeting).utterances for meeting in meetings]

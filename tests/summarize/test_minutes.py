@@ -122,6 +122,35 @@ def test_a_meeting_with_no_actions_has_none_invented(minutes):
     assert found.summary
 
 
+def test_a_failed_motion_is_rejected_everywhere_and_a_plea_is_no_decision(minutes):
+    found = minutes(
+        """Resident: Please resurface Mill Lane this summer, it is dangerous.
+Ms Okafor: I move that we spend 40,000 on resurfacing Mill Lane.
+Mr Lund: Seconded.
+Chair: All in favour? Against? The motion is lost, three to four.
+Mr Lund: I move to renew the lease on the allotments.
+Ms Okafor: Second.
+Chair: All in favour? That is carried, seven to none."""
+    )
+    assert [(x.outcome, x.vote, x.evidence) for x in found.decisions] == [
+        ("rejected", "3-4", [3, 1]),
+        ("adopted", "7-0", [6, 4]),
+    ]
+    assert "Rejected 3-4" in found.summary
+    assert not re.search(r"will [^.]*resurfac|Lane will", found.summary)
+
+
+def test_a_task_goes_to_whoever_takes_it_and_one_taken_back_is_gone(minutes):
+    found = minutes(
+        """Ola: I'll hire a marquee by Tuesday.
+Raj: The school is lending us theirs.
+Ola: Oh, never mind then, forget the marquee.
+Raj: The flyer is on the Fete2 drive. Could you ring Nina about the flyer?
+Ola: Yeah, I'll ring her."""
+    )
+    assert [(x.owner, x.evidence[0]) for x in found.action_items] == [("Ola", 3)]
+
+
 def test_two_lines_of_chat(minutes):
     found = minutes("Łucja: 王芳, can you send the invoice to Zoë tomorrow?\n王芳: Sure.")
     (item,) = found.action_items
@@ -186,7 +215,9 @@ def test_torch_and_ctranslate2_agree(bundle):
         networks.fast_encoder(design.encoder, bundle),
         networks.torch_encoder(design.encoder, bundle, "cpu"),
     )
-    fast, exact = (Detector.of(bundle, Framer(x), run).logits(sentences) for x, run in encoders)
+    fast, exact = (
+        Detector.of(bundle, Framer(x), run).scores(sentences).logits for x, run in encoders
+    )
     assert np.abs(fast - exact).mean() < 0.4 < exact.std() / 5
     network = design.summariser.network
     writers = (

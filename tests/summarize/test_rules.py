@@ -1,4 +1,4 @@
-"""The parts that need no model: cleaning, owners, dates, the check on wording, and segmenters."""
+"""The parts that need no model: cleaning, dates, the check on wording, and segmenters."""
 
 from itertools import chain
 from types import SimpleNamespace
@@ -12,10 +12,8 @@ from hexad.errors import BadInput
 from hexad_summarize.detection.due import due
 from hexad_summarize.detection.duplicates import merged
 from hexad_summarize.detection.items import Item
-from hexad_summarize.detection.owners import Owners
 from hexad_summarize.text import sentences as speech
 from hexad_summarize.text.language import check_english
-from hexad_summarize.text.people import People
 from hexad_summarize.text.sentences import Sentence
 from hexad_summarize.text.transcript import Utterance
 from hexad_summarize.topics import lexical, segmenters
@@ -41,6 +39,7 @@ def talk(script):
         ("[Music] ♪ (laughs)", ""),
         ("The ER needs 5 mm tubes by twenty twenty six, room 2 2 4.", None),
         ("Ask Sam. Sam knows.", None),
+        ("-1 from me.", None),
     ],
 )
 def test_cleaning_drops_noise_and_keeps_meaning(said, cleaned):
@@ -62,6 +61,7 @@ def test_splitting_loses_no_word_and_leaves_no_giant_sentence(words):
     "pieces",
     [
         ["Ann will book the room,", "Joe will order lunch", "and Cy will send the notes."],
+        ["So I'll read the draft", "and can you ask Joe about it?"],
         ["By the end of the month, Ann and Joe will book the room."],
     ],
 )
@@ -72,45 +72,6 @@ def test_each_persons_task_in_a_sentence_is_scored_alone(pieces):
 def test_a_loop_over_several_segments_is_read_once():
     said = ["We start now.", *["Thanks for watching this video.", "Please like and share it."] * 50]
     assert len(speech.sentences([Utterance(text=text) for text in said])) == 3
-
-
-@pytest.mark.parametrize(
-    ("script", "owner"),
-    [
-        ("Ann: I'll ask Joe to send it. / Bo: Sure.", "Ann"),
-        ("Ann: Bo, can you send it? / Cy: Good idea. / Bo Ng: Hello.", "Bo Ng"),
-        ("Ann: Could you send it, Cy? / Bo: Yeah. / Cy: Okay.", "Cy"),
-        ("Ann: Can you send it? / Cy: Sure. / Bo: Thanks.", "Cy"),
-        ("Ann: Bo, can you send it? / Bo: I can't. / Cy: I'll do it.", "Cy"),
-        ("Ann: Bo, can you send it? / Bo: No, I'm away. / Cy: Shame.", None),
-        (
-            "Ann: Bo, can you send it today? / Bo: I can't do today, Monday is better. / Cy: Hi.",
-            "Bo",
-        ),
-        ("Ann: Who can send it? / Bo: Not me. / Cy: I can.", "Cy"),
-        ("Ann: It needs a review. / Bo: Assign it to me. / Cy: Okay.", "Bo"),
-        ("Ann: You're kidding. Action item for Cy, fix it. / Bo: Okay. / Cy: Hi.", "Cy"),
-        ("Ann: I'll ask Bo to send it. / Bo: Hello. / Cy: Hello.", "Bo"),
-        ("Ann: We need to send it. / Bo: Yeah. / Cy: Right.", None),
-        ("Ann: Someone should send it to Bo. / Bo: Yes.", None),
-        ("Ann: I'd like you to send it to Cy. / Bo: Will do. / Cy: Thanks.", "Bo"),
-        ("Ann: Dana will send it. / Bo: Okay.", "Dana"),
-        ("Ann: Bo and I will send it. / Bo: Okay.", "Bo and Ann"),
-        ("Ann: Everyone needs to send it. / Bo: Okay.", "Everyone"),
-        ("Ann: I'll send it to everyone. / Bo: Okay.", "Ann"),
-        ("Ann: Will you mark the tests? / Bo: Sure. / Will: Hi. / Mark: Hi.", "Bo"),
-        ("Ann: Will, please mark the tests. / Will: Sure. / Mark: Hi.", "Will"),
-        ("Ann: Dr. Ng will sign it. / Dr. Bo Ng (ICU): Hello.", "Dr. Bo Ng (ICU)"),
-        ("Ann: Émile, please sign it. / Bo: Hello. / Cy: Hello.", "Émile"),
-        ("Speaker 1: Kate will send it. / Speaker 2: Hello, I'm Kate.", "Speaker 2"),
-        ("Ann: bo can you send it / Bo: hello / Cy: hello", "Bo"),
-        ("Priya, please send it. / Sure.", "Priya"),
-        ("I'll send it. / Thanks.", None),
-    ],
-)
-def test_the_owner_of_the_first_line(script, owner):
-    sentences = talk(script)
-    assert Owners(sentences, People(sentences)).owner([0], len(sentences)).name == owner
 
 
 @pytest.mark.parametrize(
@@ -145,6 +106,11 @@ def test_due_dates_are_deadlines_that_were_said(lines, date):
     [
         ("The team discussed Ann's quotes for 40 scanners.", []),
         ("Order the warehouse scanners.", []),
+        ("The quotation is needed.", []),
+        (
+            "The cancellation of the shipment was refunded.",
+            ["cancellation", "shipment", "refunded"],
+        ),
         ("Tom sent a quote for 14 scanners on Friday.", ["Tom", "14", "Friday"]),
         ("Ann quoted fifty remotes from IBM to Bo.", ["fifty", "remotes", "IBM", "Bo"]),
     ],
@@ -170,16 +136,53 @@ PASSAGE = (
         ("They will replace the burner.", ""),
         ("They decided on new tyres.", ""),
         ("Bo said the oven lost heat.", ""),
+        ("The van will get new tyres.", ""),
+        ("The new tyres were approved.", ""),
+        ("Sugar costs did not fall.", ""),
+        ("The team discussed the oven tyres.", ""),
+        ("The team discussed the oven tyres and flour costs.", "The team discussed flour costs."),
+        ("The team discussed the van and agreed on new tyres.", ""),
         (
             "Bo presented the oven, the burner, the oven and the heat.",
             "The team discussed the oven, the burner and the heat.",
         ),
     ],
 )
-def test_a_small_models_muddles_are_dropped_or_mended(written, kept):
+def test_a_small_models_garbled_sentences_are_dropped_or_mended(written, kept):
     summarizer = SimpleNamespace(small=True, write=lambda _: [[written]])
     (draft,) = drafts(summarizer, [Request("section", PASSAGE)], Said([PASSAGE]))
     assert draft.text == (written if kept is None else kept)
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("The pool will be heated.", False),
+        ("The board approved heating the pool.", False),
+        ("The pool is heated.", False),
+        ("The team discussed heating the pool.", True),
+        ("Ann proposed heating the pool.", True),
+    ],
+)
+@pytest.mark.parametrize("small", [True, False])
+def test_no_writer_reports_a_failed_motion_as_going_ahead(written, kept, small):
+    said = "Ann: I move that the board will heat the pool.\nBo: The motion fails."
+    summarizer = SimpleNamespace(small=small, write=lambda _: [[written]])
+    (draft,) = drafts(summarizer, [Request("section", said, unsettled=said)], Said([said]))
+    assert draft.text == written * kept
+
+
+@pytest.mark.parametrize(
+    ("job", "said", "written"),
+    [
+        ("action", "Please don't actually order the chairs.", "Order the chairs."),
+        ("action", "Order the chairs, not the desks.", "Do not order the chairs."),
+        ("decision", "We buy the van if the bank agrees.", "The van will be bought."),
+    ],
+)
+def test_an_items_wording_keeps_its_negation_and_its_condition(job, said, written):
+    summarizer = SimpleNamespace(small=False, write=lambda _: [[written]])
+    assert drafts(summarizer, [Request(job, said, focus=said)], Said([said]))[0].text == ""
 
 
 @pytest.mark.parametrize(("kept", "left"), [(1, 1), (99, 40)])
@@ -209,6 +212,17 @@ def test_a_repeat_is_merged_and_a_similar_task_is_not():
         ("Ann", "by Friday", [0, 3]),
         ("Ann", None, [1]),
         ("Bo", None, [2]),
+    ]
+
+
+def test_a_decision_that_changed_stands_in_its_final_form():
+    found = [
+        Item([0], 1, text="The market's opening is put off.", outcome="deferred"),
+        Item([1], 1, text="The market opens.", outcome="adopted"),
+    ]
+    sentences = talk("Ann: a / Ann: b")
+    assert [(x.text, x.outcome, x.evidence(sentences)) for x in merged(found, sentences)] == [
+        ("The market opens.", "adopted", [1])
     ]
 
 

@@ -6,10 +6,9 @@ import transformers
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.models.store import Store
-from hexad_summarize.minutes.schemas import ActionItem
+from hexad_summarize.minutes.schemas import ActionItem, Decision
 from hexad_training.common.lora import named
-from hexad_training.summarize import bases
-from hexad_training.summarize import metrics as measuring
+from hexad_training.summarize import bases, metrics
 from hexad_training.summarize.data import Split, read_meetings
 from support import MEETINGS, ROOT, hexad, lines
 
@@ -60,12 +59,29 @@ def test_an_action_is_matched_once_and_owners_are_read_from_its_text(tmp_path):
         for n, owner in ((0, "Head Chef"), (1, "Head Chef"), (3, "Sous Cook"))
     ]
     given = meetings(tmp_path, {"utterances": said, "actions": notes})
-    metrics = measuring.report("m", "", given, [measuring.Attempt("", found, [], {0, 2})]).metrics
-    assert (metrics["action_f1"], metrics["detector_f1"], metrics["owner_accuracy"]) == (
+    scores = metrics.report("m", "", given, [metrics.Attempt("", found, [], {0, 2})]).metrics
+    assert (scores["action_f1"], scores["detector_f1"], scores["owner_accuracy"]) == (
         0.8,
         0.4,
         0.5,
     )
+
+
+def test_evidence_a_line_away_matches_and_optional_items_count_neither_way(tmp_path):
+    labelled = {
+        "utterances": [{"text": "Hello."}] * 20,
+        "actions": [{"evidence": [1]}, {"evidence": [18]}],
+        "decisions": [{"evidence": [5], "outcome": "rejected"}],
+        "optional": [{"evidence": [9]}],
+    }
+    found = [
+        ActionItem(text="", owner=None, due=None, evidence=[n], score=1) for n in (2, 9, 13, 18)
+    ]
+    decisions = [Decision(text="", outcome="adopted", evidence=[5], score=1)]
+    attempt = metrics.Attempt("", found[:3], decisions, set(), found[3:])
+    scores = metrics.report("m", "", meetings(tmp_path, labelled), [attempt]).metrics
+    assert (scores["action_precision"], scores["action_recall"]) == (0.5, 0.5)
+    assert (scores["action_recall_with_possible"], scores["rejected_as_adopted"]) == (1, 1)
 
 
 @pytest.mark.slow
@@ -114,4 +130,5 @@ def test_a_model_that_cannot_be_had_is_a_clear_error(tmp_path):
     done = hexad("score", "meeting-minutes", MEETINGS / "clinic.txt", HF_HUB_OFFLINE="1", **empty)
     assert done.status == 1
     assert "roberta-base could not be loaded" in done.err
-    assert [path.suffix for path in (tmp_path / "HEXAD_CACHE").iterdir()] in ([], [".lock"])
+    left = {path.suffix or path.name for path in (tmp_path / "HEXAD_CACHE").iterdir()}
+    assert left <= {".lock", "uses"}

@@ -2,7 +2,7 @@
 
 from hexad.models.pretrained import Pretrained
 
-RANK = 4  # both adapters together stay under 5 MB
+RANK = 4  # of the summariser's adapter
 ENCODER = Pretrained(
     role="encoder",
     name="FacebookAI/roberta-base",

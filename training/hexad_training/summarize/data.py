@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
@@ -25,6 +25,15 @@ class Note(Schema):
     evidence: list[int] = []
     owner: str | None = None
     due: str | None = None
+    outcome: Literal["adopted", "rejected", "deferred"] | None = None
+    vote: str | None = None
+
+
+class Withdrawal(Schema):
+    """An action or a decision that was taken back: the utterances that stated it, and that did."""
+
+    evidence: list[int] = Field(min_length=1)
+    by: list[int] = Field(min_length=1)
 
 
 class Section(Schema):
@@ -47,21 +56,24 @@ class Meeting(Schema):
     """`actions` or `decisions` left out are unknown; an empty list says that there were none."""
 
     meeting: str
-    file: str
+    file: str  # that labels its items, or else the first that names it
     utterances: list[Utterance] = Field(min_length=1)
     abstract: Annotated[list[Note], BeforeValidator(_notes)] = []
     actions: list[Note] | None = None
     decisions: list[Note] | None = None
+    optional: list[Note] = []  # borderline items, which count neither for nor against
+    withdrawn: list[Withdrawal] = []
     sections: list[Section] = []
     topic_starts: list[int] | None = None
     summaries: list[Answer] = []
 
     @model_validator(mode="after")
     def _points_at_utterances(self) -> Self:
-        notes = [*self.abstract, *(self.actions or []), *(self.decisions or [])]
+        notes = [*self.abstract, *(self.actions or []), *(self.decisions or []), *self.optional]
         count = len(self.utterances)
         indices = [*(n for note in notes for n in note.evidence), *(self.topic_starts or [])]
         indices += [n for section in self.sections for n in (section.first, section.last)]
+        indices += [n for each in self.withdrawn for n in (*each.evidence, *each.by)]
         if wrong := [n for n in indices if not 0 <= n < count]:
             raise ValueError(f"{wrong[0]} is no utterance; they count 0 to {count - 1}")
         if not self.sentences:
@@ -92,7 +104,10 @@ def read_meetings(data: Sequence[Source]) -> list[Meeting]:
                 raise BadInput(f"{record.place}: {name} already has {min(twice)}; give it once")
             fields |= {**record.fields, "meeting": name}
             if "utterances" in record.fields or name not in places:
-                places[name], fields["file"] = record.place, source.name
+                places[name] = record.place
+                fields.setdefault("file", source.name)
+            if record.fields.keys() & {"actions", "decisions"}:
+                fields["file"] = source.name
     meetings = []
     for name, fields in found.items():
         try:
@@ -102,6 +117,10 @@ def read_meetings(data: Sequence[Source]) -> list[Meeting]:
     if not meetings:
         raise BadInput(f"{data[0].name}: there are no meetings in it")
     return meetings
+
+
+def _is_among(file: str, patterns: str) -> bool:
+    return any(fnmatch(file, pattern) for pattern in patterns.split("|"))
 
 
 @dataclass(frozen=True)
@@ -117,7 +136,7 @@ class Split:
         left = sorted(meetings, key=lambda m: zlib.crc32(f"{seed} {m.meeting}".encode()))
         for part, pattern in sorted({"test": test, "dev": dev}.items(), key=lambda x: not x[1]):
             drawn = left[: max(1, round(HELD_OUT * len(meetings)))]
-            parts[part] = [m for m in left if fnmatch(m.file, pattern)] if pattern else drawn
+            parts[part] = [m for m in left if _is_among(m.file, pattern)] if pattern else drawn
             if pattern and not parts[part]:
                 raise BadInput(f"{part}={pattern} matches none of the files that hold meetings")
             taken = {meeting.meeting for meeting in parts[part]}

@@ -1,144 +1,126 @@
 """Train the detector: an adapter on the encoder, and a linear head for each question."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
+from peft import get_peft_model_state_dict, set_peft_model_state_dict
 from torch import Tensor, nn
 
-from hexad_summarize.detection.detector import BEFORE, SCORED, Framer, Head
-from hexad_summarize.text.sentences import Sentence
+from hexad.models.pretrained import Pretrained
+from hexad_summarize.detection.detector import BASIC_HEADS, BEFORE, SCORED, Framer, Head
+from hexad_summarize.text.people import aliases
+from hexad_summarize.text.words import bare
 from hexad_training.common.trainer import Trainer
-from hexad_training.summarize import disguise
 from hexad_training.summarize.data import Meeting
-from hexad_training.summarize.labelling import labels
+from hexad_training.summarize.sampling import Line, Sampler
 
-WINDOWS, RATE = 4, 1e-3  # in a step
-WEIGHTS = {
-    Head.ACTION: 1.0,
-    Head.DECISION: 0.6,
-    Head.SALIENT: 0.15,
-    Head.CONTINUES: 1.0,
-    Head.TOPIC: 0.3,
+WINDOWS, RATE = 6, 9e-4  # in a step
+RANK = 8
+FROZEN = 0.5  # of a trained encoder's layers, the lowest: a quarter less work
+ENOUGH = 15  # examples for a new head
+# Each head's weight in the loss, and roughly its log odds to start from.
+HEADS = {
+    Head.ACTION: (1.0, -2.5),
+    Head.DECISION: (1.0, -3),
+    Head.SALIENT: (0.25, -1.5),
+    Head.CONTINUES: (0.4, 0),
+    Head.TOPIC: (0.3, -3),
+    Head.CONTENT: (0.35, -1),
+    Head.REJECTED: (1.2, -1.5),
+    Head.DEFERRED: (1.2, -1),
+    Head.WITHDRAWS: (1.0, -4),
+    Head.OWNER: (0.6, 0),
+    Head.NAME: (0.5, -4),
 }
-# How often a window is centred on an action or a decision, and how often it is disguised.
-ON_ACTION, ON_DECISION = 0.35, 0.15
-RENAMED, UNPUNCTUATED, UNNAMED, SPLICED, CUT_UP = 0.6, 0.1, 0.1, 0.12, 0.12
-ODDS = [-2.5, -3, -1.5, 0, -3]  # roughly each head's log odds, to start from
-
-Line = tuple[Sentence, np.ndarray]  # with its label for each head; NaN is unknown
-
-
-@dataclass(frozen=True)
-class Talk:
-    lines: list[Line]
-    marks: np.ndarray
-    speakers: list[str]
-
-    @classmethod
-    def of(cls, meeting: Meeting) -> Self:
-        marks = labels(meeting)
-        lines = list(zip(meeting.sentences, marks, strict=True))
-        return cls(lines, marks, disguise.speakers_of(meeting))
-
-
-class Sampler:
-    """A file's share grows only slowly with its size, so that a small one is still heard."""
-
-    def __init__(self, meetings: Sequence[Meeting]) -> None:
-        usable = [m for m in meetings if m.actions is not None or m.decisions is not None]
-        self._talks = [Talk.of(meeting) for meeting in usable]
-        self._names = disguise.personal_names(meetings)
-        marks = np.concatenate([talk.marks for talk in self._talks])
-        files = np.array([m.file for m in usable for _ in m.sentences])
-        self._places = [(talk, n) for talk in self._talks for n in range(len(talk.lines))]
-        self._odds = np.zeros(len(marks))
-        for file, size in Counter(files).items():
-            own = files == file
-            self._odds += size**0.25 * (1 - ON_ACTION - ON_DECISION) * own / size
-            for head, share in ((Head.ACTION, ON_ACTION), (Head.DECISION, ON_DECISION)):
-                marked = own & (marks[:, head] == 1)
-                self._odds += size**0.25 * share * marked / max(marked.sum(), 1)
-        self._odds /= self._odds.sum()
-
-    def window(self, random: np.random.Generator) -> list[Line]:
-        lines = self._passage(random, 220)
-        if random.random() < SPLICED:  # another subject and another voice, at any point
-            at = int(random.integers(len(lines) // 2 + 1))
-            lines = [*lines[:at], *self._passage(random, 80), *lines[at:]]
-        if random.random() < CUT_UP:
-            lines = [piece for line in lines for piece in _captions(line, random)]
-        if random.random() < UNPUNCTUATED:
-            lines = [(replace(s, text=disguise.as_captions(s.text)), y) for s, y in lines]
-        if random.random() < UNNAMED:
-            lines = [(replace(s, speaker=None), y) for s, y in lines]
-        return lines
-
-    def _passage(self, random: np.random.Generator, words: int) -> list[Line]:
-        talk, centre = self._places[random.choice(len(self._places), p=self._odds)]
-        edges = np.cumsum([0, *(s.length + 1 for s, _ in talk.lines)])
-        start = min(edges[centre] - words * random.uniform(0.15, 0.8), edges[-1] - words)
-        first, last = np.searchsorted(edges, [start, max(start, 0) + words])
-        lines = talk.lines[first : max(last, centre + 1)]
-        if random.random() >= RENAMED:
-            return lines
-        names = disguise.drawn(talk.speakers, [n.split()[0] for n in self._names], random)
-        swap = disguise.swapper(names, {})
-        return [(replace(s, text=swap(s.text)), y) for s, y in lines]
-
-
-def _captions(line: Line, random: np.random.Generator) -> list[Line]:
-    """Often cut in two, as a caption's end cuts a sentence."""
-    sentence, marks = line
-    if sentence.length < 9 or random.random() < 0.4:
-        return [line]
-    words, at, rest = sentence.text.split(), random.integers(4, sentence.length - 3), marks.copy()
-    rest[Head.TOPIC] *= 0
-    rest[Head.CONTINUES] = 1 if 1 in marks[: Head.SALIENT] else np.nan
-    return [
-        (replace(sentence, text=" ".join(words[:at])), marks),
-        (replace(sentence, text=" ".join(words[at:])), rest),
-    ]
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: Any) -> None:
+    """The encoder and every head. `trained` is a base model's heads, which may be fewer."""
+
+    def __init__(self, encoder: Any, trained: Mapping[str, Tensor] | None) -> None:
         super().__init__()
         self.encoder = encoder
         self.heads = nn.Linear(encoder.config.hidden_size, len(Head))
-        nn.init.zeros_(self.heads.weight)
+        self.taught = len(trained["bias"]) if trained else 0
         with torch.no_grad():
-            self.heads.bias.copy_(torch.tensor(ODDS))
+            self.heads.weight.zero_()
+            self.heads.bias.copy_(torch.tensor([HEADS[head][1] for head in Head]))
+            for name, weights in (trained or {}).items():
+                self.heads.get_parameter(name)[: self.taught] = weights
+        if trained:
+            layers = encoder.base_model.model.encoder.layer
+            layers[: round(FROZEN * len(layers))].requires_grad_(False)
+
+    def taught_heads(self) -> dict[str, Tensor]:
+        """The weights of the heads that have learnt something, to be saved."""
+        return {name: x[: self.taught].cpu() for name, x in self.heads.state_dict().items()}
+
+
+def widened(network: Pretrained, model: Any, seed: int) -> tuple[Pretrained, Any]:
+    """The same encoder with an adapter of rank `RANK`; the new directions start at zero."""
+    old = network.adapter
+    if not old or old.rank >= RANK:
+        return network, model
+    adapter = old.model_copy(update={"rank": RANK, "alpha": old.alpha * RANK / old.rank})
+    weights = get_peft_model_state_dict(model, save_embedding_layers=False)
+    torch.manual_seed(seed)
+    model = adapter.attach(model.unload())
+    wide = get_peft_model_state_dict(model, save_embedding_layers=False)
+    for name, weight in weights.items():
+        wide[name][: weight.shape[0], : weight.shape[1]] = weight
+    set_peft_model_state_dict(model, wide)
+    return network.model_copy(update={"adapter": adapter}), model
+
+
+def _names(framer: Framer, lines: Sequence[Line], starts: Sequence[int]) -> dict[int, bool]:
+    """By a word's first token, whether it names an owner, where the owners are known."""
+    found = {}
+    for line, start in zip(lines, starts, strict=True):
+        if line.owners is not None:
+            known = {alias for owner in line.owners for alias in aliases(owner)}
+            for token, word in framer.words(line.sentence.text):
+                found[start + token] = bare(word) in known
+    return found
 
 
 def fit(
-    trainer: Trainer, network: Network, framer: Framer, meetings: Sequence[Meeting], steps: int
+    trainer: Trainer,
+    network: Network,
+    framer: Framer,
+    meetings: Sequence[Meeting],
+    steps: int,
+    emphasis: Mapping[str, float],
 ) -> None:
-    sampler = Sampler(meetings)
-    weights = trainer.tensor(np.array([WEIGHTS[head] for head in Head], np.float32))
+    """Train the network in place. `emphasis` multiplies the shares of the files that it matches."""
+    sampler = Sampler(meetings, steps * WINDOWS, emphasis, trainer.seed)
+    examples = (sampler.marks[:, BASIC_HEADS : Head.NAME] == 1).sum(0)
+    network.taught = len(Head) if examples.min() >= ENOUGH else max(network.taught, BASIC_HEADS)
+    weights = trainer.tensor(np.array([HEADS[head][0] for head in Head], np.float32))
+    cross_entropy = nn.functional.binary_cross_entropy_with_logits
 
     def window_loss(lines: list[Line]) -> Tensor:
-        speakers = [sentence.speaker for sentence, _ in lines]
-        tokens = framer.tokens([sentence.text for sentence, _ in lines])
+        speakers = [line.sentence.speaker for line in lines]
+        tokens = framer.tokens([line.sentence.text for line in lines])
         fits = int(np.searchsorted(framer.sizes(speakers, tokens).cumsum(), BEFORE + SCORED))
-        ids, pool = framer.frame(speakers[:fits], tokens[:fits])
-        # Each new length costs the bfloat16 kernels a set-up, so lengths are rounded up.
-        padded = trainer.tensor(np.pad([ids], [(0, 0), (0, -len(ids) % 32)]))
+        ids, pool, starts = framer.frame(speakers[:fits], tokens[:fits])
+        # Each new length costs the bfloat16 kernels a set-up, so for them lengths are rounded up.
+        padded = trainer.tensor(np.pad([ids], [(0, 0), (0, -len(ids) % 32 * trainer.has_bfloat16)]))
         real = torch.arange(padded.shape[1], device=trainer.device)[None] < len(ids)
         with trainer.autocast():
             vectors = network.encoder(padded, attention_mask=real).last_hidden_state[0, : len(ids)]
-        logits = network.heads(trainer.tensor(pool) @ vectors.float())
-        truth = trainer.tensor(np.array([marks for _, marks in lines[:fits]]))
-        losses = nn.functional.binary_cross_entropy_with_logits(
-            logits, truth.nan_to_num(), reduction="none"
-        )
-        return (losses * truth.isfinite() * weights).sum() / 20
+        logits = network.heads(vectors.float())
+        truth = trainer.tensor(np.array([line.marks for line in lines[:fits]]))
+        losses = cross_entropy(trainer.tensor(pool) @ logits, truth.nan_to_num(), reduction="none")
+        names = _names(framer, lines[:fits], starts)
+        named = trainer.tensor(np.array([*names.values()], np.float32))
+        pointing = cross_entropy(logits[[*names], Head.NAME], named, reduction="sum")
+        return ((losses * truth.isfinite() * weights).sum() + pointing * weights[Head.NAME]) / 10
 
-    def loss(random: np.random.Generator, _: int) -> Tensor:
+    def loss(random: np.random.Generator, step: int) -> Tensor:
         network.encoder.eval()  # on a CPU, dropout costs more than the matrix products
-        return torch.stack([window_loss(sampler.window(random)) for _ in range(WINDOWS)]).mean()
+        numbers = range(step * WINDOWS, (step + 1) * WINDOWS)
+        return torch.stack([window_loss(sampler.window(n, random)) for n in numbers]).mean()
 
     trainer.fit("detector", network, loss, steps, RATE, decay=0.05)

@@ -46,7 +46,7 @@ def check_encoder(bundle: Bundle, meeting: Meeting) -> None:
     network = MinutesConfig.of(bundle).encoder
     both = (networks.fast_encoder(network, bundle), networks.torch_encoder(network, bundle, "cpu"))
     fast, exact = (
-        Detector.of(bundle, Framer(tokenizer), encode).logits(meeting.sentences[:100])
+        Detector.of(bundle, Framer(tokenizer), encode).scores(meeting.sentences[:100]).logits
         for tokenizer, encode in both
     )
     if np.abs(fast - exact).mean() > 0.6:

@@ -50,13 +50,29 @@ def linked(notes: Sequence[Note] | None) -> list[Note]:
     return [note for note in notes or [] if note.evidence]
 
 
+def _nearness(evidence: Collection[int], note: Note) -> int:
+    """2 for each utterance in common, and 1 for each that is a line from the note's."""
+    gaps = (min((abs(own - n) for n in note.evidence), default=2) for own in evidence)
+    return sum(max(2 - gap, 0) for gap in gaps)
+
+
 def matches(found: Sequence[Collection[int]], notes: Sequence[Note]) -> list[tuple[int, int]]:
-    """As many pairs with overlapping evidence as there can be, each item and note in one only."""
-    shared = np.array([[len(set(own) & set(note.evidence)) for note in notes] for own in found])
-    if not shared.size:
+    """As many pairs with evidence within a line as there can be, each item and note in one only."""
+    near = np.array([[_nearness(own, note) for note in notes] for own in found])
+    if not near.size:
         return []
-    pairs = zip(*linear_sum_assignment(100 * (shared > 0) + shared, maximize=True), strict=True)
-    return [(int(item), int(note)) for item, note in pairs if shared[item, note]]
+    pairs = zip(*linear_sum_assignment(100 * (near > 0) + near, maximize=True), strict=True)
+    return [(int(item), int(note)) for item, note in pairs if near[item, note]]
+
+
+def tallied(
+    tally: Tally, found: Sequence[Collection[int]], notes: Sequence[Note], optional: Sequence[Note]
+) -> list[tuple[int, int]]:
+    """The matches, counted into `tally`. Other items that match `optional` ones do not count."""
+    pairs = matches(found, notes)
+    left = [own for n, own in enumerate(found) if n not in dict(pairs)]
+    tally.add(len(pairs), len(found) - len(matches(left, optional)), len(notes))
+    return pairs
 
 
 def owners_of(note: Note, meeting: Meeting) -> set[str] | None:

@@ -1,6 +1,7 @@
 """Score minutes against labelled meetings, beside a baseline."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,14 @@ from hexad.errors import BadInput
 from hexad.models.store import Report
 from hexad_summarize.minutes.schemas import ActionItem, Decision
 from hexad_training.summarize.data import Meeting
-from hexad_training.summarize.matching import Tally, due_is_right, linked, matches, owners_of
+from hexad_training.summarize.matching import (
+    Tally,
+    due_is_right,
+    linked,
+    matches,
+    owners_of,
+    tallied,
+)
 
 LEAD_WORDS = 170
 BASELINE = (
@@ -28,6 +36,7 @@ class Attempt:
     actions: Sequence[ActionItem]
     decisions: Sequence[Decision]
     flagged: set[int]  # the utterances that the detector took for actions
+    possible: Sequence[ActionItem] = ()
 
 
 def baseline(meeting: Meeting) -> Attempt:
@@ -38,7 +47,7 @@ def baseline(meeting: Meeting) -> Attempt:
         if re.search(r"\bwill\b|'ll\b", each.text)
     ]
     decisions = [
-        Decision(text=each.text, evidence=[n], score=1)
+        Decision(text=each.text, outcome="adopted", evidence=[n], score=1)
         for n, each in said
         if re.search(r"decide|agree", each.text)
     ]
@@ -54,7 +63,11 @@ def report(
     bertscore: Similarity | None = None,
 ) -> Report:
     found, trivial = (
-        {**_items(meetings, tried), **_summaries(meetings, tried, bertscore)}
+        {
+            **_actions(meetings, tried),
+            **_decisions(meetings, tried),
+            **_summaries(meetings, tried, bertscore),
+        }
         for tried in (attempts, [baseline(meeting) for meeting in meetings])
     )
     if not found:
@@ -69,18 +82,15 @@ def report(
     )
 
 
-def _items(meetings: Sequence[Meeting], attempts: Sequence[Attempt]) -> dict[str, float]:
-    actions, utterances, decisions, owners, dues = (Tally() for _ in range(5))
+def _actions(meetings: Sequence[Meeting], attempts: Sequence[Attempt]) -> dict[str, float]:
+    actions, either, utterances, owners, dues = (Tally() for _ in range(5))
     for meeting, attempt in zip(meetings, attempts, strict=True):
-        if meeting.decisions is not None:
-            notes = linked(meeting.decisions)
-            pairs = matches([item.evidence for item in attempt.decisions], notes)
-            decisions.add(len(pairs), len(attempt.decisions), len(notes))
         if meeting.actions is None:
             continue
         notes = linked(meeting.actions)
-        pairs = matches([item.evidence for item in attempt.actions], notes)
-        actions.add(len(pairs), len(attempt.actions), len(notes))
+        pairs = tallied(actions, [x.evidence for x in attempt.actions], notes, meeting.optional)
+        both = [item.evidence for item in (*attempt.actions, *attempt.possible)]
+        either.add(len(matches(both, notes)), len(both), len(notes))
         if notes:  # as published work counts it
             utterances.add_sets(attempt.flagged, {n for note in notes for n in note.evidence})
         for item, note in ((attempt.actions[a], notes[b]) for a, b in pairs):
@@ -97,13 +107,33 @@ def _items(meetings: Sequence[Meeting], attempts: Sequence[Attempt]) -> dict[str
             "action_f1": actions.f(),
             "action_precision": actions.precision,
             "action_recall": actions.recall,
+            "action_recall_with_possible": either.recall,
             "detector_f1": utterances.f(),
             "owner_accuracy": owners.precision,
             "owners_stated": owners.found / max(owners.wanted, 1),
         }
     if any(note.due for meeting in meetings for note in meeting.actions or []):
         found["due_f1"] = dues.f()
-    return found | ({"decision_f1": decisions.f()} if decisions.wanted else {})
+    return found
+
+
+def _decisions(meetings: Sequence[Meeting], attempts: Sequence[Attempt]) -> dict[str, float]:
+    decisions, votes, outcomes = Tally(), Tally(), Counter[tuple[str | None, str | None]]()
+    for meeting, attempt in zip(meetings, attempts, strict=True):
+        if meeting.decisions is None:
+            continue
+        notes, found = linked(meeting.decisions), attempt.decisions
+        pairs = tallied(decisions, [item.evidence for item in found], notes, meeting.optional)
+        for item, note in ((found[a], notes[b]) for a, b in pairs):
+            outcomes[note.outcome, item.outcome] += bool(note.outcome)
+            votes.add(bool(note.vote) and item.vote == note.vote, bool(item.vote), bool(note.vote))
+    every = [note for meeting in meetings for note in linked(meeting.decisions)]
+    scores = {"decision_f1": decisions.f()} if every else {}
+    if any(note.outcome for note in every):
+        right = sum(count for (wanted, given), count in outcomes.items() if wanted == given)
+        scores["outcome_accuracy"] = right / max(outcomes.total(), 1)
+        scores["rejected_as_adopted"] = outcomes["rejected", "adopted"]
+    return scores | ({"vote_f1": votes.f()} if any(note.vote for note in every) else {})
 
 
 def _summaries(

@@ -1,7 +1,7 @@
 """Passages with what should be written for them, from labelled meetings."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -131,12 +131,20 @@ def _supporting(meeting: Meeting, note: Note, homes: np.ndarray) -> list[int]:
     return [line for line in np.argsort(-scores)[:MOST_EVIDENCE].tolist() if len(shared[line]) > 1]
 
 
-def common_words(meetings: Sequence[Meeting]) -> dict[str, float]:
-    """The share of long meetings that use each stem; none if there are too few to tell."""
-    long = [meeting.sentences for meeting in meetings if cues.is_long(meeting.sentences)]
-    spread = Counter(x for own in long for x in {x for s in own for x in words.content(s.text)})
-    shares = {stem: round(spread[stem] / (len(long) + 1), 2) for stem in sorted(spread)}
-    return {x: shares[x] for x in shares if shares[x] > RARE} if len(long) * RARE >= 1 else {}
+def common_words(meetings: Sequence[Meeting], known: Mapping[str, float]) -> dict[str, float]:
+    """For each stem, the greatest share of a file's long meetings that use it, or the `known` one.
+
+    A file with too few meetings to tell is left out.
+    """
+    found, files = dict(known), defaultdict[str, list[set[str]]](list)
+    for meeting in meetings:
+        if cues.is_long(meeting.sentences):
+            stems = {stem for each in meeting.sentences for stem in words.content(each.text)}
+            files[meeting.file].append(stems)
+    for own in (own for own in files.values() if len(own) * RARE >= 1):
+        for stem, count in Counter(stem for stems in own for stem in stems).items():
+            found[stem] = max(found.get(stem, 0), round(count / (len(own) + 1), 2))
+    return {stem: found[stem] for stem in sorted(found) if found[stem] > RARE}
 
 
 def subjects(meetings: Sequence[Meeting]) -> tuple[list[str], list[str]]:

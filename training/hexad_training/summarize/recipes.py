@@ -1,7 +1,7 @@
 """The recipes: both networks, the detector alone, or the summariser alone."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import orjson
 import safetensors.numpy
 import safetensors.torch
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from hexad.errors import BadInput
 from hexad.files import Source
@@ -18,8 +18,10 @@ from hexad.progress import Meter, say
 from hexad.recipe import Recipe, Trained, TrainingJob, TrainOptions
 from hexad_summarize.config import MinutesConfig, Summariser, Thresholds
 from hexad_summarize.detection.cues import CUES_FILE
-from hexad_summarize.detection.detector import HEADS_FILE, Framer
-from hexad_summarize.minutes.pipeline import Meeting as Composer
+from hexad_summarize.detection.detector import HEADS_FILE, Framer, Scores
+from hexad_summarize.detection.lexicon import LEXICON_FILE
+from hexad_summarize.detection.scoring import Scorer
+from hexad_summarize.minutes.pipeline import MinutesWriter
 from hexad_summarize.minutes.schemas import MinutesOptions
 from hexad_summarize.text.terms import COMMON_FILE
 from hexad_training.common.lora import adapter_file, named, trainable
@@ -36,18 +38,26 @@ SUMMARISER_HELP = "a sequence-to-sequence model: its name on the hub, or a folde
 
 
 class SplitOptions(TrainOptions):
-    dev: str | None = Field(None, description="a pattern for the files that set thresholds")
-    test: str | None = Field(None, description="a pattern for the files to test on")
+    dev: str | None = Field(
+        None, description="patterns, joined by |, for the files that set thresholds"
+    )
+    test: str | None = Field(None, description="the same, for the files to test on")
 
 
-class MinutesTraining(SplitOptions):
+class DetectorOptions(SplitOptions):
+    emphasis: dict[str, PositiveFloat] = Field(
+        {}, description="by a pattern of file names, how many times their usual weight"
+    )
+
+
+class MinutesTraining(DetectorOptions):
     detector_steps: int = Field(1100, ge=0)
     summariser_steps: int = Field(700, ge=0)
     summariser: str | None = Field(None, description=SUMMARISER_HELP)
     whisper: str | None = Field(None, description="a Whisper model, on the hub or in a folder")
 
 
-class DetectorTraining(SplitOptions):
+class DetectorTraining(DetectorOptions):
     base: str | None = Field(TASK, description="start from this model")
     steps: int = Field(150, ge=1)
 
@@ -124,10 +134,10 @@ def _train(job: TrainingJob, options: MinutesTraining) -> Trained:
     with TemporaryDirectory(prefix="hexad-") as folder:
         scratch = Path(folder)
         _replace_networks(draft, options, scratch)
-        if common := common_words(split.train):
-            draft.files[COMMON_FILE] = orjson.dumps(common)
+        common = common_words(split.train, orjson.loads(draft.files[COMMON_FILE]))
+        draft.files[COMMON_FILE] = orjson.dumps(common)
         if options.detector_steps:
-            _train_detector(draft, trainer, split, options.detector_steps, scratch)
+            _train_detector(draft, trainer, split, options, scratch)
         if options.summariser_steps:
             _train_summariser(draft, trainer, split, options.summariser_steps, scratch)
         if options.summariser_steps or options.summariser or not job.base:
@@ -170,32 +180,42 @@ def _replace_networks(draft: Draft, options: MinutesTraining, scratch: Path) -> 
 
 
 def _train_detector(
-    draft: Draft, trainer: Trainer, split: Split, steps: int, scratch: Path
+    draft: Draft, trainer: Trainer, split: Split, options: MinutesTraining, scratch: Path
 ) -> None:
     if not any(meeting.actions or meeting.decisions for meeting in split.train):
         raise BadInput("the training meetings have no `actions` or `decisions` to learn from")
     design = draft.design
     model, tokenizer = design.encoder.load(draft.bundle(scratch), merged=False)
-    design.encoder, model = trainable(design.encoder, model, trainer, bases.RANK)
-    network = detection.Network(model)
-    if HEADS_FILE in draft.files:
-        network.heads.load_state_dict(safetensors.torch.load(draft.files[HEADS_FILE]))
-    detection.fit(trainer, network, Framer(tokenizer.backend_tokenizer), split.train, steps)
+    design.encoder, model = detection.widened(design.encoder, model, trainer.seed)
+    design.encoder, model = trainable(design.encoder, model, trainer, detection.RANK)
+    heads = safetensors.torch.load(draft.files[HEADS_FILE]) if HEADS_FILE in draft.files else None
+    network, framer = detection.Network(model, heads), Framer(tokenizer.backend_tokenizer)
+    detection.fit(trainer, network, framer, split.train, options.detector_steps, options.emphasis)
     draft.files |= adapter_file(design.encoder, model)
-    draft.files[HEADS_FILE] = safetensors.torch.save(network.heads.cpu().state_dict())
+    draft.files[HEADS_FILE] = safetensors.torch.save(network.taught_heads())
 
     bundle = draft.bundle(scratch)
     check_encoder(bundle, split.dev[0])
-    reader, read = loaded(bundle, trainer.device).reader, []
+    _tune(draft, loaded(bundle, trainer.device).scorer, split, options.emphasis)
+
+
+def _tune(draft: Draft, scorer: Scorer, split: Split, emphasis: dict[str, float]) -> None:
+    """What the meetings are too few to fit stays as the base model has it."""
+    encoded = []
     with Meter("thresholds", "meetings", len(split.dev)) as meter:
         for meeting in split.dev:
-            read.append((meeting, reader.read(meeting.sentences)))
+            encoded.append(replace(scorer, lexicon=None).score(meeting.sentences))
             meter()
-    if cues := tuning.fit_cues(split.train, read):
-        draft.files[CUES_FILE] = safetensors.numpy.save(cues)
-        reader = replace(reader, ngrams=cues["ngrams"], blend=cues["blend"])
-        read = [(meeting, reader.read(x.sentences, x.logits)) for meeting, x in read]
-    design.thresholds = tuning.thresholds(read, design.thresholds)
+
+    def scored(by: Scorer) -> tuning.Scored:
+        again = (by.score(x.sentences, Scores(x.logits, x.names)) for x in encoded)
+        return list(zip(split.dev, again, strict=True))
+
+    if lexicon := tuning.fit_lexicon(split.train, scored(replace(scorer, lexicon=None))):
+        draft.files[LEXICON_FILE] = safetensors.numpy.save(asdict(lexicon))
+        draft.files.pop(CUES_FILE, None)  # the lexicon takes their place
+        scorer = replace(scorer, lexicon=lexicon, ngrams=None)
+    draft.design.thresholds = tuning.thresholds(scored(scorer), draft.design.thresholds, emphasis)
 
 
 def _train_summariser(
@@ -229,11 +249,17 @@ def _measure(
     models, attempts = loaded(bundle, device).models(options), []
     with Meter("scoring", "meetings", len(meetings)) as meter:
         for meeting in meetings:
-            reading = models.reader.read(meeting.sentences)
-            minutes = Composer(meeting.utterances, reading, models, options).minutes()
-            found = flagged(meeting.sentences, reading.actions)
+            scored = models.scorer.score(meeting.sentences)
+            minutes = MinutesWriter(meeting.utterances, scored, models, options).minutes()
+            found = flagged(meeting.sentences, scored.actions)
             attempts.append(
-                metrics.Attempt(minutes.summary, minutes.action_items, minutes.decisions, found)
+                metrics.Attempt(
+                    minutes.summary,
+                    minutes.action_items,
+                    minutes.decisions,
+                    found,
+                    minutes.possible_items,
+                )
             )
             meter()
     similarity = bertscore(device) if options.bertscore else None

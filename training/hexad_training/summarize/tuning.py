@@ -1,7 +1,7 @@
-"""Fit the detector's cues, and set its thresholds on meetings that it was not trained on."""
+"""Fit the bag of words, and set thresholds on meetings that the detector was not trained on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,84 +10,94 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 
 from hexad_summarize.config import Thresholds
-from hexad_summarize.detection import cues, items
+from hexad_summarize.detection import lexicon
+from hexad_summarize.detection.actions import actions
+from hexad_summarize.detection.decisions import decisions
 from hexad_summarize.detection.detector import Head
+from hexad_summarize.detection.items import Item
+from hexad_summarize.detection.lexicon import Lexicon
 from hexad_summarize.detection.scoring import ScoredMeeting
 from hexad_training.summarize.data import Meeting, Note
 from hexad_training.summarize.labelling import labels
-from hexad_training.summarize.matching import Tally, flagged, linked, matches
+from hexad_training.summarize.matching import Tally, linked, tallied
+from hexad_training.summarize.sampling import file_weight
 
-CAUTION = 0.5  # recall's weight against precision for decisions: a false one misleads
 ENOUGH = 25  # labelled items; with fewer, a fit or a threshold would be mostly noise
-GRID = np.arange(-3, 5.01, 0.25)
-Read = Sequence[tuple[Meeting, ScoredMeeting]]
+FEWEST = 4  # examples of a head, for its blend
+GRID = np.arange(-3, 3.01, 0.25)
+Scored = Sequence[tuple[Meeting, ScoredMeeting]]
 
 
-def _truth(meeting: Meeting) -> np.ndarray:
-    return labels(meeting)[:, Head.ACTION] == 1
-
-
-def _long(meeting: Meeting) -> bool:
-    return meeting.actions is not None and cues.is_long(meeting.sentences)
-
-
-def fit_cues(train: Sequence[Meeting], dev: Read) -> dict[str, np.ndarray] | None:
-    """The n-grams learn from the training meetings, and the blend of all cues from the others."""
-    # Where only actions are labelled, as in ICSI, many are missed, and n-grams would learn that.
-    train = [m for m in train if _long(m) and linked(m.actions) and m.decisions is not None]
-    dev = [pair for pair in dev if _long(pair[0])]
-    if any(
-        sum(len(linked(m.actions)) for m in part) < ENOUGH for part in (train, [m for m, _ in dev])
-    ):
-        return None
-    found = [cues.ngrams(sentence.text) for meeting in train for sentence in meeting.sentences]
-    counts = np.array([len(own) for own in found])
+def _table(rows: Sequence[list[int]], width: int) -> csr_array:
+    """Each row's buckets, scaled to unit length."""
+    counts = np.array([len(own) for own in rows])
     values = np.repeat(1 / np.sqrt(np.maximum(counts, 1)), counts)
-    columns = np.array([column for own in found for column in own], np.int32)
+    columns = np.array([column for own in rows for column in own], np.int32)
     starts = np.concatenate([[0], counts.cumsum()]).astype(np.int32)
-    table = csr_array((values, columns, starts), shape=(len(found), cues.BUCKETS))
-    lexical = LogisticRegression(C=10, max_iter=300).fit(table, np.hstack([*map(_truth, train)]))
-    ngrams = lexical.coef_[0].astype(np.float16)
-    rows = [cues.features(r.sentences, r.logits[:, Head.ACTION], r.people, ngrams) for _, r in dev]
-    truth = np.hstack([_truth(meeting) for meeting, _ in dev])
-    blend = LogisticRegression(max_iter=300).fit(np.vstack(rows)[:, :-1], truth)
-    return {"ngrams": ngrams, "blend": np.append(blend.coef_[0], blend.intercept_)}
+    return csr_array((values, columns, starts), shape=(len(rows), width))
 
 
-def thresholds(dev: Read, start: Thresholds) -> Thresholds:
-    """The best mean, over files, of F1 by utterance and by item. The grid is smoothed first."""
-    best = start
-    if sum(len(linked(meeting.actions)) for meeting, _ in dev) >= ENOUGH:
-        tries = [[Thresholds(clear=a, likely=b) for b in GRID[:17]] for a in GRID]
-        scores = [
-            [_f1(dev, x, lambda m: m.actions, lambda r: r.actions) for x in row] for row in tries
-        ]
-        row, column = np.unravel_index(gaussian_filter(scores, 1.5).argmax(), np.shape(scores))
-        best = tries[row][column].model_copy(update={"decision": start.decision})
+def _enough(*parts: Sequence[Meeting]) -> bool:
+    return all(sum(len(linked(m.actions)) for m in part) >= ENOUGH for part in parts)
+
+
+def fit_lexicon(train: Sequence[Meeting], dev: Scored) -> Lexicon | None:
+    """The n-grams learn from the training meetings, and their blend with the encoder from `dev`,
+    whose logits must be the encoder's own."""
+    train = [m for m in train if m.actions is not None and m.decisions is not None]
+    if not _enough(train, [meeting for meeting, _ in dev]):
+        return None
+    rows = [lexicon.word_ngrams(each.text) for meeting in train for each in meeting.sentences]
+    table, marks = _table(rows, lexicon.BUCKETS), np.vstack([*map(labels, train)])
+    weights = np.zeros((lexicon.BUCKETS, len(lexicon.HEADS)), np.float16)
+    for column, head in enumerate(lexicon.HEADS):
+        if known := _known(marks[:, head]):
+            model = LogisticRegression(C=5, solver="liblinear", random_state=0)
+            weights[:, column] = model.fit(table[known], marks[known, head]).coef_[0]
+    found = np.vstack([lexicon.features(x.sentences, x.logits, weights) for _, x in dev])
+    marks = np.vstack([labels(meeting) for meeting, _ in dev])
+    blend = np.tile([1.0, 0, 0, 0], (len(lexicon.HEADS), 1))
+    for column, head in enumerate(lexicon.HEADS):
+        if known := _known(marks[:, head]):
+            # Who speaks matters to whether something is settled, and too few show more than that.
+            used = [0, 1, 2] if head == Head.DECISION else [0, 1]
+            model = LogisticRegression(C=10).fit(found[known, column][:, used], marks[known, head])
+            blend[column, [*used, -1]] = [*model.coef_[0], *model.intercept_]
+    return Lexicon(weights, blend)
+
+
+def _known(marks: np.ndarray) -> list[int]:
+    """The sentences that have a label, or none if either label is too rare to learn."""
+    learnable = min((marks == 0).sum(), (marks == 1).sum()) >= FEWEST
+    return np.flatnonzero(learnable & ~np.isnan(marks)).tolist()
+
+
+def thresholds(dev: Scored, start: Thresholds, emphasis: Mapping[str, float]) -> Thresholds:
+    """Those with the best mean, over files, of F1 by item. Each grid is smoothed first."""
+    best, sizes = start, Counter(meeting.file for meeting, _ in dev for _ in meeting.sentences)
+    weights = {file: file_weight(file, size, emphasis) for file, size in sizes.items()}
+    if _enough([meeting for meeting, _ in dev]):
+        best = _searched(dev, weights, best, "clear", lambda m: m.actions, actions)
     if sum(len(linked(meeting.decisions)) for meeting, _ in dev) >= ENOUGH:
-        tried = [best.model_copy(update={"decision": float(value)}) for value in GRID]
-        found = [_f1(dev, x, lambda m: m.decisions, lambda r: r.decisions, CAUTION) for x in tried]
-        best = tried[gaussian_filter(found, 1.5).argmax()]
+        best = _searched(dev, weights, best, "decision", lambda m: m.decisions, decisions)
     return best
 
 
-def _f1(
-    dev: Read,
-    limits: Thresholds,
+def _searched(
+    dev: Scored,
+    weights: Mapping[str, float],
+    start: Thresholds,
+    name: str,
     notes_of: Callable[[Meeting], list[Note] | None],
-    scores_of: Callable[[ScoredMeeting], np.ndarray],
-    beta: float = 1,
-) -> float:
-    tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)
-    for meeting, reading in dev:
-        if notes_of(meeting) is None:
-            continue
-        notes, scores = linked(notes_of(meeting)), scores_of(replace(reading, thresholds=limits))
-        found = items.gathered(reading.sentences, scores, reading.logits[:, Head.CONTINUES])
-        pairs = matches([item.evidence(reading.sentences) for item in found], notes)
-        tallies[meeting.file, "items"].add(len(pairs), len(found), len(notes))
-        wanted = {index for note in notes for index in note.evidence}
-        tallies[meeting.file, "utterances"].add_sets(flagged(reading.sentences, scores), wanted)
-    sizes = Counter(meeting.file for meeting, _ in dev for _ in meeting.sentences)
-    weights = [sizes[file] ** 0.25 for file, _ in tallies]  # as the files are weighed in training
-    return float(np.average([tally.f(beta) for tally in tallies.values()], weights=weights))
+    items_of: Callable[[ScoredMeeting], list[Item]],
+) -> Thresholds:
+    tries, scores = [start.model_copy(update={name: float(value)}) for value in GRID], []
+    for limits in tries:
+        tallies: dict[str, Tally] = defaultdict(Tally)
+        for meeting, scored in dev:
+            if notes_of(meeting) is not None:
+                found = items_of(replace(scored, thresholds=limits))
+                cited = [item.evidence(scored.sentences) for item in found]
+                tallied(tallies[meeting.file], cited, linked(notes_of(meeting)), meeting.optional)
+        scores.append(sum(weights[file] * tally.f() for file, tally in tallies.items()))
+    return tries[int(gaussian_filter(scores, 1.5).argmax())]

@@ -1,4 +1,7 @@
-"""A second opinion on actions in long meetings, where they are often handed out in fragments."""
+"""A second opinion on actions in long meetings, in models that 0.1.0 trained.
+
+Later models have a `lexicon` in its place.
+"""
 
 import zlib
 from collections.abc import Sequence

@@ -77,25 +77,28 @@ _AHEAD = re.compile(
 _CLAUSE = re.compile(
     r"[.?!;] |, (?!(?:by|before|on|at)\b)| but | so | because | and (?=i\b|we\b)", re.I
 )
-_HAGGLES = re.compile(
+_RENEGOTIATES = re.compile(
     r"\b(?:instead|better|rather|can't|make (?:it|that)|say|how about|works|ok(?:ay)?\?)", re.I
 )
 _ABOUT_IT = re.compile(r"\b(?:it|that|this|them|those|one)\b", re.I)
 
 
-def haggles(text: str) -> bool:
-    return bool(_HAGGLES.search(text))
+def renegotiates(text: str) -> bool:
+    """Whether it offers another date: "Monday works better"."""
+    return bool(_RENEGOTIATES.search(text))
 
 
-def follows_up(text: str) -> bool:
+def may_give_a_date(text: str) -> bool:
     """Whether a line after an action may give its date: "Friday?", "I'll have it by then."."""
     return (
-        text.count(" ") < 6 or haggles(text) or bool(_AHEAD.search(text) and _ABOUT_IT.search(text))
+        text.count(" ") < 6
+        or renegotiates(text)
+        or bool(_AHEAD.search(text) and _ABOUT_IT.search(text))
     )
 
 
 def due(texts: Sequence[str]) -> str | None:
-    """The deadline in an action's lines. One that is haggled over ends as it was last said."""
+    """The deadline in an action's lines. One that is renegotiated ends as it was last said."""
     found = None
     for text in texts:
         said = [match for match in _DUE.finditer(text) if _is_deadline(match)]
@@ -103,7 +106,7 @@ def due(texts: Sequence[str]) -> str | None:
             latest = firm[0][0]
             # "Friday it is" only repeats "by Friday".
             repeats = found and latest.lower() in found.lower()
-            insists = haggles(text) or re.match(_LIMIT, latest, re.I) or follows_up(text)
+            insists = renegotiates(text) or re.match(_LIMIT, latest, re.I) or may_give_a_date(text)
             found = latest if not found or (insists and not repeats) else found
     return found
 

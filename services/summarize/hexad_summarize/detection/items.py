@@ -1,14 +1,16 @@
-"""Gather scored sentences into action items and decisions."""
+"""Gather scored sentences into items, and find the sentence that says what each is about."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from hexad_summarize.detection.detector import Head
-from hexad_summarize.detection.due import due, follows_up, haggles
-from hexad_summarize.detection.owners import REPLIES, Owners
+from hexad_summarize.detection.due import due
+from hexad_summarize.detection.owners import REPLIES
 from hexad_summarize.detection.scoring import ScoredMeeting
+from hexad_summarize.minutes.schemas import Outcome
 from hexad_summarize.text import words
 from hexad_summarize.text.sentences import Sentence
 
@@ -16,25 +18,43 @@ NEAR = 8  # sentences between two parts of an item
 MARGIN = 1.2  # a sentence this far under the threshold may still be part of an item
 MOST_EVIDENCE = 5
 MOST_LINES = 7  # sentences of an item
+SELF_CONTAINED = 4  # content words, in an item that needs no other sentence to be understood
+# Weights in the choice of an antecedent: of its logit, its content words and its log distance.
+CONTENT, WORDY, DISTANT = 0.4, 0.15, 0.8
+_DOES_IT = re.compile(r"\b(?:do|take|handle) (?:it|that|this)\b|\bwith me\b")
+_GAP = "\u2026"
 
 
 @dataclass
 class Item:
-    lines: list[int]  # sentences, the stating one first
+    """An action or a decision. Its numbers are indices of sentences."""
+
+    lines: list[int]  # that state it, the first one first
     score: float
     owner: str | None = None
     due: str | None = None
     text: str = ""
+    about: list[int] = field(default_factory=list)  # what "it" is, or the motion
     support: list[int] = field(default_factory=list)  # a reply that agrees, a later repeat
+    outcome: Outcome | None = None
+    vote: str | None = None
+    announced: bool = False  # it is the result of a formal vote
+
+    @property
+    def statement(self) -> list[int]:
+        """The sentences that make sense of it, in the meeting's order."""
+        return sorted({*self.about, *self.lines})
 
     def evidence(self, sentences: Sequence[Sentence]) -> list[int]:
-        found = (sentences[line].utterance for line in [*self.lines, *self.support])
-        return list(dict.fromkeys(found))[:MOST_EVIDENCE]
+        """Its utterances, the stating one first."""
+        lines = [*self.lines[:2], *self.about, *self.support[:1], *self.lines, *self.support]
+        return list(dict.fromkeys(sentences[line].utterance for line in lines))[:MOST_EVIDENCE]
 
 
-def gathered(
-    sentences: Sequence[Sentence], scores: np.ndarray, continues: np.ndarray
-) -> list[Item]:
+def gathered(meeting: ScoredMeeting, scores: np.ndarray, *, tasks: bool = False) -> list[Item]:
+    """The runs of sentences that belong together and have a score above 0."""
+    sentences, continues = meeting.sentences, meeting.logits[:, Head.CONTINUES]
+    owns = meeting.logits[:, Head.OWNER]
     groups: list[list[int]] = []
     punctuated = 5 * sum(sentence.finished for sentence in sentences) > len(sentences)
     for line in np.flatnonzero(scores > -MARGIN).tolist():
@@ -43,13 +63,21 @@ def gathered(
         joins = (
             (gap <= (NEAR if same_speaker else REPLIES + 1) and continues[line] > 0)
             or (gap == 1 and punctuated and _cut_off(sentences[line - 1], sentences[line]))
-            or (gap <= REPLIES and _says_only_it(sentences[line].text))
+            or (gap <= REPLIES and not subject([sentences[line].text]))
         )
-        if joins and len(groups[-1]) < MOST_LINES:
+        # Two people who each take something on have an item each.
+        both_own = groups and not same_speaker and min(owns[groups[-1][-1]], owns[line]) > 0
+        both_own = both_own and not _DOES_IT.search(sentences[line].text)
+        if joins and len(groups[-1]) < MOST_LINES and not (tasks and both_own):
             groups[-1].append(line)
         else:
             groups.append([line])
-    return [Item(g, float(scores[g].max())) for g in groups if scores[g].max() > 0]
+    found = []
+    for group in groups:
+        if (best := float(scores[group].max())) > 0:
+            first = next(n for n, line in enumerate(group) if scores[line] > min(best - 1, 0))
+            found.append(Item(group[first:], best, support=group[:first]))
+    return found
 
 
 def _cut_off(before: Sentence, after: Sentence) -> bool:
@@ -61,44 +89,30 @@ def _cut_off(before: Sentence, after: Sentence) -> bool:
     )
 
 
-def _says_only_it(text: str) -> bool:
-    """As in "I'll do that by Friday", which is nothing without the lines before it."""
-    return not words.subject(text.replace(due([text]) or "", ""))
+def subject(texts: Sequence[str]) -> set[str]:
+    """The stems that say what the texts are about: none in "I'll do that by Friday"."""
+    return words.subject(" ".join(text.replace(due([text]) or "", "") for text in texts))
 
 
-def actions(reading: ScoredMeeting) -> list[Item]:
-    sentences = reading.sentences
-    found = gathered(sentences, reading.actions, reading.logits[:, Head.CONTINUES])
-    owners = Owners(sentences, reading.people)
-    ends = [*(item.lines[0] for item in found[1:]), len(sentences)]
-    for item, end in zip(found, ends, strict=False):
-        item.owner, reply = owners.owner(item.lines, end)
-        item.support = [] if reply is None else [reply]
-        item.due = _due(item, reading, end)
-    return found
+def is_self_contained(meeting: ScoredMeeting, item: Item) -> bool:
+    """Whether the item's own words say what it is about."""
+    said = whole(meeting.sentences, item.lines)
+    size = len(subject(said) - words.ASSENT)
+    return size >= (SELF_CONTAINED if words.points_back(" ".join(said)) else 2)
 
 
-def _due(item: Item, reading: ScoredMeeting, end: int) -> str | None:
-    """From the item's lines, or from what its parties say straight afterwards."""
-    sentences, lines = reading.sentences, sorted({*item.lines, *item.support})
-    found = due(whole(sentences, lines))
-    parties = {item.owner, *(sentences[line].speaker for line in lines)}
-    for line in range(lines[0] + 1, min(lines[-1] + REPLIES, end)):
-        if (
-            line not in lines
-            and sentences[line].speaker in parties
-            and not reading.logits[line, Head.TOPIC] > 0
-            and follows_up(sentences[line].text)
-        ):
-            later = due(whole(sentences, sorted([*lines, line])))
-            if later != found and (not found or haggles(sentences[line].text)):
-                found, lines = later, [*lines, line]
-                item.support.append(line)
-    return found
-
-
-def decisions(reading: ScoredMeeting) -> list[Item]:
-    return gathered(reading.sentences, reading.decisions, reading.logits[:, Head.CONTINUES])
+def antecedent(meeting: ScoredMeeting, item: Item, earliest: int, reach: int = NEAR) -> list[int]:
+    """The sentence, from `earliest` on, that the detector takes for the item's content, if the
+    item's own words say too little."""
+    first = min(item.lines)
+    near = range(max(first - reach, earliest), first)
+    content = meeting.logits[:, Head.CONTENT]
+    lines = np.array([n for n in near if words.subject(meeting.sentences[n].text) - words.ASSENT])
+    if not len(lines) or is_self_contained(meeting, item):
+        return []
+    sizes = np.minimum([len(words.subject(meeting.sentences[n].text)) for n in lines], 4)
+    fit = CONTENT * content[lines] + WORDY * sizes - DISTANT * np.log(first - lines)
+    return [int(lines[fit.argmax()])]
 
 
 def whole(sentences: Sequence[Sentence], lines: Sequence[int]) -> list[str]:
@@ -114,3 +128,21 @@ def whole(sentences: Sequence[Sentence], lines: Sequence[int]) -> list[str]:
             texts.append(f"{texts.pop()} {now.text}" if runs_on else now.text)
             last = part
     return texts
+
+
+def quotation(sentences: Sequence[Sentence], item: Item) -> str:
+    """The item in the speakers' words, with an ellipsis wherever some are left out."""
+    lines = {*item.about, *item.lines[:2]}
+    lines |= {n - 1 for n in lines if n and _runs_on(sentences[n - 1], sentences[n])}
+    lines |= {n + 1 for n in lines if n + 1 < len(sentences) and _is_cut_short(sentences, n)}
+    parts = (f"{'' if n - 1 in lines else _GAP} {sentences[n].text}" for n in sorted(lines))
+    return " ".join(" ".join(parts).removeprefix(_GAP).split())
+
+
+def _is_cut_short(sentences: Sequence[Sentence], line: int) -> bool:
+    return not sentences[line].finished and sentences[line].speaker == sentences[line + 1].speaker
+
+
+def _runs_on(before: Sentence, after: Sentence) -> bool:
+    """`after` begins in the middle of a sentence, in a transcript that has capitals."""
+    return _cut_off(before, after) and after.text[0].islower() and not before.text.islower()

@@ -1,30 +1,46 @@
-"""A meeting as the detector read it."""
+"""Score a meeting's sentences with the detector and its n-grams."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from hexad_summarize.config import Thresholds
 from hexad_summarize.detection import cues
-from hexad_summarize.detection.detector import Detector, Head
+from hexad_summarize.detection.detector import BASIC_HEADS, Detector, Head, Scores
+from hexad_summarize.detection.lexicon import Lexicon
 from hexad_summarize.text.people import People
 from hexad_summarize.text.sentences import Sentence
+
+HEADING = 8  # words at most, in a line of notes that nobody said
+# Withdrawals are rare in training, so their set phrases add to the detector's logit.
+PHRASED, UNPHRASED = 2.0, -0.75
+TAKES_BACK = re.compile(
+    r"\b(?:(?:scrap|scratch|strike|cancel|ignore) (?:that|it|me)|never mind|(?<!n't )(?<!i )forget"
+    r"|no need|withdraw (?:it|that|my)|take (?:it|that) back|instead(?! of)|make (?:it|that)"
+    r"|i won't)\b|(?:^|[,.] )(?:please )?(?:don't|do not) (?!know|think|forget|worry|you|we)",
+    re.I,
+)
+NEVER = -10  # a logit
 
 
 @dataclass(frozen=True)
 class ScoredMeeting:
-    """`actions` and `decisions` score each sentence; above 0, it is one."""
+    """A meeting's sentences, with what the detector made of each."""
 
     sentences: Sequence[Sentence]
     people: People
-    logits: np.ndarray
+    logits: np.ndarray  # a column for each `Head`
+    names: list[dict[str, float]]  # the words that may name an owner, with their logits
     likely: np.ndarray | None  # the cues' logit of an action, in a long meeting
     thresholds: Thresholds
 
     @property
     def actions(self) -> np.ndarray:
-        """The cues can only add, so an action that is clear counts wherever it comes."""
+        """A score for each sentence; above 0, it states an action. The cues can only add, so an
+        action that is clear counts wherever it comes."""
         clear = self.logits[:, Head.ACTION] - self.thresholds.clear
         if self.likely is None:
             return clear
@@ -32,23 +48,41 @@ class ScoredMeeting:
 
     @property
     def decisions(self) -> np.ndarray:
-        scores = self.logits[:, Head.DECISION] - self.thresholds.decision
-        return np.where(scores > self.actions, scores, -np.inf)  # or it would be listed twice
+        """A score for each sentence; above 0, it states a decision."""
+        return self.logits[:, Head.DECISION] - self.thresholds.decision
+
+    @cached_property
+    def withdraws(self) -> np.ndarray:
+        """For each sentence, whether it takes an earlier item back."""
+        phrased = np.array([bool(TAKES_BACK.search(each.text)) for each in self.sentences])
+        bonus = np.where(phrased, PHRASED, UNPHRASED)
+        return self.logits[:, Head.WITHDRAWS] + bonus > self.thresholds.withdrawal
 
 
 @dataclass(frozen=True)
-class Reader:
+class Scorer:
+    """A model's detector with its n-grams. `supplement` gives the heads that a basic one lacks."""
+
     detector: Detector
     thresholds: Thresholds
-    ngrams: np.ndarray | None = None  # a model trained on short meetings alone has no cues
+    supplement: "Scorer | None" = None
+    lexicon: Lexicon | None = None  # a model trained on few items has none
+    ngrams: np.ndarray | None = None  # the cues of a model from 0.1.0
     blend: np.ndarray | None = None
 
-    def read(
-        self, sentences: Sequence[Sentence], logits: np.ndarray | None = None
-    ) -> ScoredMeeting:
-        logits = self.detector.logits(sentences) if logits is None else logits
-        people, likely = People(sentences, self.detector.framer.is_ordinary), None
+    def score(self, sentences: Sequence[Sentence], scores: Scores | None = None) -> ScoredMeeting:
+        """Run the detector on the sentences, unless its `scores` are given."""
+        logits, names = scores or self.detector.scores(sentences)
+        if self.supplement and logits.shape[1] == BASIC_HEADS:
+            others = self.supplement.score(sentences)
+            logits, names = np.hstack([logits, others.logits[:, BASIC_HEADS:]]), others.names
+        logits = self.lexicon.corrected(sentences, logits) if self.lexicon else logits.copy()
+        if 2 * sum(bool(sentence.speaker) for sentence in sentences) > len(sentences):
+            headings = [not (x.speaker or x.finished) and x.length <= HEADING for x in sentences]
+            logits[headings, Head.ACTION] = logits[headings, Head.DECISION] = NEVER
+            logits[headings, Head.TOPIC] = -NEVER
+        people, likely = People(sentences), None
         if self.ngrams is not None and cues.is_long(sentences):
             features = cues.features(sentences, logits[:, Head.ACTION], people, self.ngrams)
             likely = (features * self.blend).sum(1)
-        return ScoredMeeting(sentences, people, logits, likely, self.thresholds)
+        return ScoredMeeting(sentences, people, logits, names, likely, self.thresholds)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from importlib.util import find_spec
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,7 +18,7 @@ from tokenizers import Tokenizer
 from hexad.errors import BadInput, needs
 from hexad.files import Source
 from hexad.models.pretrained import Pretrained
-from hexad.models.store import Bundle
+from hexad.models.store import Bundle, Store
 from hexad.runtime.device import accelerated
 from hexad.runtime.llm import Endpoint
 from hexad.schema import Schema
@@ -26,7 +27,8 @@ from hexad_summarize import formats, networks
 from hexad_summarize.config import MinutesConfig
 from hexad_summarize.detection.cues import CUES_FILE
 from hexad_summarize.detection.detector import Detector, Encode, Framer
-from hexad_summarize.detection.scoring import Reader
+from hexad_summarize.detection.lexicon import LEXICON_FILE, Lexicon
+from hexad_summarize.detection.scoring import Scorer
 from hexad_summarize.llm import pipeline as llm
 from hexad_summarize.minutes.pages import WRITERS
 from hexad_summarize.minutes.pipeline import Models, write_minutes
@@ -42,6 +44,11 @@ if TYPE_CHECKING:
 
 EMBEDDED_TOKENS = 510
 GPU_MEETINGS = 32  # at once, each on a thread, so that their passages share the networks' runs
+
+
+def shipped() -> Bundle:
+    """The model that came with this release, even if the user has trained one of its name."""
+    return Store([Path(__file__).parents[1] / "models"]).open("meeting-minutes")
 
 
 class Transcript(Schema):
@@ -84,10 +91,7 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
     def load(self, bundle: Bundle, device: str) -> None:
         self._bundle, self._device = bundle, device
         self._design = MinutesConfig.of(bundle)
-        tokenizer, encode = self._encoder(self._design.encoder)
-        detector = Detector.of(bundle, Framer(tokenizer), encode)
-        cues = load(bundle.read(CUES_FILE)) if CUES_FILE in bundle.manifest.checksums else {}
-        self.reader = Reader(detector, self._design.thresholds, **cues)
+        self.scorer = self._scorer(bundle)
         self._common = orjson.loads(bundle.read(COMMON_FILE))
         self._endpoint = endpoint = Endpoint.configured()
         self._remote = EndpointSummarizer(endpoint) if endpoint else None
@@ -122,7 +126,7 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
 
     def models(self, options: MinutesOptions) -> Models:
         summarizer = self._remote if self._remote and not options.local else self._local
-        return Models(self.reader, summarizer, self._embed, self._common)
+        return Models(self.scorer, summarizer, self._embed, self._common)
 
     def _minutes(
         self, given: Transcript, models: Models, options: MinutesOptions, progress: Progress
@@ -140,10 +144,20 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
             item.due_date = due_date(item.due, options.date)
         return minutes
 
-    def _encoder(self, network: Pretrained) -> tuple[Tokenizer, Encode]:
+    def _scorer(self, bundle: Bundle) -> Scorer:
+        config, files = MinutesConfig.of(bundle), bundle.manifest.checksums
+        tokenizer, encode = self._encoder(config.encoder, bundle)
+        detector = Detector.of(bundle, Framer(tokenizer), encode)
+        # A model of 0.1.0, or one whose labels had no outcomes or owners, borrows those heads.
+        supplement = self._scorer(shipped()) if detector.is_basic else None
+        lexicon = Lexicon(**load(bundle.read(LEXICON_FILE))) if LEXICON_FILE in files else None
+        cues = load(bundle.read(CUES_FILE)) if CUES_FILE in files else {}
+        return Scorer(detector, config.thresholds, supplement, lexicon, **cues)
+
+    def _encoder(self, network: Pretrained, bundle: Bundle) -> tuple[Tokenizer, Encode]:
         if self._device == "cpu":
-            return networks.fast_encoder(network, self._bundle)
-        return networks.torch_encoder(network, self._bundle, self._device)
+            return networks.fast_encoder(network, bundle)
+        return networks.torch_encoder(network, bundle, self._device)
 
     @cached_property
     def _local(self) -> LocalSummarizer:
@@ -156,7 +170,7 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
 
     @cached_property
     def _embedder(self) -> tuple[Tokenizer, Encode]:
-        tokenizer, encode = self._encoder(self._design.embedder)
+        tokenizer, encode = self._encoder(self._design.embedder, self._bundle)
         tokenizer.no_padding()
         tokenizer.enable_truncation(EMBEDDED_TOKENS)  # the rest comes back as `overflowing`
         return tokenizer, encode

@@ -33,7 +33,7 @@ _HANDOVER = re.compile(
     r"(?:(?<=[,;]) (?=(?:and )?[A-Z])| (?=and [A-Z][a-z])|(?<=,) (?=and you))"
     r"(?=(?:and )?(?!I\b(?<!and I))[\w-]+(?: [A-Z][\w-]+)?(?:, (?:you|can you|could you|please)"
     r"| will| can|'ll|(?: is|'s| are|'re) \w+ing| to| has| owns| takes)\b)"
-    r"|(?<=[,;]) (?=and [A-Z][\w-]+, [a-z])"
+    r"|(?<=[,;]) (?=and [A-Z][\w-]+, [a-z])| (?=and (?:can|could|would) you\b)"
 )
 _A_TASK = re.compile(r"'ll\b|\b(?:will|can|could|please|has|owns|takes|[A-Z]\w+(?: to|'s| is))\b")
 # Where an overlong sentence is best cut: after a comma, or before a word that opens a clause.
@@ -62,7 +62,7 @@ def clean(text: str) -> str:
     text = _ENDLESS.sub(lambda found: " ".join(re.findall(".{1,20}", found[0])), text)
     text = " ".join(_once(_FILLERS.sub(" ", text).split()))
     text = re.sub(r"(?<=[,.?!]) ?[,.]+(?= |$)", "", _LOOSE.sub("", text))
-    return text.lstrip(",.?!;:- ") if any(map(str.isalnum, text)) else ""
+    return re.sub(r"^(?:[,.?!;: ]|-(?!\d))+", "", text) if any(map(str.isalnum, text)) else ""
 
 
 def _once(words: list[str]) -> list[str]:

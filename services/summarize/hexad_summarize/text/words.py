@@ -71,3 +71,20 @@ _VAGUE = frozenset(
 def subject(text: str) -> set[str]:
     """`content`, less words that fit any task."""
     return set(content(text)) - _VAGUE
+
+
+_POINTS_BACK = re.compile(
+    r"\b(?:it|that|this|them|those|these|ones?|him|her|there|so)\b(?!')", re.I
+)
+_NOT_POINTING = re.compile(
+    r"(?:^|(?<=[,.] ))so\b|\bthis (?:morning|afternoon|week|month|call)", re.I
+)
+
+
+def points_back(text: str) -> bool:
+    """Whether it has a word such as "it", which may stand for something said earlier."""
+    return bool(_POINTS_BACK.search(_NOT_POINTING.sub("", text)))
+
+
+# They settle a matter without saying which.
+ASSENT = subject("agree decide settled objection congratulations consensus approved done")

@@ -30,15 +30,16 @@ class Request:
     job: Purpose
     passage: str
     mention: Sequence[str] = ()  # words of the passage that a summary should not leave out
-    focus: str = ""  # an item's own lines, or the decisions in a section
+    focus: str = ""  # an item's own lines, or the decisions that a section adopted
     owner: str = ""  # whom a task's wording has no cause to name
+    unsettled: str = ""  # what the section rejected or deferred, and what was withdrawn
 
 
 class Summarizer(Protocol):
     name: str
     most_tokens: int  # in a passage
     jobs: Sequence[Purpose]
-    small: bool  # it is shown only a section's key sentences, and watched for muddles
+    small: bool  # it is shown only a section's key sentences, and checked for garbled sentences
 
     def sizes(self, texts: Sequence[str]) -> list[int]: ...
 

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from hexad_summarize.text import words
 from hexad_summarize.text.sentences import full_stops
 from hexad_summarize.writing.backends import TITLE_MARK, Request, Summarizer
-from hexad_summarize.writing.consistency import is_inconsistent, repeats, tidied
+from hexad_summarize.writing.consistency import contradicts, is_garbled, repeats, tidied
 from hexad_summarize.writing.grounding import Said, unsupported
 
 LONGEST_TITLE = 10  # words
-_POINTS_BACK = re.compile(r"\b(?:it|that|this|them|those|these|ones?|him|her|there|so)\b(?!')")
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,8 @@ def _worth(draft: Draft, request: Request) -> float:
     wanted = words.subject(" ".join(request.mention) or request.focus)
     written = words.subject(draft.text)
     faults = sum(map(repeats, draft.sentences))
-    if request.job != "section" and len(wanted) > 1 and not _POINTS_BACK.search(request.focus):
-        faults += len(written - wanted) // 2  # its own lines say it all
+    if request.job != "section" and wanted and not words.points_back(request.focus):
+        faults += len(written - wanted)  # its own lines say it all
     return (
         3 * min(len(draft.sentences), 2) + len(wanted & written) / (len(wanted) or 1) - faults / 2
     )
@@ -59,7 +58,8 @@ def _checked(written: str, request: Request, meeting: Said, small: bool) -> Draf
         )
         if " " in sentence
         and not unsupported(sentence, passage, meeting)
-        and not (small and is_inconsistent(sentence, request))
+        and not contradicts(sentence, request)
+        and not (small and is_garbled(sentence, request))
     ]
     title = title.strip(" .")
     wrong = unsupported(title.lower(), passage, meeting) or repeats(title)

@@ -21,8 +21,9 @@ _REPORTING_WORDS = word_set(
     thought told took topic try update upcoming use want went work write written wrote"""
 )
 _REPORTING = frozenset(map(stem, _REPORTING_WORDS))
-# An unsaid word with such an ending rewords something; it does not name a thing.
-_REWORDING = re.compile(r"(?:ed|ing|ly|[st]ion|ment|ity|ness|ive|ous|[ae]nce|[ai]ble|i[sz]e)s?$")
+_SUFFIX = re.compile(
+    r"(?<=\w{4})(?:ly|a?t?ion|at|ment|ity|ness|iv|ous|[ae]nc|[ai]bl|i[sz]|al|[eo]r)$"
+)
 _DAYS = re.compile(r"[a-z]{3,6}days?|tomorrow|tonight")
 
 
@@ -32,10 +33,18 @@ class Said:
     def __init__(self, texts: Iterable[str]) -> None:
         self.words = {bare(word) for text in texts for word in WORD.findall(text)}
         self.stems = set(map(stem, self.words))
+        self.roots = set(map(_root, self.stems))
+
+
+def _root(stemmed: str) -> str:
+    """What "migration" has in common with "migrate"."""
+    shorter = _SUFFIX.sub("", stemmed)
+    return stemmed.removesuffix("t") if shorter == stemmed else _root(shorter)
 
 
 def is_reporting(word: str) -> bool:
-    return stem(word) in _REPORTING
+    """Whether minutes may use this word or stem though nobody said it."""
+    return word in _REPORTING or stem(word) in _REPORTING
 
 
 def unsupported(text: str, passage: Said, meeting: Said) -> list[re.Match[str]]:
@@ -58,4 +67,4 @@ def _supported(found: re.Match[str], passage: Said, meeting: Said) -> bool:
         return True
     if word[0].isupper():
         return stem(key) in passage.stems
-    return stem(key) in meeting.stems or bool(_REWORDING.search(key))
+    return _root(stem(key)) in meeting.roots

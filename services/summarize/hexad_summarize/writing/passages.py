@@ -40,12 +40,22 @@ class Passages:
         ranked = lines.start + np.argsort(-salience[lines.start : lines.stop], kind="stable")
         return self.fitting(ranked.tolist(), most)
 
-    def item(self, lines: Sequence[int]) -> str:
+    def item(
+        self, lines: Sequence[int], about: Sequence[int] = (), hidden: Collection[int] = ()
+    ) -> str:
+        """An item's lines between asterisks, with those `about` it or near it but not `hidden`."""
         first = min(lines)
         around = range(max(first - LEAD_IN, 0), min(max(lines) + 2, len(self.sentences)))
-        others = [n for n in around if n not in lines and self.sentences[n].length > 2]
+        lead_in = (n for n in around if n < lines[0] + LEAD_IN or n > max(lines))
+        others = [
+            n
+            for n in lead_in
+            if n not in lines and n not in hidden and self.sentences[n].length > 2
+        ]
         nearest = sorted(others, key=lambda line: abs(line - first + 1))
-        return self.text(self.fitting([*lines, *nearest], ITEM_TOKENS), lines)
+        return self.text(
+            self.fitting(dict.fromkeys([*lines, *about, *nearest]), ITEM_TOKENS), lines
+        )
 
     def neighbourhood(self, line: int, most: int) -> str:
         """The paper's: three sentences before and two after."""

@@ -1,0 +1,161 @@
+"""Decisions, each with what it is about, its outcome and its vote."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hexad_summarize.detection import procedure
+from hexad_summarize.detection.detector import Head
+from hexad_summarize.detection.items import Item, antecedent, gathered, is_self_contained, whole
+from hexad_summarize.detection.scoring import ScoredMeeting
+from hexad_summarize.text.sentences import Sentence
+
+VOTE_LINES = 20  # sentences that a vote takes, with a roll call
+DEBATE_LINES = 300  # sentences from a motion to its result
+ITEM_LINES = 40  # sentences back to what was voted on, if nobody is heard to move it
+RULED_WITHIN = 6  # sentences
+LEAD_IN = 3  # sentences
+FEWEST_POLLED = 3
+SHORT = 9  # words, in a sentence beside the result that may give only the count
+ANNOUNCED = 4.0  # how far under the threshold a sentence that announces a result may score
+
+
+def decisions(meeting: ScoredMeeting) -> list[Item]:
+    """The decisions, in the meeting's order."""
+    sentences = meeting.sentences
+    announced = [*_announced(meeting), *_polled(meeting)]
+    # "I'll merge it" settles something too, but it is listed only as an action.
+    scores = np.where(meeting.decisions > meeting.actions, meeting.decisions, -np.inf)
+    for item in announced:
+        put = max(min(item.statement), item.lines[0] - VOTE_LINES)
+        scores[put : item.lines[0] + 2] = -np.inf
+        for line in item.about:  # with the words that led up to the motion
+            scores[max(line - LEAD_IN, 0) : line + 1] = -np.inf
+    found = [
+        x for x in _joined(meeting, gathered(meeting, scores)) if not _is_only_moved(x, sentences)
+    ]
+    found = sorted([*found, *announced], key=lambda item: item.lines[0])
+    for item, start in zip(found, [0, *(max(x.lines) + 1 for x in found)], strict=False):
+        if not item.announced:
+            _settle(meeting, item, start)
+    return found
+
+
+def _joined(meeting: ScoredMeeting, items: list[Item]) -> list[Item]:
+    """ "So that is agreed" belongs to the decision just before it."""
+    found: list[Item] = []
+    for item in items:
+        if found and _is_the_same(meeting, found[-1], item):
+            found[-1].about = antecedent(meeting, item, found[-1].lines[-1] + 1)  # or a condition
+            found[-1].lines += item.lines
+            found[-1].score = max(found[-1].score, item.score)
+        else:
+            found.append(item)
+    return found
+
+
+def _is_the_same(meeting: ScoredMeeting, before: Item, after: Item) -> bool:
+    between = range(before.lines[-1] + 1, after.lines[0] + 1)
+    if len(between) > RULED_WITHIN or (meeting.logits[between, Head.TOPIC] > 0).any():
+        return False
+    adjacent = len(between) == 1 and not is_self_contained(meeting, before)
+    return adjacent or not is_self_contained(meeting, after)
+
+
+def _text(sentences: Sequence[Sentence], start: int, stop: int) -> str:
+    return " ".join(sentence.text for sentence in sentences[max(start, 0) : stop])
+
+
+def _is_voting(sentences: Sequence[Sentence], line: int, earliest: int) -> bool:
+    near = sentences[max(line - VOTE_LINES, earliest) : line + 1]
+    counted = procedure.tally(sentences[line].text, "")
+    return bool(counted) or any(procedure.VOTING.search(sentence.text) for sentence in near)
+
+
+def _is_only_moved(item: Item, sentences: Sequence[Sentence]) -> bool:
+    said = (sentences[line].text for line in item.lines)
+    return all(procedure.MOTION.search(x) and not x.lower().startswith("resolved") for x in said)
+
+
+def _announced(meeting: ScoredMeeting) -> Iterator[Item]:
+    """The results that the chair announced, each with the motion that was open."""
+    sentences, scores = meeting.sentences, meeting.decisions
+    motions: list[int] = []  # that are open
+    settled: list[int] = []  # in other words, since the last announcement
+    start = 0
+    for line, sentence in enumerate(sentences):
+        carried = None
+        if scores[line] > -ANNOUNCED and (line > start or not start):
+            carried = procedure.announcement(sentence.text, _is_voting(sentences, line, start))
+        if carried is None:
+            if procedure.MOTION.search(sentence.text):
+                # An amendment is voted on first, and then the motion that it amends.
+                motions = [*motions[:1], line] if "amend" in sentence.text.lower() else [line]
+            elif scores[line] > 0 and not procedure.VOTING.search(sentence.text):
+                settled.append(line)
+            continue
+        # What was settled before the last call for a vote was other business.
+        calls = [n for n in range(start, line) if procedure.VOTING.search(sentences[n].text)]
+        others = [n for n in settled if n < max(calls, default=line - VOTE_LINES)]
+        start = max(others, default=start - 1) + 1
+        motions = [n for n in motions if line - n <= DEBATE_LINES and not (others and n < start)]
+        item = Item([line], max(float(scores[line]), 0), announced=True)
+        item.about = [motions.pop()] if motions else antecedent(meeting, item, start, ITEM_LINES)
+        effect = procedure.effect(" ".join(whole(sentences, item.statement)))
+        item.outcome = effect if carried else "rejected"
+        _count(sentences, item, start)
+        start, settled = line + 1, []
+        yield item
+
+
+def _polled(meeting: ScoredMeeting) -> Iterator[Item]:
+    """Proposals that a poll of +1 and -1 in the chat turned down. One that wins may still lack
+    consensus, so whether it was adopted is left to the detector."""
+    sentences = meeting.sentences
+    put = [n for n, each in enumerate(sentences) if procedure.MOTION.search(each.text)]
+    for line, following in zip(put, [*put[1:], len(sentences)], strict=False):
+        near = range(line + 1, min(following, line + ITEM_LINES))
+        votes = {n: x[1] for n in near if (x := procedure.POLLED.match(sentences[n].text))}
+        last = list({sentences[n].speaker: sign for n, sign in votes.items()}.values())
+        ayes, noes = last.count("+"), last.count("-")
+        if ayes + noes >= FEWEST_POLLED and noes >= ayes:
+            closed = max(n for n, sign in votes.items() if sign == "-")
+            vote = f"{ayes}-{noes}"
+            yield Item([closed], 0, about=[line], outcome="rejected", vote=vote, announced=True)
+
+
+def _count(sentences: Sequence[Sentence], item: Item, earliest: int) -> tuple[int, int] | None:
+    """Sets the item's vote, if one was counted."""
+    first, last = item.lines[0], item.lines[-1]
+    moved = (n + 1 for n in item.about if procedure.MOTION.search(sentences[n].text))
+    opened = max(first - VOTE_LINES, earliest, *moved)
+    result = max(first - (sentences[first - 1].length < SHORT), opened)
+    counted = procedure.tally(_text(sentences, opened, result), _text(sentences, result, last + 1))
+    after = _text(sentences, last + 1, last + 2)
+    if not counted and not procedure.MOTION.search(after) and after.count(" ") < SHORT:
+        counted = procedure.tally("", after)
+    item.vote = counted and "{}-{}".format(*counted)
+    return counted
+
+
+def _settle(meeting: ScoredMeeting, item: Item, earliest: int) -> None:
+    """The outcome is the detector's, unless the words or a count plainly say that it failed."""
+    sentences, logits = meeting.sentences, meeting.logits[item.lines]
+    weights = np.exp(logits[:, Head.DECISION] - logits[:, Head.DECISION].max())
+    rejected, deferred = weights @ logits[:, [Head.REJECTED, Head.DEFERRED]] / weights.sum()
+    item.outcome = "rejected" if rejected > deferred else "deferred"
+    if max(rejected, deferred) < meeting.thresholds.not_adopted:
+        refused = procedure.TURNS_DOWN.search(" ".join(whole(sentences, item.lines)))
+        item.outcome = "rejected" if refused else "adopted"
+    if not _is_voting(sentences, item.lines[-1], earliest):
+        item.about = item.about or antecedent(meeting, item, earliest)
+        return
+    since = range(max(item.lines[0] - ITEM_LINES, earliest), item.lines[0])
+    moved = [line for line in since if procedure.MOTION.search(sentences[line].text)]
+    moved = [line for line in moved if not meeting.withdraws[line + 1 : item.lines[0]].any()]
+    item.about = moved[-1:] or antecedent(meeting, item, earliest, VOTE_LINES)
+    counted = _count(sentences, item, earliest)
+    if counted and counted[0] <= counted[1]:
+        item.outcome = "rejected"
+    elif item.outcome == "adopted":
+        item.outcome = procedure.effect(" ".join(whole(sentences, item.about)))
