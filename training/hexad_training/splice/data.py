@@ -26,6 +26,8 @@ GROUP_COLUMNS = ("chrom", "chromosome", "chr", "group", "family")
 
 @dataclass(frozen=True)
 class Dataset:
+    """The annotated loci in the user's files, and how they are grouped for a split."""
+
     genes: list[Locus]
     exons: list[Locus]  # from tables: one exon with a little intron on each side
     grouped_by: str

@@ -21,6 +21,8 @@ VOCABULARY = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"NACGT")
 
 
 class Encoder(NamedTuple):
+    """A nucleotide BERT with its tokenizer."""
+
     networks: BertNetworks
     tokenizer: Tokenizer
     shape: Shape

@@ -52,6 +52,8 @@ BATCH = 128
 
 
 class Classes(Learning):
+    """The options that both exon recipes have."""
+
     classes: str | None = Field(
         None, description="learn only these, such as constitutive,alt3 for a pairwise task"
     )
@@ -59,10 +61,12 @@ class Classes(Learning):
 
 
 class ExonTraining(Classes, OnScanner):
-    pass
+    """The options of the `exon-class` recipe."""
 
 
 class AspectTraining(Classes):
+    """The options of the `aspect` recipe."""
+
     branches: Branches = Field("both", description="which branches read the exon")
     word: int = Field(4, ge=3, le=6, description="the k of the transformer's k-mers")
 

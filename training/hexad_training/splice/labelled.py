@@ -31,11 +31,15 @@ _GROUP = "the column that groups rows; by default chrom, then the record in an i
 
 
 class Scoring(Options):
+    """The options for evaluating on a table of sequences."""
+
     test: str | None = Field(None, description="score only these groups, such as chr1,chr5")
     group: str | None = Field(None, description=_GROUP)
 
 
 class Learning(TrainOptions):
+    """The options for training on a table of sequences."""
+
     test: str | None = Field(None, description="groups to score on, such as chr1,chr5; else 15%")
     group: str | None = Field(None, description=_GROUP)
     species: bool = Field(False, description="each file is a species, with groups of its own")
@@ -43,10 +47,14 @@ class Learning(TrainOptions):
 
 
 class Tuning(Learning):
+    """Those options, for a recipe that also needs a validation set."""
+
     tune: str | None = Field(None, description="groups to tune on; else 8%")
 
 
 class Example(NamedTuple):
+    """One labelled sequence."""
+
     codes: Codes
     label: str
     mark: int  # a hash that knows it again under any name
@@ -67,6 +75,8 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Labelled:
+    """Labelled sequences, as an array for each column."""
+
     codes: np.ndarray  # of arrays
     label: np.ndarray
     mark: np.ndarray
@@ -78,6 +88,7 @@ class Labelled:
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> Self:
+        """The table of some entries."""
         codes, *others = zip(*entries, strict=True)
         return cls.join([cls(np.fromiter(codes, object), *map(np.array, others))])
 
@@ -99,6 +110,7 @@ class Labelled:
 
     @property
     def sequences(self) -> list[Codes]:
+        """Each row's base codes."""
         return list(self.codes)
 
     def touching(self, marks: Collection[int]) -> np.ndarray:
@@ -165,6 +177,8 @@ def _grouping(source: Source, rows: Sequence[tables.Row], group: str | None, map
 
 
 class Parts(NamedTuple):
+    """A training, validation and test set, with the split in `words` for the report."""
+
     train: Labelled
     tune: Labelled
     test: Labelled

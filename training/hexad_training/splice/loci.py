@@ -31,6 +31,8 @@ def spliced_exons(transcripts: Iterable[Sequence[Span]]) -> frozenset[Span]:
 
 @dataclass(frozen=True, eq=False)
 class Locus:
+    """A stretch of one strand, with its annotated exons."""
+
     group: str  # the unit of the split, such as a chromosome
     codes: Codes  # on the transcripts' own strand
     exons: frozenset[Span]
@@ -42,6 +44,7 @@ class Locus:
 
     @property
     def span(self) -> Span:
+        """From the first transcript's start to the last one's end."""
         return min(t[0][0] for t in self.transcripts), max(t[-1][1] for t in self.transcripts)
 
     @cached_property

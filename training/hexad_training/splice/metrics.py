@@ -23,6 +23,8 @@ KINDS = [kind.name for kind in screen.KINDS]
 
 
 class Scored(NamedTuple):
+    """Each called site's score, and whether it is annotated."""
+
     score: Doubles
     is_true: NDArray[np.bool_]
     total: int  # every annotated site, those that were never called included

@@ -20,6 +20,8 @@ CLUSTERS = 8
 
 
 class Probe(NamedTuple):
+    """Both measures of an encoder after one stage of training."""
+
     stage: str
     sccs: float
     nmi: list[float]  # for each layer

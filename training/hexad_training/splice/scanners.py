@@ -14,21 +14,27 @@ PART = "scanner"
 
 
 class OnScanner(Options):
+    """The option of a recipe that builds on a scanner."""
+
     scanner: str | None = Field(None, description="the `splice-sites` model to build on")
 
 
 class Foundation(NamedTuple):
+    """That scanner, with what it was trained on."""
+
     bundle: Bundle
     seen: set[int]  # the junctions that it, or the base around it, learnt from
     data: list[Dataset]
 
     @property
     def files(self) -> dict[str, bytes]:
+        """Its files, named as they are inside the new bundle."""
         names = set(self.bundle.manifest.checksums) - {SEEN}
         return {f"{PART}/{name}": self.bundle.read(name) for name in sorted(names)}
 
     @property
     def config(self) -> dict[str, object]:
+        """Its part of the new bundle's config."""
         return {PART: self.bundle.manifest.config}
 
 

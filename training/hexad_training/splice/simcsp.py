@@ -35,6 +35,8 @@ LOOKS = 4  # at the encoder, during the contrastive stage
 
 
 class SimcspTraining(Tuning):
+    """The options of the `simcsp` recipe."""
+
     base: str | None = Field(None, description="a stored simcsp model, a hub name or a folder")
     pretrain: int | None = Field(
         None, ge=0, description="steps of masked pre-training; by default 1,500, or 0 with a base"
@@ -124,6 +126,8 @@ def _stretches(corpus: Corpus, parts: Parts, length: int) -> Stretches:
 
 @dataclass
 class Stages:
+    """SimCSP's three stages of training, with a probe of the encoder after each."""
+
     trainer: Trainer
     encoder: Encoder
     tune: Labelled
@@ -149,6 +153,7 @@ class Stages:
             self.seen.append(probes.Probe(*orjson.loads(path.read_bytes())))
 
     def pretrain(self, steps: int) -> None:
+        """Train the encoder to restore masked tokens."""
         (networks, tokenizer, shape, _), trainer = self.encoder, self.trainer
         classifier = networks.classifier
         head = nn.Linear(classifier.head.in_features, tokenizer.get_vocab_size())
@@ -188,6 +193,7 @@ class Stages:
             self.look(stage)
 
     def finetune(self, batches: Batches, steps: int, *, whole: bool) -> None:
+        """Train the head on labelled windows, and the encoder too if `whole`."""
         classifier, trainer = self.encoder.networks.classifier, self.trainer
         classifier.to(trainer.device).eval().encoder.requires_grad_(whole)
 

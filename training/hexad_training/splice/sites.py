@@ -31,6 +31,8 @@ _GROUP = "the column that groups records in a table; by default chrom"
 
 
 class SitesTraining(TrainOptions):
+    """The options of the `splice-sites` recipe."""
+
     test: str | None = Field(None, description="groups to score on, such as chr1,chr5; else 15%")
     tune: str | None = Field(None, description="groups to calibrate on; else 8%")
     group: str | None = Field(None, description=_GROUP)
@@ -42,6 +44,8 @@ class SitesTraining(TrainOptions):
 
 
 class SitesEvaluation(Options):
+    """The options for evaluating a scanner."""
+
     test: str | None = Field(None, description="score only these groups, such as chr1,chr5")
     group: str | None = Field(None, description=_GROUP)
 

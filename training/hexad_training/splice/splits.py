@@ -20,6 +20,8 @@ SEEN = "seen.safetensors"
 
 @dataclass(frozen=True)
 class Split:
+    """Loci for training, validation and testing, and the lone exons that also train."""
+
     train: list[Locus]
     exons: list[Locus]
     tune: list[Locus]

@@ -31,6 +31,8 @@ DECOYS, MOST_DECOYS = 30, 150_000  # for each site of a gene, and for each speci
 
 
 class Corpus(NamedTuple):
+    """Labelled windows, and sequence for pre-training."""
+
     windows: Labelled
     unlabelled: list[tuple[str, Codes]]  # whole sequences, with their groups
 
@@ -138,6 +140,7 @@ class Batches:
         self.decoys = {x: y if len(y) else np.flatnonzero(~is_site) for x, y in found.items()}
 
     def draw(self, random: np.random.Generator, size: int) -> tuple[Codes, Floats]:
+        """`size` windows and their labels: half sites, and half decoys of the same strata."""
         sites = self.sites[np.searchsorted(self.shares[:-1], random.random(size // 2))]
         pools = [self.decoys[stratum] for stratum in self.strata[sites]]
         decoys = [

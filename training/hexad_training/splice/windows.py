@@ -42,11 +42,13 @@ USUAL_MIX = (0.65, 0.2, 1.3)  # where the fit starts, and stays if the tuning ro
 
 
 class WindowScoring(Scoring):
+    """The options for evaluating a window classifier."""
+
     species: bool = False
 
 
 class WindowTraining(Tuning, OnScanner):
-    pass
+    """The options of the `splice-window` recipe."""
 
 
 class OfWindows(Recipe[Any]):

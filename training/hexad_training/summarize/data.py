@@ -21,6 +21,8 @@ WHOLE_MEETING = "whole meeting"  # in QMSum, the query whose answer is the abstr
 
 
 class Note(Schema):
+    """A labelled action, decision or sentence of an abstract, with the utterances behind it."""
+
     text: str = ""
     evidence: list[int] = []
     owner: str | None = None
@@ -37,6 +39,8 @@ class Withdrawal(Schema):
 
 
 class Section(Schema):
+    """A labelled stretch of a meeting, with its title and summary."""
+
     first: int  # utterances, both included
     last: int
     title: str = ""
@@ -44,6 +48,8 @@ class Section(Schema):
 
 
 class Answer(Schema):
+    """One of QMSum's query-focused summaries."""
+
     query: str
     answer: str
 
@@ -82,10 +88,12 @@ class Meeting(Schema):
 
     @cached_property
     def sentences(self) -> list[Sentence]:
+        """Its utterances, cut into sentences."""
         return sentences(self.utterances)
 
     @property
     def reference(self) -> str:
+        """The summary to score against: its abstract, or else QMSum's of the whole meeting."""
         whole = (each.answer for each in self.summaries if WHOLE_MEETING in each.query.lower())
         return " ".join(note.text for note in self.abstract) or " ".join(whole)
 
@@ -125,6 +133,8 @@ def _is_among(file: str, patterns: str) -> bool:
 
 @dataclass(frozen=True)
 class Split:
+    """Meetings for training, for setting thresholds and for testing."""
+
     train: list[Meeting]
     dev: list[Meeting]
     test: list[Meeting]

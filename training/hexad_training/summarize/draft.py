@@ -21,17 +21,22 @@ from hexad_training.summarize.data import Meeting
 
 @dataclass
 class Draft:
+    """A model's config and files, in memory."""
+
     design: MinutesConfig
     files: dict[str, bytes]
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
+        """A copy of a stored model."""
         return cls(MinutesConfig.of(bundle), {x: bundle.read(x) for x in bundle.manifest.checksums})
 
     def drop(self, role: str) -> None:
+        """Remove the files of the network with that role."""
         self.files = {x: data for x, data in self.files.items() if not x.startswith(f"{role}/")}
 
     def bundle(self, scratch: Path) -> Bundle:
+        """It as a bundle in the folder `scratch`, to load."""
         return draft_bundle(scratch, "meeting-minutes", self.design.model_dump(), self.files)
 
 

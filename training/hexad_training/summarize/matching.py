@@ -16,27 +16,34 @@ from hexad_training.summarize.disguise import speakers_of
 
 @dataclass
 class Tally:
+    """Counts of true positives, of predictions and of labels."""
+
     right: int = 0
     found: int = 0
     wanted: int = 0
 
     def add(self, right: int, found: int, wanted: int) -> None:
+        """Add one meeting's counts."""
         self.right += right
         self.found += found
         self.wanted += wanted
 
     def add_sets(self, found: set[int], wanted: set[int]) -> None:
+        """Add one meeting's predicted and labelled indices."""
         self.add(len(found & wanted), len(found), len(wanted))
 
     @property
     def precision(self) -> float:
+        """The share of predictions that are right."""
         return self.right / max(self.found, 1)
 
     @property
     def recall(self) -> float:
+        """The share of labels that were found."""
         return self.right / max(self.wanted, 1)
 
     def f(self, beta: float = 1) -> float:
+        """The F-beta score."""
         return (1 + beta**2) * self.right / (self.found + beta**2 * self.wanted or 1)
 
 

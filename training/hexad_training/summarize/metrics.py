@@ -32,6 +32,8 @@ Similarity = Callable[[str, str], float]
 
 @dataclass(frozen=True)
 class Attempt:
+    """What a model or the baseline gave for one meeting."""
+
     summary: str
     actions: Sequence[ActionItem]
     decisions: Sequence[Decision]

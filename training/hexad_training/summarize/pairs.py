@@ -33,6 +33,8 @@ _DOER = re.compile(
 
 @dataclass(frozen=True)
 class Pair:
+    """One training example of the summariser."""
+
     meeting: Meeting
     request: Request
     target: str

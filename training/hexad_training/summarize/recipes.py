@@ -38,6 +38,8 @@ SUMMARISER_HELP = "a sequence-to-sequence model: its name on the hub, or a folde
 
 
 class SplitOptions(TrainOptions):
+    """The options that name the validation and test files."""
+
     dev: str | None = Field(
         None, description="patterns, joined by |, for the files that set thresholds"
     )
@@ -45,12 +47,16 @@ class SplitOptions(TrainOptions):
 
 
 class DetectorOptions(SplitOptions):
+    """The options of any recipe that trains the detector."""
+
     emphasis: dict[str, PositiveFloat] = Field(
         {}, description="by a pattern of file names, how many times their usual weight"
     )
 
 
 class MinutesTraining(DetectorOptions):
+    """The options of the `meeting-minutes` recipe."""
+
     detector_steps: int = Field(1100, ge=0)
     summariser_steps: int = Field(700, ge=0)
     summariser: str | None = Field(None, description=SUMMARISER_HELP)
@@ -58,11 +64,15 @@ class MinutesTraining(DetectorOptions):
 
 
 class DetectorTraining(DetectorOptions):
+    """The options of the `meeting-detector` recipe."""
+
     base: str | None = Field(TASK, description="start from this model")
     steps: int = Field(150, ge=1)
 
 
 class SummariserTraining(SplitOptions):
+    """The options of the `meeting-summariser` recipe."""
+
     base: str | None = Field(TASK, description="start from this model")
     steps: int = Field(150, ge=0, description="0 registers `summariser` or `whisper` as it is")
     summariser: str | None = Field(None, description=SUMMARISER_HELP)
@@ -70,6 +80,8 @@ class SummariserTraining(SplitOptions):
 
 
 class EvaluateOptions(MinutesOptions):
+    """The task's options, and those for evaluating it."""
+
     bertscore: bool = Field(False, description="report BERTScore too, with roberta-base")
 
 

@@ -31,6 +31,8 @@ Example = tuple[list[int], list[int], list[int]]  # source, target, and the targ
 
 
 class Examples:
+    """Tokenised training pairs for the summariser, from labelled meetings."""
+
     def __init__(
         self,
         meetings: Sequence[Meeting],

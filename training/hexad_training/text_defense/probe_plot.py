@@ -12,6 +12,8 @@ from hexad.progress import printable
 
 @dataclass(frozen=True)
 class Panel:
+    """One scatter plot: each row's hidden vector, its label, and whether it is poisoned."""
+
     title: str
     hidden: np.ndarray
     labels: np.ndarray

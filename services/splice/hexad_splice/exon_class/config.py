@@ -10,6 +10,8 @@ Branches = Literal["both", "transformer", "cnn"]
 
 
 class ExonClassConfig(ModelConfig):
+    """An exon classifier's classes, and ASPECT's branches and k-mer length if it is that method."""
+
     design: int = DESIGN
     labels: list[str]
     branches: Branches | None = None  # of ASPECT; the default method has none

@@ -14,11 +14,14 @@ class OpenReader(Reader):
     """The scanner's reader, with its features after its log odds."""
 
     def forward(self, bases: Tensor, exon_features: Tensor) -> Tensor:
+        """[exon, 1 + feature]: the exon's logit, and then the hidden features behind it."""
         features = self.features(bases, exon_features)
         return torch.cat([self.out(features), features], 1)
 
 
 class Member(nn.Module):
+    """One classifier of the ensemble: it pools the competing sites at each end of an exon."""
+
     def __init__(self, classes: int, width: int = 48) -> None:
         super().__init__()
         self.rivals = nn.ModuleList(
@@ -33,6 +36,7 @@ class Member(nn.Module):
         )
 
     def forward(self, features: Tensor, own: Tensor, rivals: Tensor, frames: Tensor) -> Tensor:
+        """[exon, class] logits, from the four arrays of `features.describe`."""
         # The first feature is 0 where a site has fewer rivals than there is room for.
         threats = (
             F.softplus((weigh(side) - 20 * (1 - side[..., :1])).logsumexp(1))
@@ -50,6 +54,7 @@ class Committee(nn.Module):
         self.members = nn.ModuleList(Member(classes) for _ in range(5))
 
     def forward(self, *inputs: Tensor) -> Tensor:
+        """[exon, class]: the members' mean logits."""
         return torch.stack([member(*inputs) for member in self.members]).mean(0)
 
 
@@ -71,6 +76,7 @@ class Transformer(nn.Module):
         self.layers = nn.TransformerEncoder(layer, 2, nn.LayerNorm(self.WIDTH), False)
 
     def forward(self, bases: Tensor) -> Tensor:
+        """[exon, width]: the mean over k-mer tokens, from the bases as [exon, end, base]."""
         tokens = (bases[:, :, self.places] * self.digits).sum(-1).flatten(1)
         x = F.dropout(F.embedding(tokens, self.words), 0.2, self.training) + self.positions
         return self.layers(x).mean(1)
@@ -92,12 +98,15 @@ class MobileBlock(nn.Module):
         self.keeps_shape = before == after and stride == 1
 
     def forward(self, x: Tensor) -> Tensor:
+        """Takes and returns [exon, channel, position]."""
         wide = self.filter(x)
         out = self.narrow(wide * self.gate(wide.mean(2))[..., None])
         return x + out if self.keeps_shape else out
 
 
 class EfficientNet(nn.Module):
+    """ASPECT's convolutional branch: MBConv blocks over one-hot bases."""
+
     WIDTH = 48
     BLOCKS = ((24, 24, 5, 2), (24, 24, 5, 1), (24, 32, 5, 2), (32, 32, 3, 2))
 
@@ -109,11 +118,14 @@ class EfficientNet(nn.Module):
         self.out = nn.Sequential(nn.Dropout(0.4), nn.Linear(2 * END // 16 * 32, self.WIDTH))
 
     def forward(self, bases: Tensor) -> Tensor:
+        """[exon, WIDTH], from the bases as [exon, end, base]."""
         letters = F.embedding(bases.flatten(1), torch.eye(5, 4, device=bases.device))
         return F.silu(self.out(self.blocks(letters.transpose(1, 2)).flatten(1)))
 
 
 class Aspect(nn.Module):
+    """ASPECT: a linear classifier on its branches' outputs and the exon's length."""
+
     def __init__(self, classes: int, branches: Branches, word: int) -> None:
         super().__init__()
         both = {"transformer": Transformer(word), "cnn": EfficientNet()}
@@ -122,6 +134,7 @@ class Aspect(nn.Module):
         self.out = nn.Sequential(nn.Linear(width, 48), nn.SiLU(), nn.Linear(48, classes))
 
     def forward(self, bases: Tensor, lengths: Tensor) -> Tensor:
+        """[exon, class] logits, from the arrays of `aspect_inputs`."""
         found = (branch(bases.long()) for branch in self.branches.values())
         return self.out(torch.cat([*found, lengths], 1)).float()
 

@@ -25,18 +25,24 @@ CHUNK, GPU_CHUNK = 256, 1024  # exons that a thread takes at once
 
 
 class Exon(Schema):
+    """The input of `exon-class`."""
+
     sequence: Annotated[str, AfterValidator(flanked.checked)] = Field(
         description="an internal exon with 75 bases of intron on each side"
     )
 
 
 class ExonOptions(Options):
+    """The options of `exon-class`."""
+
     reference: Reference | None = Field(
         None, description="for BED and GTF: a registered name, or on your own machine a FASTA file"
     )
 
 
 class ExonCall(Output):
+    """An exon's likeliest class, and each class's probability."""
+
     label: str
     scores: dict[str, float] = Field(description="where every class is equally common")
 

@@ -41,6 +41,7 @@ class Copy(NamedTuple):
     cells: list[str]  # the samples are one cell
 
     def saved(self) -> Saved:
+        """This copy as a record carries it to the VCF writer."""
         return Saved("vcf", [("copy", self)])
 
 

@@ -49,6 +49,7 @@ class Exons:
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
+        """The candidates of all `blocks`, in order."""
         return cls(*(np.concatenate([getattr(b, c.name) for b in blocks]) for c in fields(cls)))
 
     @property

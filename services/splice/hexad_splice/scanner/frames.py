@@ -32,6 +32,8 @@ class _Codons:
 
 
 class Frames:
+    """A track's start and stop codons, and its coding potential, in each reading frame."""
+
     def __init__(self, track: Track, coding: Floats) -> None:
         """`coding` holds the log odds, protein against intron, of a codon after another."""
         k3 = track.k3

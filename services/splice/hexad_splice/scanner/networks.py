@@ -36,6 +36,7 @@ class Roles(nn.Module):
         self.out.bias.data = torch.tensor([-2.0, -5, -5, -5])
 
     def forward(self, exon_features: Tensor, frames: Tensor) -> Tensor:
+        """Takes each exon's own features, and those of its three reading frames."""
         x = F.silu(self.shared(exon_features)[:, None] + self.own(frames))
         rivals = self.rivals(F.silu(self.summary(x)).amax(1, keepdim=True))
         logits: Tensor = self.out(x + F.silu(self.hidden(x) + rivals))
@@ -52,6 +53,7 @@ class Proposer(nn.Module):
         self.roles = Roles(FEATURES, 48)
 
     def forward(self, exon_features: Tensor, frames: Tensor) -> Tensor:
+        """Each candidate exon's logit, over all its frames and roles."""
         return torch.logsumexp(self.roles(exon_features, frames).flatten(1), 1)
 
 
@@ -97,6 +99,7 @@ class Reader(Motifs):
         self.out = nn.Sequential(nn.Linear(self.FEATURES, 64), nn.SiLU(), nn.Linear(64, 1))
 
     def forward(self, bases: Tensor, exon_features: Tensor) -> Tensor:
+        """Each exon's logit, from the bases at its two ends and its features."""
         return self.out(self.features(bases, exon_features))[:, 0].float()
 
     def features(self, bases: Tensor, exon_features: Tensor) -> Tensor:
@@ -138,10 +141,12 @@ class Judge(nn.Module):
         self.mix = nn.Parameter(torch.tensor([[0.5, 0.5, -2.0]]).repeat(3, 1))  # one row a shape
 
     def combine(self, proposed: Tensor, read: Tensor, exon_features: Tensor) -> Tensor:
+        """The proposer's and the sequence network's logits, weighted by the kind of exon."""
         weights = exon_features[:, :3] @ self.mix
         return weights[:, 0] * proposed + weights[:, 1] * read + weights[:, 2]
 
     def forward(self, bases: Tensor, exon_features: Tensor, proposed: Tensor) -> Tensor:
+        """Each exon's logit, from its bases, its features and the proposer's logit."""
         return self.combine(proposed, self.reader(bases, exon_features), exon_features)
 
 
@@ -175,6 +180,7 @@ class Linker(nn.Module):
         self.slip = nn.Parameter(5 * torch.eye(STATES).flatten() - 5)
 
     def forward(self, exon_features: Tensor, frames: Tensor, neighbours: Tensor) -> Tensor:
+        """Each exon's weights for chaining, given its features, frames and neighbours."""
         logits = self.roles(torch.cat([exon_features, neighbours], 1), frames)
         weights = (logits + 2 * neighbours[:, :1, None] + 1).clamp(max=30).exp()
         ends = frames[..., -3:].transpose(1, 2) + exon_features[:, LAST, None, None] / 3

@@ -82,6 +82,8 @@ def calibrated(chances: Doubles, calibration: Floats) -> Doubles:
 
 
 class Scanner:
+    """A loaded scanner: its look-up tables and its networks. It scans `piece` bases at a time."""
+
     def __init__(
         self, tables: Mapping[str, Floats], graphs: Mapping[str, Graph], piece: int = PIECE
     ) -> None:

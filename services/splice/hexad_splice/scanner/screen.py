@@ -26,10 +26,13 @@ COPIES, REPEAT_REACH = 4, 800  # so many within so many bases, on each side, mak
 
 
 class Sites(NamedTuple):
+    """Candidate sites of one kind: their positions on a track, and their screening scores."""
+
     position: Ints
     score: Floats
 
     def block(self, start: int, size: int) -> "Sites":
+        """`size` sites from the index `start`."""
         return Sites(self.position[start : start + size], self.score[start : start + size])
 
 

@@ -32,6 +32,7 @@ class Track:
         return np.searchsorted(self.starts, positions, "right") - 1
 
     def windows(self, starts: Ints, width: int) -> Codes:
+        """The `width` base codes from each of `starts`, as a new last axis."""
         return sliding_window_view(self.codes, width)[starts]
 
 

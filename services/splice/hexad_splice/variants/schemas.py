@@ -16,6 +16,8 @@ _INSERTED = "if that base is an inserted one, which of them, from 1 along the pl
 
 
 class Variant(Schema):
+    """A variant by its coordinates, as in a VCF."""
+
     chrom: Text = Field(min_length=1)
     pos: int = Field(ge=0, lt=2**40, description="of the first reference base, from 1")
     ref: str = Field(min_length=1)
@@ -44,6 +46,8 @@ class VariantInput(Variant):
 
 
 class VariantOptions(Options):
+    """The options of `splice-variants`."""
+
     reference: Reference | None = Field(
         None, description="a name from `hexad references`, or on your own machine a FASTA file"
     )
@@ -124,12 +128,16 @@ class _Alt(Schema):
 
 
 class Allele(Effect, _Alt):
+    """One alternate allele's effect in the gene where it is largest, or why it has none."""
+
     reason: str | None = Field(None, description="why it has no scores, as `cause: words`")
     sites: list[Change] = Field(default_factory=list, description="those that score 0.02 or more")
     other_genes: list[Effect] = Field(default_factory=list, description="with a smaller delta")
 
 
 class Alleles(Output):
+    """The result for one variant."""
+
     chrom: str
     pos: int
     ref: str

@@ -31,11 +31,14 @@ def token_ids(tokenizer: Tokenizer, shape: Shape, windows: Sequence[Codes]) -> I
 
 
 class Bert:
+    """A loaded SimCSP classifier. Call it with windows of base codes."""
+
     def __init__(self, tokenizer: Tokenizer, shape: Shape, graph: Graph) -> None:
         self.tokenizer, self.shape, self.graph = tokenizer, shape, graph
 
     @classmethod
     def load(cls, bundle: Bundle, device: str) -> "Bert":
+        """The classifier in `bundle`, on `device`."""
         shape = Shape.model_validate(bundle.manifest.config["bert"])
 
         def build() -> Any:

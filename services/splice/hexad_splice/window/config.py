@@ -12,6 +12,8 @@ BANDS = np.array([-200, -150, -110, -75, -45, -20, -7, 0, 1, 8, 21, 40, 56, 76, 
 
 
 class Shape(Schema):
+    """How SimCSP's encoder tokenises a window, and its architecture."""
+
     length: int  # the bases that it reads
     word: int  # bases in a token, each a base after the last; 0 leaves the cutting to the tokenizer
     pad: int

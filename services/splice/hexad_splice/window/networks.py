@@ -34,6 +34,7 @@ class SiteReader(Motifs):
         self.out = nn.Linear(176 + 64, 2)
 
     def forward(self, bases: Tensor, near: Tensor, frames: Tensor) -> Tensor:
+        """[window, 1 + embedding], from the three arrays of `network_inputs`."""
         bases = bases.int()
         is_donor = bases[:, SPAN // 2, None] == G
 
@@ -54,33 +55,42 @@ class SiteReader(Motifs):
 
 
 class StackNetworks(nn.Module):
+    """The default method's Torch weights, under the name of their export."""
+
     def __init__(self) -> None:
         super().__init__()
         self.site = SiteReader()
 
 
 class Classifier(nn.Module):
+    """A linear head on an encoder's [CLS] vector."""
+
     def __init__(self, encoder: Any, pad: int) -> None:
         super().__init__()
         self.encoder, self.pad = encoder, pad
         self.head = nn.Linear(encoder.config.hidden_size, 1)
 
     def layers(self, ids: Tensor) -> tuple[Tensor, ...]:
+        """Each layer's [window, token, width] hidden states, the embeddings first."""
         mask = (ids != self.pad).long()
         return self.encoder(ids, attention_mask=mask, output_hidden_states=True).hidden_states
 
     def forward(self, ids: Tensor) -> Tensor:
+        """[window, 1 + width]: the logit, and then the [CLS] vector."""
         first = self.layers(ids)[-1][:, 0]
         return torch.cat([self.head(first), first], 1).float()
 
 
 class BertNetworks(nn.Module):
+    """SimCSP's Torch weights, under the name of their export."""
+
     def __init__(self, encoder: Any, pad: int) -> None:
         super().__init__()
         self.classifier = Classifier(encoder, pad)
 
     @classmethod
     def of_shape(cls, shape: Shape) -> "BertNetworks":
+        """Untrained networks of that architecture."""
         from transformers import AutoConfig, AutoModel
 
         config = AutoConfig.for_model(**shape.encoder)

@@ -39,12 +39,16 @@ def network_inputs(bases: Codes, tables: Mapping[str, Floats]) -> tuple[Codes, F
 
 @dataclass(frozen=True)
 class Stack:
+    """The loaded default classifier. Call it with windows of base codes."""
+
     scanner: Scanner
     graph: Graph
     mix: Sequence[float]  # the weights of the network and the scanner, and a shift
 
     @classmethod
     def load(cls, bundle: Bundle, device: str) -> "Stack":
+        """The classifier and its scanner in `bundle`, on `device`."""
+
         def build() -> Any:
             from hexad_splice.window.networks import StackNetworks
 
@@ -65,6 +69,7 @@ class Stack:
         return logits.astype(np.float32), read[:, 1:]
 
     def read(self, windows: Sequence[Codes]) -> Floats:
+        """[window, 1 + embedding] from the network alone."""
         batches = (resized(windows[at : at + 1024], SPAN) for at in range(0, len(windows), 1024))
         tables = self.scanner.tables
         return np.concatenate(
@@ -72,6 +77,7 @@ class Stack:
         )
 
     def scanned(self, windows: Sequence[Codes]) -> Floats:
+        """The scanner's log odds for each window's candidate."""
         # Without its padding, a window is what the scanner was calibrated on: a cut from a gene.
         texts = [dna.decode(window).strip("N") for window in windows]
         calls, found = self.scanner.scan([(text, "+") for text in texts]), []

@@ -22,6 +22,8 @@ Method = Callable[[Sequence[Codes]], tuple[Floats, Floats]]  # log odds, and emb
 
 
 class WindowOptions(Options):
+    """The options of `splice-window`."""
+
     position: int | None = Field(
         None, ge=1, description="where GT or AG starts, from 1; by default just past half way"
     )
@@ -29,6 +31,8 @@ class WindowOptions(Options):
 
 
 class Call(Output):
+    """Whether a window's candidate is a donor, an acceptor or neither."""
+
     label: Literal["donor", "acceptor", "none"]
     scores: dict[str, float] = Field(description="where half of the candidates are sites")
     embedding: list[float] | None = None

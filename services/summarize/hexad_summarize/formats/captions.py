@@ -23,6 +23,8 @@ ROLLED_WORDS = 60  # how far back a rolling caption may repeat
 
 @dataclass
 class Cue:
+    """One caption, with its times in seconds."""
+
     start: float
     end: float
     lines: list[str] = field(default_factory=list)

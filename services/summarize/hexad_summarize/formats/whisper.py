@@ -17,6 +17,8 @@ PIECE_SECONDS = 600  # Whisper's front end holds several copies of all that it i
 
 
 class Recogniser:
+    """Whisper on the CPU, from the folder of its CTranslate2 conversion."""
+
     def __init__(self, folder: Path) -> None:
         self._model = WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=cores())
 

@@ -25,6 +25,8 @@ blockquote a{color:inherit;text-decoration-color:#8888}"""
 
 @dataclass
 class Entry:
+    """One item of a list in the minutes, with the utterances that it quotes."""
+
     lead: str
     text: str
     quotes: dict[int, str] = field(default_factory=dict)  # by utterance
@@ -32,6 +34,8 @@ class Entry:
 
 @dataclass
 class Part:
+    """A heading, with its paragraphs and its list."""
+
     heading: str
     paragraphs: list[str] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)

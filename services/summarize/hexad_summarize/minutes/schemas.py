@@ -13,6 +13,8 @@ Outcome = Literal["adopted", "rejected", "deferred"]
 
 
 class MinutesOptions(Options):
+    """The options of `meeting-minutes`."""
+
     segmenter: Literal["topic", "linear", "turn", "simple-cosine", "complex-cosine"] = Field(
         "topic", description="how the meeting is cut into sections; all but `topic` are the paper's"
     )
@@ -64,6 +66,8 @@ class MinutesOptions(Options):
 
 
 class Topic(Schema):
+    """One section of the meeting."""
+
     title: str
     summary: str
     start: float | None = Field(description="seconds; null if the transcript has no times")
@@ -83,6 +87,8 @@ class Decision(Schema):
 
 
 class ActionItem(Schema):
+    """Something that is to be done after the meeting."""
+
     text: str = Field(description="in quotation marks if it is the speaker's own words")
     owner: str | None
     due: str | None = Field(description="as it was said")
@@ -92,6 +98,8 @@ class ActionItem(Schema):
 
 
 class Line(Schema):
+    """An utterance that an item cites."""
+
     index: int
     speaker: str | None
     start: float | None
@@ -99,6 +107,8 @@ class Line(Schema):
 
 
 class Minutes(Output):
+    """The minutes of one meeting."""
+
     summary: str
     topics: list[Topic]
     decisions: list[Decision]

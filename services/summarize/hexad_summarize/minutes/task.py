@@ -52,6 +52,8 @@ def shipped() -> Bundle:
 
 
 class Transcript(Schema):
+    """One meeting: its utterances, a transcript's text or a recording."""
+
     utterances: list[Utterance] = Field([], max_length=MOST_UTTERANCES)
     transcript: str | None = Field(
         None, max_length=4 * MOST_CHARACTERS, description="in place of `utterances`: a file's text"
@@ -125,6 +127,7 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
             return list(threads.map(minutes, batch))
 
     def models(self, options: MinutesOptions) -> Models:
+        """The networks to use under these options."""
         summarizer = self._remote if self._remote and not options.local else self._local
         return Models(self.scorer, summarizer, self._embed, self._common)
 

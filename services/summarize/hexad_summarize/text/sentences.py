@@ -42,16 +42,20 @@ _OPENERS = word_set("so and but okay ok because then right alright")
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
+    """A sentence as the networks read it."""
+
     utterance: int  # its index in the transcript
     speaker: str | None
     text: str
 
     @property
     def length(self) -> int:
+        """In words."""
         return self.text.count(" ") + 1
 
     @property
     def finished(self) -> bool:
+        """Whether it ends with a full stop, a question mark or an exclamation mark."""
         return self.text.endswith((".", "?", "!"))
 
 

@@ -14,6 +14,8 @@ RARE = 0.02  # the share of a stem that is not listed
 
 
 class Terms:
+    """A meeting's key terms, from each sentence's salience and the stems' usual frequencies."""
+
     def __init__(
         self, sentences: Sequence[Sentence], salience: np.ndarray, common: Mapping[str, float]
     ) -> None:
@@ -46,4 +48,5 @@ class Terms:
         return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 
     def spelt(self, stems: Iterable[str]) -> list[str]:
+        """Each stem as the meeting spelt it."""
         return [self._spelling[stem] for stem in stems]

@@ -49,6 +49,8 @@ Name = Annotated[Annotated[str, Field(max_length=LONGEST_NAME)] | None, BeforeVa
 
 
 class Utterance(Schema):
+    """One turn or caption of a transcript."""
+
     speaker: Name = None
     start: Time = Field(None, description="seconds, or a clock time such as 0:12:30")
     end: Time = None

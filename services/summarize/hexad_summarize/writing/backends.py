@@ -27,6 +27,8 @@ INSTRUCTIONS: dict[Purpose, str] = {
 
 @dataclass(frozen=True)
 class Request:
+    """A passage, and what is to be written for it."""
+
     job: Purpose
     passage: str
     mention: Sequence[str] = ()  # words of the passage that a summary should not leave out
@@ -36,6 +38,8 @@ class Request:
 
 
 class Summarizer(Protocol):
+    """What the pipeline needs of a model that writes."""
+
     name: str
     most_tokens: int  # in a passage
     jobs: Sequence[Purpose]
@@ -48,6 +52,8 @@ class Summarizer(Protocol):
 
 
 class LocalSummarizer:
+    """The bundle's sequence-to-sequence model."""
+
     small = True
 
     def __init__(self, summariser: Summariser, tokenizer: Tokenizer, generate: Generate) -> None:
@@ -61,15 +67,18 @@ class LocalSummarizer:
         self.most_tokens = summariser.most_tokens - max(self.sizes([*self._prompts.values()])) - 4
 
     def sizes(self, texts: Sequence[str]) -> list[int]:
+        """Each text's length in tokens."""
         plain = [latin(text) for text in texts]
         return [len(x.ids) for x in self._tokenizer.encode_batch(plain, add_special_tokens=False)]
 
     def source(self, request: Request) -> list[int]:
+        """A request's prompt as token ids."""
         mention = f"{MENTION}{', '.join(request.mention)}. " if request.mention else ""
         text = mention * self._tuned + self._prompts[request.job] + request.passage
         return self._tokenizer.encode(latin(text)).ids
 
     def write(self, requests: Sequence[Request]) -> list[list[str]]:
+        """The beams' texts for each request, the best first."""
         if not requests:
             return []
         written = self._generate([self.source(each) for each in requests], MOST_WRITTEN)
@@ -80,6 +89,8 @@ class LocalSummarizer:
 
 
 class EndpointSummarizer:
+    """The model at HEXAD_LLM_URL, where it only rewords."""
+
     most_tokens = 1500  # with the instructions and the answer, it fits the smallest chat models
     jobs: Sequence[Purpose] = list(INSTRUCTIONS)
     small = False
@@ -88,9 +99,11 @@ class EndpointSummarizer:
         self.name, self._endpoint = endpoint.model, endpoint
 
     def sizes(self, texts: Sequence[str]) -> list[int]:
+        """An estimate of each text's length in tokens."""
         return [len(text) // 4 + 1 for text in texts]  # its tokenizer is not ours to know
 
     def write(self, requests: Sequence[Request]) -> list[list[str]]:
+        """One text for each request, without Markdown."""
         rule = "Use the speakers' own words, add nothing, and write only the answer."
         prompts = [f"{each.passage}\n\n{INSTRUCTIONS[each.job]} {rule}" for each in requests]
         answers = self._endpoint.answers(prompts, 2 * MOST_WRITTEN)

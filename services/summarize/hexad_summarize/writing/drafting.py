@@ -15,11 +15,14 @@ LONGEST_TITLE = 10  # words
 
 @dataclass(frozen=True)
 class Draft:
+    """The generated sentences that passed the checks, and perhaps a title."""
+
     sentences: list[str] = field(default_factory=list)
     title: str = ""
 
     @property
     def text(self) -> str:
+        """The sentences as a paragraph."""
         return " ".join(self.sentences)
 
 

@@ -12,11 +12,14 @@ LEAD_IN = 10  # sentences before an item, where "it" and "that" are explained
 
 
 class Passages:
+    """Cuts a meeting's sentences into passages that fit the summariser."""
+
     def __init__(self, sentences: Sequence[Sentence], sizes: Sequence[int]) -> None:
         """`sizes` are the tokens of `labelled` sentences, so a passage is never longer."""
         self.sentences, self.sizes = sentences, [size + 2 for size in sizes]
 
     def text(self, lines: Iterable[int], marked: Collection[int] = ()) -> str:
+        """The sentences at `lines` under their speakers' names, with the `marked` ones set off."""
         parts, speaker = [], None
         for line in sorted(lines):
             sentence = self.sentences[line]

@@ -21,6 +21,7 @@ class Scoring(nn.Module):
         self.model = model
 
     def forward(self, ids: Tensor, mask: Tensor, wanted: Tensor) -> Tensor:
+        """[text, label] logits, from [text, token] ids and their attention mask."""
         return self.model(input_ids=ids, attention_mask=mask).logits
 
 
@@ -28,6 +29,8 @@ class Filling(Scoring):
     """Logits over the vocabulary, whose head is half of the cost, at the wanted tokens alone."""
 
     def forward(self, ids: Tensor, mask: Tensor, wanted: Tensor) -> Tensor:
+        """[mask, vocabulary] logits at the `wanted` positions of the flattened tokens."""
+
         def narrow(_module: object, _inputs: object, output: Any) -> None:
             output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[wanted][None]
 
@@ -39,6 +42,7 @@ class Embedding(Scoring):
     """The tokens' mean vector in a low layer, and in the last."""
 
     def forward(self, ids: Tensor, mask: Tensor, wanted: Tensor) -> Tensor:
+        """Each text's mean token vector in a lower layer (style) and in the last (meaning)."""
         layers = self.model(ids, attention_mask=mask, output_hidden_states=True).hidden_states
         share = (mask / mask.sum(1, keepdim=True))[..., None]
         chosen = layers[min(STYLE_LAYER, len(layers) // 2)], layers[-1]
