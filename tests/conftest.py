@@ -17,6 +17,11 @@ for name in [name for name in os.environ if name.startswith("HEXAD_")]:
     del os.environ[name]
 
 
+def pytest_make_parametrize_id(val, argname):
+    # Archives hold the time at which they were made, and every worker must collect the same ids.
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HEXAD_HOME", str(tmp_path / "home"))
