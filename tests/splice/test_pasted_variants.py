@@ -71,6 +71,9 @@ def folder(tmp_path_factory):
         *rows("chr2", "NM_2.3", "-", stop_codon=False),
         *rows("chrY", "NM_3.1_1", "+"),
         *rows("chrX", "NM_3.1", "+"),
+        *rows("chr1", "NM_6.1", "+"),
+        *rows("chr1", "NM_6.2", "+"),
+        'chr1\t.\texon\t1\t2\t.\t+\t.\tgene_id "Gchr1"; transcript_id "NM_6.2";\n',
         'chr2\t.\texon\t5\t60\t.\t+\t.\tgene_id "Gchr2"; transcript_id "NR_4.1";\n',
     ]
     (folder / "g.gtf").write_text("".join(annotation))
@@ -79,9 +82,19 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def place(folder):
+def locate(folder):
     genome = Genome(folder / "g.fa", Annotation(folder))
     return lambda text: located(genome, VariantInput.model_validate({"variant": text}))
+
+
+@pytest.fixture(scope="module")
+def place(locate):
+    def unnoted(text):
+        variant, notes = locate(text)
+        assert not notes
+        return variant
+
+    return unnoted
 
 
 @settings(max_examples=400, derandomize=True)
@@ -136,6 +149,36 @@ def test_every_spelling_is_one_variant(place, text):
     assert place(text) == Variant(chrom="chr1", pos=DONOR, ref="G", alt="A")
 
 
+@pytest.mark.parametrize(
+    ("text", "exact", "note"),
+    [
+        ("NM_1.1:c.10+1G>A", "NM_1.2", "on NM_1.2, as the annotation lacks NM_1.1. An exon ends"),
+        ("NM_1.1:n.25+1G>A", "NM_1.2", "An exon ends"),
+        ("NM_2.4:c.1A>G", "NM_2.3", "may by chance"),
+        ("ENST01.6:c.4del", "ENST01.7", "on ENST01.7, as the annotation lacks ENST01.6. Nothing"),
+        ("NM_6.3:c.10+1G>A", "NM_6.1", "on NM_6.1 and NM_6.2,"),
+    ],
+)
+def test_another_version_stands_in_with_a_note(locate, place, text, exact, note):
+    variant, (found,) = locate(text)
+    assert variant == place(f"{exact}:{text.partition(':')[2]}") and note in found
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "txt", "vcf", "bcf"])
+def test_each_format_tells_of_another_version(tmp_path, suffix):
+    out = tmp_path / f"out.{suffix}"
+    options = "--set", f"reference={FOS_FILE}", "--set", f"annotation={GTF}"
+    names = b"FOS.1:c.393+1G>A\nFOS.2:c.393+1G>A\n"
+    assert hexad("score", "splice-variants", "-", "-o", out, *options, stdin=names).status == 0
+    if suffix in ("vcf", "bcf"):
+        with pysam.VariantFile(str(out)) as file:
+            assert file.header.info["Hexad_note"].description.startswith("What was assumed")
+            text = "".join(map(str, file)).replace("_", " ")
+    else:
+        text = out.read_text()
+    assert text.count("Placed on") == text.count("the annotation lacks FOS.2") == 1
+
+
 def test_unspliced_and_pseudoautosomal_transcripts(place):
     assert (place("NR_4:n.2delinsNN").pos, place("NM_3.1:c.1A>G").chrom) == (6, "chrX")
 
@@ -151,7 +194,10 @@ def test_unspliced_and_pseudoautosomal_transcripts(place):
         ("chr9:g.5del", "no 'chr9'"),
         ("chr1:g.999del", "outside chr1"),
         ("NM_9.1(Gchr1):c.1A>G", "has no 'NM_9.1' on this reference, though it has NM_1.2"),
-        ("NM_1.1:c.1A>G", "has NM_1.2, not NM_1.1"),
+        ("NM_1.1:c.1C>G", "has NM_1.2, not NM_1.1, .* has A there on this reference, not C"),
+        ("NM_1.1:c.9+1G>A", "has NM_1.2, not NM_1.1, .* no intron of NM_1.2 lies after 9"),
+        ("NM_1.1:n.16A>G", "often moves between versions"),
+        ("NM_6.3:n.25+1G>A", "may be any of 2"),
         ("Gchr2:c.1A>G", "may be any of 2"),
         ("NM_5:c.1A>G", "with gaps"),
         ("NR_4:c.1A>G", "no CDS"),
@@ -196,7 +242,8 @@ def test_a_reference_of_the_first_release_takes_all_but_transcripts(folder, tmp_
     (tmp_path / GENES).write_text('{"1":[[10,180,"+","OLD"]]}')
     genome = Genome(folder / "g.fa", Annotation(tmp_path))
     assert genome.genes("chr1", 20, 21) == [(10, 180, "+", "OLD", ())]
-    assert located(genome, VariantInput.model_validate({"variant": "1:g.30dup"})).chrom == "chr1"
+    variant, _ = located(genome, VariantInput.model_validate({"variant": "1:g.30dup"}))
+    assert variant.chrom == "chr1"
     with pytest.raises(BadInput, match="add it again"):
         located(genome, VariantInput.model_validate({"variant": "NM_1:c.1A>G"}))
 

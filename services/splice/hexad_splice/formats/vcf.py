@@ -30,6 +30,7 @@ LAYOUT = "ALLELE|SYMBOL|DS_AG|DS_AL|DS_DG|DS_DL|DP_AG|DP_AL|DP_DG|DP_DL"
 BARE = ("##fileformat=VCFv4.2", "\t".join(COLUMNS))
 _RESERVED = re.compile(r"[%;=,|\s]")
 _END = "##INFO=<ID=END,Number=1,Type="
+_NOTE = '##INFO=<ID={}_note,Number=.,Type=String,Description="What was assumed in placing it">'
 _CONTIG = re.compile(r"##contig=<(?:[^>]*?,)??ID=([^,>]+)")
 _NAME = re.compile(r"[\w!#$%&*+./:;=?@^|~-]+", re.ASCII)  # what VCF allows a contig
 
@@ -152,8 +153,11 @@ def _annotated(results: Results) -> Iterator[tuple[Result[Variant, Alleles], lis
         cells = result.saved.cells[0][1].cells if result.saved else _new_cells(result)
         if len(cells) >= len(COLUMNS):
             kept = [x for x in cells[7].split(";") if x.partition("=")[0] not in (key, ".", "")]
-            info = ";".join([*kept, f"{key}={_entries(result.output)}"])
-            cells = [*cells[:7], info, *cells[8:]]
+            kept.append(f"{key}={_entries(result.output)}")
+            if result.output and (notes := result.output.notes):
+                words = (_RESERVED.sub("_", note.replace(",", "")) for note in notes)
+                kept.append(f"{key}_note={','.join(words)}")
+            cells = [*cells[:7], ";".join(kept), *cells[8:]]
         yield result, cells
 
 
@@ -169,17 +173,19 @@ def _new_cells(result: Result[Variant, Alleles]) -> list[str]:
 def _write_declared(results: Results, out: IO[bytes]) -> None:
     """A VCF whose header declares every contig and lists the failures, so the records wait."""
     contigs: dict[str, None] = {}
-    failures = []
+    failures, noted = [], False
     with TemporaryFile() as body:
         for result, cells in _annotated(results):
             if result.error:
                 failures.append(f"##failed_record={printable(str(result.error))}")
             else:
                 contigs[cells[0]] = None
+                noted |= bool(result.output and result.output.notes)
                 body.write(("\t".join(cells) + "\n").encode())
         *top, columns = _header_of(result)
         declared = {found[1] for found in map(_CONTIG.match, top) if found}
         new = [f"##contig=<ID={x}>" for x in contigs if x not in declared and _NAME.fullmatch(x)]
+        new += [_NOTE.format(result.options.info_key)] * noted
         out.write(_header((*top, *new, *failures, columns), result.options.info_key).encode())
         body.seek(0)
         copyfileobj(body, out)

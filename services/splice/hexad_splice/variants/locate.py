@@ -1,6 +1,7 @@
 """Place a variant that was given as text on the reference, as a VCF would have it."""
 
 import re
+from typing import NamedTuple
 
 from hexad import references
 from hexad.errors import BadInput
@@ -20,18 +21,25 @@ _TRANSCRIPT_ID = re.compile(r"[NX][MR]_|ENS[A-Z]*T[0-9]|LRG_[0-9]+t", re.IGNOREC
 _SPDI = re.compile(r"\W*N[CGTW]_[0-9.]+:[0-9]+:[A-Z]+:", re.IGNORECASE)
 
 
-def located(genome: Genome, variant: Variant) -> Variant:
-    """`variant` with its chrom, pos, ref and alt. Raises BadInput if its text cannot be placed."""
+class Located(NamedTuple):
+    """A variant with its chrom, pos, ref and alt, and what was assumed in placing it."""
+
+    variant: Variant
+    notes: list[str]
+
+
+def located(genome: Genome, variant: Variant) -> Located:
+    """Raises BadInput if the text of `variant` cannot be placed."""
     if not isinstance(variant, VariantInput):
-        return variant
-    parsed = hgvs.parse(variant.variant)
+        return Located(variant, [])
+    parsed, notes = hgvs.parse(variant.variant), list[str]()
     if isinstance(parsed, Hgvs):
-        parsed = _from_hgvs(genome, parsed)
+        parsed, notes = _from_hgvs(genome, parsed)
     elif contig := genome.contig(parsed.chrom):
         parsed = parsed._replace(chrom=contig)
         if _SPDI.match(variant.variant):
             parsed = _from_spdi_or_vcf(genome, parsed)
-    return Variant(**parsed._asdict())
+    return Located(Variant(**parsed._asdict()), notes)
 
 
 def _from_spdi_or_vcf(genome: Genome, given: Coordinates) -> Coordinates:
@@ -47,16 +55,58 @@ def _from_spdi_or_vcf(genome: Genome, given: Coordinates) -> Coordinates:
     return given._replace(pos=pos + from_zero)
 
 
-def _from_hgvs(genome: Genome, given: Hgvs) -> Coordinates:
+def _from_hgvs(genome: Genome, given: Hgvs) -> tuple[Coordinates, list[str]]:
     if conflict := next(filter(None, map(genome.build_conflict, given.names)), None):
         raise BadInput(f"{conflict}; use that build's reference, or lift the variant over")
     if given.system in "gm":
+        return _placed(genome, given, None), []
+    name, transcripts, stand_ins = _transcripts(genome, given.names)
+    if not stand_ins:
+        return _agreed(genome, given, name, transcripts), []
+    # Versions mostly differ in their UTRs, and c. counts from the start codon. n. would shift.
+    at_intron = bool(given.first.offset or given.last.offset)
+    other = f"the annotation has {' and '.join(stand_ins)}, not {name}"
+    if given.system == "n" and not at_intron:
+        raise BadInput(
+            f"{other}, and n. counts from the transcript's start, which often moves between "
+            "versions; write g., or leave the version out if the start is the same"
+        )
+    try:
+        found = _agreed(genome, given, name, transcripts)
+    except BadInput as error:
+        raise BadInput(f"{other}, and they may be numbered differently: {error}") from None
+    if at_intron:
+        check = "An exon ends where the name says, so the numbering is very likely the same."
+    elif given.stated.isalpha():
+        check = "Its bases fit, but may by chance: confirm that the versions are numbered alike."
+    else:
+        check = "Nothing in the name can be checked: confirm that the versions are numbered alike."
+    return found, [f"Placed on {' and '.join(stand_ins)}, as the annotation lacks {name}. {check}"]
+
+
+def _agreed(genome: Genome, given: Hgvs, name: str, transcripts: list[Transcript]) -> Coordinates:
+    """Where a name stands for several transcripts, all must put the variant in one place."""
+    places, errors = set(), []
+    for transcript in transcripts:
+        try:
+            places.add(_placed(genome, given, transcript))
+        except BadInput as error:
+            errors.append(error)
+    if not places:
+        raise errors[0]
+    if errors or len(places) > 1:
+        listed = ", ".join(f"{x.name} at {x.record}:{x.exons[0][0] + 1}" for x in transcripts[:3])
+        raise BadInput(f"{name} may be any of {len(transcripts)} ({listed}); name one, or write g.")
+    return places.pop()
+
+
+def _placed(genome: Genome, given: Hgvs, transcript: Transcript | None) -> Coordinates:
+    if not transcript:
         name, strand = given.names[0], "+"
         first, last = given.first.base - 1, given.last.base - 1
         if not (contig := next(filter(None, map(genome.contig, given.names)), None)):
             raise BadInput(f"the reference has no {name!r}; g. needs one of its contigs")
     else:
-        transcript = _transcript(genome, given.names)
         name, strand = transcript.name, transcript.strand
         numbering = _Numbering(genome, transcript, given.system)
         contig, first, last = numbering.contig, numbering.at(given.first), numbering.at(given.last)
@@ -112,8 +162,8 @@ def _normalised(genome: Genome, contig: str, start: int, ref: str, alt: str) -> 
     return Coordinates(contig, start + head + 1, ref, alt)
 
 
-def _transcript(genome: Genome, names: tuple[str, ...]) -> Transcript:
-    """The one transcript that a description's names stand for."""
+def _transcripts(genome: Genome, names: tuple[str, ...]) -> tuple[str, list[Transcript], list[str]]:
+    """The name that counts, its transcripts, and their ids if they are of another version."""
     if not (annotation := genome.annotation):
         raise BadInput(
             "c. and n. need the transcript: give --set annotation=GTF, or a reference that was "
@@ -134,39 +184,36 @@ def _transcript(genome: Genome, names: tuple[str, ...]) -> Transcript:
             + "".join(f", though it has {other}" for other in others[:1])
             + "; use an annotation that has it (RefSeq's for NM_, Ensembl's for ENST), or write g."
         )
-    found = _of_version(found, name)
+    found, stand_ins = _of_version(found, name)
     # Patches and alternate haplotypes repeat a chromosome's genes, as Y does some of X's.
     found = [x for x in found if "_" not in plain(x.record)] or found
     found = [x for x in found if plain(x.record) != "y"] or found
-    if len({(x.record, x.exons, x.cds) for x in found}) > 1:
-        listed = ", ".join(f"{x.name} at {x.record}:{x.exons[0][0] + 1}" for x in found[:3])
-        raise BadInput(f"{name} may be any of {len(found)} ({listed}); name one, or write g.")
-    if found[0].gapped:
-        raise BadInput(
-            f"{found[0].name} aligns to this genome with gaps, so its numbering is not that of "
-            "its exons; write the variant as g."
-        )
-    return found[0]
+    return name, found, stand_ins
 
 
-def _of_version(found: list[Transcript], name: str) -> list[Transcript]:
-    """Those with `name` as their id or, where it is a gene's, the best tagged of them."""
+def _of_version(found: list[Transcript], name: str) -> tuple[list[Transcript], list[str]]:
+    """Those with `name` as their id or, where it is a gene's, the best tagged of them.
+
+    Failing that, the other versions of that id, with their own ids.
+    """
     key, version = versioned(name)
     ids = [(x, own) for x in found for own in (x.name, *x.aliases) if versioned(own)[0] == key]
     if not ids:
-        return [x for x in found if x.rank == found[0].rank]
+        return [x for x in found if x.rank == found[0].rank], []
     if fitting := [x for x, own in ids if not version or versioned(own)[1] in (version, None)]:
-        return fitting
-    raise BadInput(
-        f"the annotation has {ids[0][1]}, not {name}, and versions may be numbered differently; "
-        "if these are not, leave the version out"
-    )
+        return fitting, []
+    return [x for x, _ in ids], sorted({f"{key}.{versioned(own)[1]}" for _, own in ids})
 
 
 class _Numbering:
     """The c. or n. positions of a transcript."""
 
     def __init__(self, genome: Genome, transcript: Transcript, system: str) -> None:
+        if transcript.gapped:
+            raise BadInput(
+                f"{transcript.name} aligns to this genome with gaps, so its numbering is not that "
+                "of its exons; write the variant as g."
+            )
         self.contig = genome.contig(transcript.record) or transcript.record
         self._name, self._step = transcript.name, 1 if transcript.strand == "+" else -1
         # Each exon's places on the contig, in the order of transcription.

@@ -142,3 +142,4 @@ class Alleles(Output):
     pos: int
     ref: str
     alleles: list[Allele] = Field(description="one for each ALT, in order")
+    notes: list[str] = Field(default_factory=list, description="what was assumed in placing it")

@@ -74,8 +74,8 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
         self, batch: Sequence[Variant], options: VariantOptions, progress: Progress
     ) -> list[Alleles]:
         genome = _genome(options)
-        batch = [located(genome, variant) for variant in batch]
-        wanted = [[*_edits(genome, variant)] for variant in batch]
+        placed = [located(genome, variant) for variant in batch]
+        wanted = [[*_edits(genome, variant)] for variant, _ in placed]
         # In order of position, so that a chunk's variants share their reference's exons.
         edits = sorted({edit for some in wanted for _, edit in some if isinstance(edit, Edit)})
         chunks = [edits[at : at + self._chunk] for at in range(0, len(edits), self._chunk)]
@@ -86,13 +86,13 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
             for scored in (pool.map if len(chunks) > 1 else map)(work, chunks):
                 fields |= scored
         outputs = []
-        for variant, some in zip(batch, wanted, strict=True):
+        for (variant, notes), some in zip(placed, wanted, strict=True):
             alleles = [
                 {"alt": alt, **(fields[edit] if isinstance(edit, Edit) else {"reason": edit})}
                 for alt, edit in some
             ]
             place = {"chrom": variant.chrom, "pos": variant.pos, "ref": variant.ref}
-            outputs.append(Alleles.model_validate({**place, "alleles": alleles}))
+            outputs.append(Alleles.model_validate({**place, "alleles": alleles, "notes": notes}))
         return outputs
 
 
@@ -126,7 +126,7 @@ def _of_this_build(genome: Genome, source: Source, records: Iterator[Record]) ->
 
     for number, record in enumerate(records, 1):
         with suppress(ValidationError, BadInput):
-            variant = located(genome, VariantInput.model_validate(record.fields))
+            variant = located(genome, VariantInput.model_validate(record.fields)).variant
             cause = (record_fault(genome, variant) or "").partition(":")[0]
             if cause == "unknown_contig":
                 unplaced, example = unplaced + 1, variant.chrom

@@ -10,7 +10,7 @@ LINE = "{:<22} {:<20} {:<14} {:<12} {:<6} {}\n"
 
 
 def write_text(results: Results, out: IO[bytes]) -> None:
-    """Writes a header, and then a line for each allele."""
+    """Writes a header, and then a line for each allele, with any notes under their variant's."""
 
     def write(*cells: object) -> None:
         out.write(LINE.format(*(printable(str(cell)) for cell in cells)).encode())
@@ -25,6 +25,7 @@ def write_text(results: Results, out: IO[bytes]) -> None:
             gene = allele.gene or f"{allele.strand} strand" * bool(allele.strand)
             delta = "" if allele.delta is None else f"{allele.delta:.2f}"
             write(result.id, f"{found.chrom}:{found.pos}", change, gene, delta, _largest(allele))
+        out.writelines(f"  {printable(note)}\n".encode() for note in found.notes)
 
 
 def _short(bases: str) -> str:
