@@ -1,8 +1,9 @@
 """Variants a second through each tool's command, and peak memory on a million.
 
-python -m benchmarks.splice.variants_speed GENES.fa.gz GENES.gtf.gz
+python -m benchmarks.splice.variants_speed GENES.fa.gz GENES.gtf.gz [MOST]
 
 The variants are simulated: within 50 bases of an exon, as an exome's are, and a tenth indels.
+MOST replaces the million, which takes ten minutes.
 """
 
 import subprocess
@@ -56,12 +57,12 @@ def spliceai_rate(folder: Path, bases: dict[str, str], genes: list[Transcript]) 
     ]
 
 
-def main(fasta: str, gtf: str, folder: Path) -> None:
+def main(folder: Path, fasta: str, gtf: str, most: str = "1000000") -> None:
     bases = {name: text for name, _, text in checked_sequences([Source.of(fasta)])}
     genes = read_transcripts(Source.of(gtf))
     own, fastest = spliceai_rate(folder, bases, genes)
     print(f"SpliceAI, warm: {own:.2f} variants/s; with predict_on_batch {fastest:.2f}")
-    runs = [(2_000, True), (20_000, True), (20_000, False), (1_000_000, True)]
+    runs = [(2_000, True), (20_000, True), (20_000, False), (int(most), True)]
     paths = {count: simulate(folder / f"{count}.vcf", bases, genes, count) for count, _ in runs}
     del bases, genes
     for index, (count, annotated) in enumerate([runs[0], *runs]):  # the first fills the cache
@@ -79,4 +80,4 @@ def main(fasta: str, gtf: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(*arguments(), Path(scratch))
+        main(Path(scratch), *arguments())

@@ -17,7 +17,10 @@ JUNCTIONS = [1029, 1782, 2034, 2465, 2573, 2687]  # the base before each, from 1
 # Intron 2 as AT-AC, and a copy of exon 3 with a broken donor in the middle of intron 1.
 ATAC = FOS[:2034] + "AT" + FOS[2036:2463] + "AC" + FOS[2465:]
 DORMANT = FOS[:1300] + FOS[2395:2573] + "AT" + FOS[2575:2640] + FOS[1545:]
-CONTIGS = {"plus": FOS, "atac": ATAC, "dormant": DORMANT, "utr": FOS}
+# Exon 3 with 400 more bases, and an enhancer in its middle at 2721.
+ENHANCER = "GAAGAAGACGAAGAAGAC"
+LONG = FOS[:2520] + FOS[2800:3000] + ENHANCER + FOS[3018:3200] + FOS[2520:]
+CONTIGS = {"plus": FOS, "atac": ATAC, "dormant": DORMANT, "utr": FOS, "long": LONG}
 
 
 def gtf_rows(contig, name, exons, strand="+", feature="exon", tags=""):
@@ -36,6 +39,7 @@ def score_one(tmp_path_factory):
     (folder / "g.fa").write_text("".join(f">{name}\n{text}\n" for name, text in texts.items()))
     rows = [row for name in ("plus", "atac", "dormant") for row in gtf_rows(name, "T", EXONS)]
     rows += gtf_rows("minus", "T", EXONS, "-")
+    rows += gtf_rows("long", "T", [*EXONS[:2], (2466, 2973), (3088, 3729)])
     rows += gtf_rows("utr", "long", EXONS)
     for feature, spans in (("exon", [EXONS[0], *EXONS[2:]]), ("CDS", [(2700, 3329)])):
         rows += gtf_rows("utr", "mane", spans, feature=feature, tags=' tag "MANE_Select";')
@@ -126,6 +130,15 @@ def test_a_new_donor_deep_in_an_intron_opens_a_pseudo_exon(score_one):
     found = score_one(1479, 1, "G", "dormant")
     assert found.donor_gain > 0.2 and found.annotated_site_lost is False
     assert events(found)[0] == ("pseudo_exon", [1, 2], 108, False, 1371, 1478)
+
+
+def test_a_silencer_in_the_middle_of_a_long_exon_weakens_it(score_one):
+    silenced, enhanced = (
+        score_one(2721, len(ENHANCER), x, "long")
+        for x in ("TTTAGGGTTTTTAGGGTT", "GACGAAGACGACGAAGAA")
+    )
+    assert max(silenced.acceptor_loss, silenced.donor_loss) > 0.2 > enhanced.delta
+    assert events(silenced)[0][:3] == ("exon_skipping", [3], -508)
 
 
 def test_a_site_inside_an_insertion_says_where(score_one):

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import transformers
+from sklearn.ensemble import GradientBoostingClassifier
 
 from hexad import runtime
 from hexad.errors import BadInput
@@ -13,8 +14,10 @@ from hexad.models.loaded import Model
 from hexad.models.store import Store
 from hexad.records import as_record
 from hexad.scoring import train as training
+from hexad_splice.variants.trees import DEPTH, TREES
 from hexad_training.common import trainer
 from hexad_training.splice import labelled, window_data
+from hexad_training.splice.variants import calibration
 from support import FOS_FILE
 from support.simulated_genes import simulate
 
@@ -210,6 +213,17 @@ def measurements(folder, fasta, gtf):
     return [Source.of(folder / name) for name in tables]
 
 
+def test_stored_trees_give_scikit_learns_probabilities_outside_minigenes():
+    features = np.random.default_rng(0).normal(size=(300, 4)).astype(np.float32)
+    features[:, -1] = features[:, -1] > 0
+    model = GradientBoostingClassifier(n_estimators=20, max_depth=DEPTH, init="zero")
+    model.fit(features, features.sum(1) > 1)
+    assert model.feature_importances_[-1] > 0
+    features[:, -1] = 0
+    stored = calibration.patient_trees(model)
+    assert stored(features[:, :-1]) == pytest.approx(model.predict_proba(features)[:, 1])
+
+
 def test_measured_variants_are_learnt_from_and_reported_by_gene(tmp_path, monkeypatch):
     genes = simulate(tmp_path, records=18)
     measured, genes = measurements(tmp_path, *genes[:2]), [*map(Source.of, genes)]
@@ -220,11 +234,15 @@ def test_measured_variants_are_learnt_from_and_reported_by_gene(tmp_path, monkey
     again = training.evaluate("mine", [measured[0], *genes[:2]], {})
     assert "have their cross-validated scores" in again.split
     assert again.metrics["auc"] == pytest.approx(report.metrics["auc"], abs=0.01)
+    assert TREES not in bundle.manifest.checksums  # the variants are too few
+    monkeypatch.setattr(calibration, "FEWEST_FOR_TREES", 0)
+    monkeypatch.setattr(calibration, "TREE_COUNT", 5)
+    bundle = training.train("splice-variants", genes + measured[:1], "mine", {"effort": 0.01})
     measured[0].path.write_text("r0 5 . N A . . DP=3")
     with pytest.raises(BadInput, match=r"patients.vcf, line 1: .* SDV=0 or 1"):
         training.train("splice-variants", genes + measured, "mine", {})
     more = training.train("splice-variants", genes, "more", {"effort": 0.01, "base": "mine"})
-    assert more.read("calibrator.onnx") == bundle.read("calibrator.onnx")
+    assert all(more.read(x) == bundle.read(x) for x in ("calibrator.onnx", TREES))
     variant = {"chrom": "FOS", "pos": 2578, "ref": "G", "alt": "A"}
     assert agrees_on_torch(bundle, variant, monkeypatch, reference=str(FOS_FILE))
 

@@ -7,7 +7,7 @@ from hexad.models.config import ModelConfig
 ENHANCER_TABLES = 2  # of hexamers: one from a reporter library, and one as published
 MOTIF_COLUMNS = ("exon", "acceptor", "branch_point", "donor", "measured_donor")
 # A site's features: first those of the reference alone, and last the changes.
-REF_FEATURES, FEATURES, CHANGE_FEATURES = 19, 45, 11
+REF_FEATURES, FEATURES, CHANGE_FEATURES = 19, 46, 11
 
 
 class VariantConfig(ModelConfig):

@@ -125,12 +125,14 @@ class _Spliced:
         for index, sites in sorted(weakened.items()):
             rescue = sum(x.score for x in gains if x.exons == [index + 1] and x.bases is not None)
             loss = max(x.ref - x.alt for x in sites)
-            if (score := max(loss - rescue, loss * UNRESCUED)) < NOTABLE:
+            is_internal, left = 0 < index < len(self.exons) - 1, loss - rescue
+            if rescue and is_internal:  # an exon whose other end stays in use is not skipped
+                left = min(left, sum(x.ref - x.alt for x in sites) - loss)
+            if (score := max(left, loss * UNRESCUED)) < NOTABLE:
                 continue
             hit = min(sites, key=lambda x: (not x.destroyed, abs(x.on_ref - PAD)))
             intron = index - (not hit.is_donor)
             length = self.exons[intron + 1][0] - self.exons[intron][1]
-            is_internal = 0 < index < len(self.exons) - 1
             if is_internal:
                 skipped[index] = score
             is_deleted = len(sites) == 2 and all(x.destroyed for x in sites)

@@ -17,6 +17,7 @@ from hexad_splice.variants.usage import Junctions, junction_usage, lookup
 
 FAINT = 1e-4  # the least usage that is told from none
 LEAST_LOSS = 0.6  # of an annotated site whose outer bases are gone
+MOST_STRETCH = 6  # of a variant's changes by the trees, which so cannot make one out of nothing
 
 
 class Site(NamedTuple):
@@ -48,6 +49,17 @@ class Sites(NamedTuple):
         """The rows that a mask or an array of indices picks."""
         return Sites(*(column[rows] for column in self))
 
+    @property
+    def change(self) -> Doubles:
+        """Each site's gain, or if negative its loss."""
+        return self.usage[:, 1] - self.usage[:, 0]
+
+    def largest(self, values: Doubles, count: int) -> Doubles:
+        """For each of `count` pairs, the largest of its sites' `values`, or 0 if that is more."""
+        found = np.zeros(count)
+        np.maximum.at(found, self.pair, values)
+        return found
+
     def by_pair(self, count: int) -> list[list[Site]]:
         """The sites of each of `count` pairs."""
         found: list[list[Site]] = [[] for _ in range(count)]
@@ -66,7 +78,10 @@ def score_sites(scorer: ExonScorer, pairs: Sequence[AllelePair], calls: Sequence
     logits = site_logits(sites)
     if "calibrator" in scorer.graphs and len(logits):
         logits = in_batches(scorer.graphs["calibrator"], 1024, logits, features)
-    return with_scores(sites, logits)
+    scored = with_scores(sites, logits)
+    if scorer.trees and len(logits):
+        return blended(scored, scorer.trees(variant_features(sites, features, len(pairs))))
+    return scored
 
 
 def site_logits(sites: Sites) -> Floats:
@@ -79,6 +94,35 @@ def with_scores(sites: Sites, logits: Floats) -> Sites:
     ref, alt = np.where(sites.usage > 0, sigmoid(logits), 0).T
     ref = np.where(sites.destroyed, np.maximum(ref, LEAST_LOSS), ref)
     alt = np.where(sites.destroyed, np.minimum(alt, ref - LEAST_LOSS), alt)
+    return sites._replace(usage=np.column_stack([ref, alt]))
+
+
+def variant_features(sites: Sites, features: Floats, count: int) -> Floats:
+    """[pair, feature], for the trees, from the result of `compare_alleles`.
+
+    They see the site that gains most, the one that loses most, and the one that was most in use.
+    """
+    logits, change = site_logits(sites), sites.change
+    own = np.column_stack([features, logits, np.diff(logits), change])
+    columns = []
+    for lead in (change, -change, sites.usage[:, 0]):
+        order = np.lexsort((-lead.round(4), sites.pair))  # so that rounding errors settle no tie
+        pairs, first = np.unique(sites.pair[order], return_index=True)
+        columns.append(np.zeros((count, own.shape[1])))
+        columns[-1][pairs] = own[order[first]]
+    for rows in (sites.is_donor, ~sites.is_donor, sites.rank > 0, sites.rank == 0, True):
+        columns += [sites.largest(sign * change * rows, count) for sign in (1, -1)]
+    columns.append(sites.largest(np.abs(change), count))
+    return np.column_stack(columns).astype(np.float32)
+
+
+def blended(sites: Sites, chances: Doubles) -> Sites:
+    """Scales each variant's changes, to bring the largest half way to the trees' probability."""
+    deltas = sites.largest(np.abs(sites.change), len(chances))
+    stretch = np.minimum((1 + chances / deltas.clip(1e-9)) / 2, MOST_STRETCH)[sites.pair]
+    ref, alt = sites.usage.T
+    moved = (ref + stretch * sites.change).clip(0, 1)
+    alt = np.where(sites.destroyed | (alt == 0), alt, moved)
     return sites._replace(usage=np.column_stack([ref, alt]))
 
 
@@ -101,7 +145,7 @@ def compare_alleles(
     places = counted(found.at, ref, 0), counted(found.at, alt, 1), counted(found.partner, alt, 1)
     sites = Sites(pair, found.is_donor[either], *places, rank, (rank > 0) & ~intact, usage)
     rows = np.flatnonzero((usage.max(1) > FAINT) | (rank > 0))
-    return sites.where(rows), site_features(track, found, ref[rows], alt[rows])
+    return sites.where(rows), site_features(track, found, ref[rows], alt[rows], scorer.enhancers)
 
 
 def _matched(track: PairedTrack, found: Junctions) -> tuple[Ints, Ints, Bools]:

@@ -31,6 +31,7 @@ from hexad_splice.scanner.scan import EXON_BYTES, Scanner, load_scanner
 from hexad_splice.scanner.screen import ACCEPTOR, DONOR, screen
 from hexad_splice.scanner.track import UNIT, Track, fixed_point, running_sum
 from hexad_splice.variants.config import ENHANCER_TABLES, MOTIF_COLUMNS, VariantConfig
+from hexad_splice.variants.trees import TREES, Trees
 
 ENHANCERS = "enhancers.safetensors"
 NO_ENHANCERS = np.zeros((ENHANCER_TABLES, 5**6), np.float32)
@@ -61,6 +62,11 @@ def find_candidates(track: Track, tables: Mapping[str, Floats]) -> Candidates:
     return Candidates(start, end, shape, track.owner(np.where(shape == FIRST, end - 1, start)))
 
 
+def enhancer_sums(track: Track, enhancers: Floats) -> np.ndarray:
+    """[table, place]: running sums of the hexamers' scores, in multiples of 1/UNIT."""
+    return np.stack([running_sum(fixed_point(table).take(track.k6)) for table in enhancers])
+
+
 def exon_inputs(track: Track, exons: Candidates, enhancers: Floats) -> tuple[Codes, Floats]:
     """The bases at each exon's ends, and its outline followed by its mean enhancer scores."""
     start, end, shape, _ = exons
@@ -69,7 +75,7 @@ def exon_inputs(track: Track, exons: Candidates, enhancers: Floats) -> tuple[Cod
     bases[shape != FIRST, 0, FLANK - 2 : FLANK] = A, G
     is_gc = (bases[:, 1, BODY] == G) & (bases[:, 1, BODY + 1] == C)
     bases[(shape != LAST) & ~is_gc, 1, BODY : BODY + 2] = G, T
-    sums = np.stack([running_sum(fixed_point(table).take(track.k6)) for table in enhancers])
+    sums = enhancer_sums(track, enhancers)
     totals = sums[:, np.maximum(end - 7, start + 1)] - sums[:, start + 1]
     means = totals * (5 / UNIT) / (end - start + 10)
     return bases, np.column_stack([outline(start, end, shape), means.T]).astype(np.float32)
@@ -82,6 +88,7 @@ class ExonScorer(NamedTuple):
     graphs: Mapping[str, Graph]  # always the reader
     enhancers: Floats
     boost: float  # log odds, for an exon that is known to be in use
+    trees: Trees | None = None
 
     def score(self, track: Track, exons: Candidates) -> Floats:
         """[exon, column]: the log odds, then the MOTIF_COLUMNS, then the enhancer scores.
@@ -140,4 +147,6 @@ def load_exon_scorer(bundle: Bundle, device: str) -> ExonScorer:
     half = ["reader"]
     graphs = load_graphs(bundle, config.graphs, build, device, 1, row_bytes=EXON_BYTES, half=half)
     enhancers = load(bundle.read(ENHANCERS))["hexamers"] if "motifs" in graphs else NO_ENHANCERS
-    return ExonScorer(load_scanner(bundle.part("scanner"), device), graphs, enhancers, config.boost)
+    trees = Trees(**load(bundle.read(TREES))) if TREES in bundle.manifest.checksums else None
+    scanner = load_scanner(bundle.part("scanner"), device)
+    return ExonScorer(scanner, graphs, enhancers, config.boost, trees)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from hexad_splice.dna import Floats, Ints
-from hexad_splice.scanner.exons import INTERNAL
+from hexad_splice.scanner.exons import INTERNAL, LONGEST
 from hexad_splice.scanner.scan import log_odds
+from hexad_splice.scanner.track import UNIT
 from hexad_splice.variants.alleles import (
     ABSENT,
     AG,
@@ -14,15 +15,19 @@ from hexad_splice.variants.alleles import (
     PairedTrack,
     has_slipped,
 )
-from hexad_splice.variants.exon_scorer import overlapping
+from hexad_splice.variants.exon_scorer import enhancer_sums, overlapping
+from hexad_splice.variants.schemas import REACH
 from hexad_splice.variants.usage import Junctions, lookup, picked
 
 TRUSTED = 0.5  # the least score of a known junction that counts as an exon's end
 FAR = 400
+CLEAR = 7  # bases from an exon's end, beyond which a change touches no hexamer of its site
 AG_EXCLUSION_ZONE = (-22, -3)  # an AG that starts here hinders the acceptor
 
 
-def site_features(track: PairedTrack, found: Junctions, ref: Ints, alt: Ints) -> Floats:
+def site_features(
+    track: PairedTrack, found: Junctions, ref: Ints, alt: Ints, enhancers: Floats
+) -> Floats:
     """[site, config.FEATURES]. `ref` and `alt` are each site's rows in `found`, or ABSENT."""
     either = np.where(ref == ABSENT, alt, ref)
     at, is_donor, known = found.at[either], found.is_donor[either], found.known
@@ -37,6 +42,13 @@ def site_features(track: PairedTrack, found: Junctions, ref: Ints, alt: Ints) ->
     changes = (picked(scores, alt) - picked(scores, ref)) / np.array([1, 1, 1, 1, 1, 1, 5, 5])
     comparable = (ref != ABSENT) & (alt != ABSENT)
     comparable &= found.exon.shape[ref] == found.exon.shape[alt]
+    changes = np.where(comparable[:, None], changes, 0)
+    # The networks read only the ends of a long exon, but its enhancers count throughout.
+    around = _ends_of_long_exon(track, 2 * at + is_donor) & (alt != ABSENT)
+    if around.any():
+        sums = enhancer_sums(track, enhancers)
+        totals = (sums[:, track.ends] - sums[:, track.starts]).T / UNIT
+        changes[around, -2:] = totals[owner[around] + 1] - totals[owner[around]]
     columns = [
         is_donor,
         annotated,
@@ -55,12 +67,27 @@ def site_features(track: PairedTrack, found: Junctions, ref: Ints, alt: Ints) ->
         np.exp(-_distance_from_variant(track, at) / 10),
         _inside_annotated_exon(track, track.starts[owner] + PAD),
         np.exp(-_distance_from_variant(track, at) / 60),
-        *(np.tanh(changes / 4) * 2 * comparable[:, None]).T,
+        np.arcsinh(_depth_of_variant(track, at, is_donor) / 2) / 4,
+        *(np.tanh(changes / 4) * 2).T,
         *_junction_changes(track, found.at[ref], found.at[alt], is_donor)
         * (ref != ABSENT)
         * (alt != ABSENT),
     ]
     return np.array(columns, np.float32).T.copy()
+
+
+def _ends_of_long_exon(track: PairedTrack, keys: Ints) -> Bools:
+    """Which reference junctions end a long annotated exon that holds their variant, in reach."""
+    ends = [
+        2 * (origin + at) + is_donor
+        for origin, pair in zip(track.starts[::2].tolist(), track.pairs, strict=True)
+        for start, end, shape, _ in pair.exons or ()
+        if shape == INTERNAL and end - start > LONGEST
+        if start + CLEAR <= PAD and len(pair.ref) - PAD <= end - CLEAR
+        for is_donor, at in enumerate((start, end))
+        if PAD - REACH <= at <= len(pair.ref) - PAD + REACH
+    ]
+    return np.isin(keys, ends)
 
 
 def _junction_changes(track: PairedTrack, ref: Ints, alt: Ints, is_donor: Bools) -> np.ndarray:
@@ -113,3 +140,11 @@ def _inside_annotated_exon(track: PairedTrack, places: Ints) -> np.ndarray:
 def _distance_from_variant(track: PairedTrack, at: Ints) -> Ints:
     owner = track.owner(at)
     return np.maximum(track.starts[owner] + PAD - at, at - track.ends[owner] + PAD).clip(0)
+
+
+def _depth_of_variant(track: PairedTrack, at: Ints, is_donor: Bools) -> Ints:
+    """How far into each site's intron the variant lies; negative on the side of its exon."""
+    owner = track.owner(at)
+    after = (track.starts[owner] + PAD + 1 - at).clip(0)
+    before = (at - track.ends[owner] + PAD + 1).clip(0)
+    return np.where(is_donor, after - before, before - after)

@@ -48,7 +48,7 @@ def _draw(output: Alleles | None, axes: "Axes") -> None:
         where = f"{allele.gene or 'strand'} {allele.strand}"
         verdict = allele.reason or f"{where}, delta {allele.delta:.2f}"
         verdict += ", annotated site lost" * bool(allele.annotated_site_lost)
-        verdict += ", on another version of its transcript" * bool(output.notes)
+        verdict += ", other version" * bool(output.notes)
         change = f"{output.ref[:12]}>{allele.alt[:12]}"
         pictures.set_title(axes, f"{output.chrom}:{pos:,} {change}   {verdict}")
         axes.axvline(pos, color="0.5", linestyle="--", linewidth=0.8, zorder=0)

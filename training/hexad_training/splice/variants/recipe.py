@@ -36,6 +36,7 @@ from hexad_splice.variants.exon_scorer import (
     load_exon_scorer,
 )
 from hexad_splice.variants.networks import MotifNetwork, networks_of
+from hexad_splice.variants.trees import TREES
 from hexad_splice.variants.usage import exon_ends
 from hexad_training.common.export import export
 from hexad_training.common.trainer import Trainer
@@ -105,8 +106,9 @@ class VariantsRecipe(Recipe[VariantsTraining]):
         scorer = ExonScorer(scanner, graphs, enhancers, 0)
         scorer = scorer._replace(boost=_boost(scorer, parts.tune, random))
         files, report = {ENHANCERS: save({"hexamers": enhancers})}, None
-        if job.base and assays.HELD_OUT in job.base.manifest.checksums:
-            files[assays.HELD_OUT] = job.base.read(assays.HELD_OUT)
+        if job.base and not found:
+            kept = {assays.HELD_OUT, TREES} & job.base.manifest.checksums.keys()
+            files |= {name: job.base.read(name) for name in sorted(kept)}
         if found:
             count = BACKGROUND * len(patients)
             found.append(measured.simulated_background(parts.tune, count, random))
@@ -116,6 +118,8 @@ class VariantsRecipe(Recipe[VariantsTraining]):
             networks["calibrator"] = calibration.fit_calibrator(
                 trainer, "calibrator", cases, every, options.effort
             )
+            if trees := calibration.fit_trees(cases, every, options.seed):
+                files[TREES] = save(trees._asdict())
             report = assays.cross_validation_report(job.name, cases, deltas)
             files[assays.HELD_OUT] = orjson.dumps(assays.held_out_scores(cases, deltas))
 
