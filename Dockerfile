@@ -2,6 +2,8 @@ FROM python:3.11-slim
 
 # EXTRAS picks what the image can run: "serve" for the gateway, "serve,tables,splice" for a service.
 ARG EXTRAS=serve,tables,splice
+# Torch's CUDA build, which is PyPI's, takes several gigabytes more. TORCH=cuda picks it.
+ARG TORCH=cpu
 
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
@@ -10,7 +12,9 @@ COPY examples examples
 COPY gateway gateway
 COPY services services
 COPY training training
-RUN pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]" \
+RUN pip install --no-cache-dir uv \
+    && uv pip install --system --no-cache --compile-bytecode --constraint constraints.txt \
+        $([ "$TORCH" = cuda ] || echo --torch-backend cpu) ".[${EXTRAS}]" \
     && useradd --create-home --uid 10001 hexad \
     && install --directory --owner hexad /data
 

@@ -2,7 +2,7 @@
 services:
   splice:
     build:
-      args: {EXTRAS: "serve,tables,splice,gpu"}
+      args: {EXTRAS: "serve,tables,splice,gpu", TORCH: cuda}
     environment:
       HEXAD_DEVICE: cuda
     deploy: &gpu
@@ -12,25 +12,31 @@ services:
             - {driver: nvidia, count: 1, capabilities: [gpu]}
   hic:
     build:
-      args: {EXTRAS: "serve,tables,hic,gpu"}
+      args: {EXTRAS: "serve,tables,hic,gpu", TORCH: cuda}
     environment:
       HEXAD_DEVICE: cuda
     deploy: *gpu
   eeg:
     build:
-      args: {EXTRAS: "serve,tables,eeg,gpu"}
+      args: {EXTRAS: "serve,tables,eeg,gpu", TORCH: cuda}
     environment:
       HEXAD_DEVICE: cuda
     deploy: *gpu
   summarize:
+    build:
+      args: {TORCH: cuda}
     environment:
       HEXAD_DEVICE: cuda
     deploy: *gpu
   generation:
+    build:
+      args: {TORCH: cuda}
     environment:
       HEXAD_DEVICE: cuda
     deploy: *gpu
   text-defense:
+    build:
+      args: {TORCH: cuda}
     environment:
       HEXAD_DEVICE: cuda
     deploy: *gpu

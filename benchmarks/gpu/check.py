@@ -22,8 +22,8 @@ sys.path[:0] = map(str, [ROOT / "core", *sorted(ROOT.glob("services/*/"))])
 from benchmarks.gpu.cases import CASES, Answer, Case, Run
 from benchmarks.gpu.models import Models
 from hexad.errors import HexadError
-from hexad.runtime import choose_device
 from hexad.runtime import device as devices
+from hexad.runtime.cuda import choose_device
 
 TARGET = 10  # times as fast
 TOLERANCE = 0.01

@@ -15,10 +15,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hexad.errors import HexadError
 from hexad.io import wire
 from hexad.serving import memory, web
+from hexad.serving.auth import Auth
 from hexad.serving.bento import make_service
 from hexad.settings import settings
 from hexad_gateway import openai, openapi, rest, telemetry
-from hexad_gateway.auth import Auth
 from hexad_gateway.console import routes as console
 from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.jobs import routes as job_routes

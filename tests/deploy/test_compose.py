@@ -32,8 +32,11 @@ def test_compose_accepts_the_files_and_publishes_only_the_gateway():
         (name, p["host_ip"], p["target"]) for name, s in merged.items() for p in s.get("ports", [])
     }
     assert published == {("gateway", "127.0.0.1", 8000), ("gateway", "127.0.0.1", 8001)}
+    for name, service in merged.items():
+        on_gpu = service["environment"].get("HEXAD_DEVICE"), service["build"]["args"].get("TORCH")
+        assert on_gpu == ((None, None) if name == "gateway" else ("cuda", "cuda"))
+        assert "serve" in service["build"]["args"]["EXTRAS"]
     splice = merged["splice"]
-    assert splice["environment"]["HEXAD_DEVICE"] == "cuda"
     assert splice["volumes"][0]["target"] == splice["environment"]["HEXAD_HOME"]
 
 

@@ -7,7 +7,8 @@ from hexad.errors import BadInput, HexadError, Unavailable, needs, unknown
 from hexad.io import tls
 from hexad.models import registry
 from hexad.progress import say
-from hexad.runtime import choose_device, cores
+from hexad.runtime import cores
+from hexad.runtime.cuda import choose_device
 from hexad.serving import keys, logs
 from hexad.serving.supervisor import Supervisor, address, free_ports, thread_variables, url
 from hexad.settings import Settings, settings, split_commas
@@ -95,6 +96,7 @@ def _start_with_gateway(
         share = max(1, cores() // len(names), min(cores(), FEW_CORES) // replicas[name])
         # Jobs give way to everything else, so they may use every core.
         variables = secret | {"HEXAD_JOB_THREADS": str(config.job_threads or cores())}
+        variables["HEXAD_API_KEYS"] = ""  # or a key could get round the gateway's limits
         processes.start("services", name, host, port, variables | thread_variables(share))
         upstreams.append((name, url(host, port)))
     variables = secret | {

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from hexad.errors import BadInput, HexadError, Unavailable, needs
 from hexad.models import registry
 from hexad.models.store import Bundle
-from hexad.runtime import choose_device
+from hexad.runtime.cuda import choose_device
 from hexad.runtime.device import DeviceFailed, is_device_failure
 from hexad.schema import Options, explain
 from hexad.settings import settings

@@ -4,17 +4,16 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hexad.cancellation import checkpoint
-from hexad.errors import Unavailable, needs
+from hexad.errors import needs
 from hexad.models.store import Bundle
 from hexad.runtime.batch_sizing import BatchSizer
 from hexad.runtime.device import Placement, accelerated
-from hexad.settings import Device, settings
+from hexad.settings import settings
 
 if TYPE_CHECKING:
     import torch
@@ -27,22 +26,6 @@ def cores() -> int:
     """The threads to compute with: HEXAD_THREADS, or else the usable cores."""
     usable = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     return settings().threads or usable or 1
-
-
-def choose_device(device: Device) -> str:
-    """ "cpu" or "cuda". Importing Torch takes a second, so `auto` first looks for a driver."""
-    drivers = ("/dev/nvidiactl", "/dev/dxg")
-    if device == "cpu" or (
-        device == "auto" and not (any(map(os.path.exists, drivers)) and find_spec("torch"))
-    ):
-        return "cpu"
-    with needs("gpu"):
-        import torch
-    if torch.cuda.is_available():
-        return "cuda"
-    if device == "cuda":
-        raise Unavailable("Torch finds no CUDA device here; use --device cpu")
-    return "cpu"
 
 
 def onnx_session(model: bytes | str, threads: int, *, busy: bool = False) -> Any:

@@ -12,7 +12,7 @@ from hexad.files import Source, file_digest, staged
 from hexad.models import registry
 from hexad.models.store import Bundle, Dataset, Manifest, Report, Store, check_name, new_version
 from hexad.recipe import Recipe, TrainingJob
-from hexad.runtime import choose_device
+from hexad.runtime.cuda import choose_device
 from hexad.settings import settings
 
 RUN_FORMAT = 1

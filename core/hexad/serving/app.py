@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import IO, Any
 
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
@@ -22,23 +23,39 @@ from starlette.websockets import WebSocket
 from hexad import references
 from hexad.errors import BadInput, HexadError, Unauthorized, Unavailable
 from hexad.io import wire
-from hexad.io.writers import find_writer
+from hexad.io.writers import Failures, find_writer
 from hexad.models import registry
 from hexad.models.store import Bundle
-from hexad.serving import calls, jobs, keys, logs, memory, metrics, multipart, sessions, shares, web
+from hexad.serving import (
+    bodies,
+    calls,
+    jobs,
+    keys,
+    logs,
+    memory,
+    metrics,
+    multipart,
+    sessions,
+    shares,
+    web,
+)
+from hexad.serving.auth import Auth
 from hexad.serving.bento import make_service
 from hexad.serving.health import watchdog
 from hexad.serving.model_pool import ModelPool
 from hexad.serving.served import Served, ServedStream
-from hexad.settings import settings
+from hexad.settings import settings, split_commas
+from hexad.task import Writer
 
+BENTO_API = "/predict"
 CHUNKS_AT_ONCE = 2  # of one key's live sessions
 log = logging.getLogger(__name__)
 
 
 def domain_service(name: str) -> Any:
     """The BentoML service for the tasks of the package that has this entry in `hexad.services`."""
-    return make_service(name, ServiceApp(name).app, f"serve,tables,{name.replace('_', '-')}")
+    service = ServiceApp(name)
+    return make_service(name, service.app, f"serve,tables,{name.replace('_', '-')}", service.answer)
 
 
 class _Unready(Unavailable):
@@ -47,20 +64,37 @@ class _Unready(Unavailable):
 
 class _App(web.App):
     key = b""
+    api_keys: Auth | None = None
 
     def admit(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
         logs.request_id.set(headers.get(wire.ID_HEADER))
-        shares.caller.set(headers.get(wire.CALLER_HEADER, ""))
-        given = headers.get(wire.KEY_HEADER, "").encode()
-        if not (self.key and hmac.compare_digest(given, self.key)):
+        if scope["path"] == BENTO_API:
+            self._admit_client(headers.get("authorization", ""))
+        elif self._is_service_key(headers.get(wire.KEY_HEADER, "")):
+            shares.caller.set(headers.get(wire.CALLER_HEADER, ""))
+        else:
             raise Unauthorized("a service takes calls only from its gateway")
         if watchdog.failure:
-            raise _Unready(watchdog.failure)
+            raise (Unavailable if scope["path"] == BENTO_API else _Unready)(watchdog.failure)
+
+    def _is_service_key(self, given: str) -> bool:
+        return bool(self.key) and hmac.compare_digest(given.encode(), self.key)
+
+    def _admit_client(self, authorization: str) -> None:
+        shares.caller.set("")
+        if self._is_service_key(authorization.partition(" ")[2]):
+            return
+        if not self.api_keys:
+            raise Unauthorized(
+                "send the header Authorization: Bearer KEY, with this service's HEXAD_SERVICE_KEY "
+                "(by default in HEXAD_HOME/service-key), or start it with HEXAD_API_KEYS"
+            )
+        self.api_keys.owner(authorization.encode())
 
 
 class ServiceApp:
-    """The routes that a gateway calls on one service. `app` is their ASGI application."""
+    """One service's routes, for a gateway and for BentoML's clients, as the ASGI `app`."""
 
     def __init__(self, service: str) -> None:
         self._config, self._pool, self._workers = settings(), ModelPool(service), jobs.Workers()
@@ -74,6 +108,7 @@ class ServiceApp:
             Route("/models/{model}/ready", self._ready),
             Route("/models/{model}/check", self._check, methods=["POST"]),
             Route("/models/{model}/job", self._job, methods=["POST"]),
+            Route(BENTO_API, self._bento_predict, methods=["POST"]),
             Route("/models", self._catalog),
             Route("/health", self._health),
             Route("/metrics", self._metrics),
@@ -84,6 +119,8 @@ class ServiceApp:
     @asynccontextmanager
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
         self.app.key = keys.service_key().encode()
+        if split_commas(self._config.api_keys.get_secret_value()):
+            self.app.api_keys = Auth(self._config)
         for name in self._pool.catalog()["cards"] if self._config.preload else ():
             try:
                 await self._pool.get(name)
@@ -145,6 +182,42 @@ class ServiceApp:
         answers = calls.answer_small(served, requests, self._config.max_records)
         return Response(wire.pack(await web.while_connected(request, answers)))
 
+    async def _bento_predict(self, request: Request) -> Response:
+        if request.headers.get("content-type", "").partition(";")[0].lower() != "application/json":
+            raise BadInput("`predict` takes only application/json; send files through a gateway")
+        request = web.limited(request, self._config.max_body)
+        if int(request.headers.get("content-length", wire.SMALL + 1)) > wire.SMALL:
+            web.hold(request, self._slots.take())
+        body = web.contents(await web.spooled_body(request))
+        return web.json_response(await web.while_connected(request, self.answer(body)))
+
+    async def answer(self, call: bytes) -> bytes:
+        """The JSON that answers a call to BentoML's `predict`."""
+        name, body = bodies.without_model(call)
+        served, most = await self._pool.get(name), self._config.max_records
+        if len(body) <= wire.SMALL:
+            (answer,) = await calls.answer_small(served, [body], most)
+            if not answer.startswith(b"200"):
+                raise HexadError.from_json(web.parse_object(answer[3:], "the error")["error"])
+            return answer[3:]
+        model, out = served.model, BytesIO()
+        writer = find_writer(type(model.task), model.name, model.version, "json")
+        read = partial(calls.json_call, served, body, most)
+        await self._in_turn(served, read, shares.size_class(len(body)), writer, out)
+        return out.getvalue()
+
+    async def _in_turn(
+        self,
+        served: Served,
+        read: Callable[[], calls.Call],
+        size: int,
+        writer: Writer,
+        out: IO[bytes],
+    ) -> Failures:
+        async with self._turns.take((served.model.name, size), shares.AT_ONCE[size]):
+            most = self._config.max_records
+            return await calls.answer_large(served, read, size, most, writer, out, self._threads)
+
     async def _stream(self, request: Request) -> Response:
         """A JSON request, answered with the lines that `wire` describes."""
         body = await web.limited(request, self._config.max_body).body()
@@ -178,16 +251,9 @@ class ServiceApp:
         model, form = served.model, request.query_params.get("format", "json")
         writer = find_writer(type(model.task), model.name, model.version, form)
         read, size = await self._receive(request, served)
-        out, most = web.hold(request, web.spool()), self._config.max_records
-
-        async def answer() -> dict[str, str]:
-            async with self._turns.take((model.name, size), shares.AT_ONCE[size]):
-                failed = await calls.answer_large(
-                    served, read, size, most, writer, out, self._threads
-                )
-            return wire.failure_headers(failed.count, failed.messages)
-
-        headers = await web.while_connected(request, answer())
+        out = web.hold(request, web.spool())
+        failed = await web.while_connected(request, self._in_turn(served, read, size, writer, out))
+        headers = wire.failure_headers(failed.count, failed.messages)
         headers |= {"content-type": writer.media_type, wire.VERSION_HEADER: model.version}
         return web.Spooled(out, headers)
 

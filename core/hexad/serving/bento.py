@@ -2,17 +2,28 @@
 
 import resource
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 import bentoml
+import orjson
 from starlette.applications import Starlette
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from hexad.serving import connections, logs, tracing
 from hexad.serving.health import watchdog
+from hexad.settings import settings
 
+Predict = Callable[[bytes], Awaitable[bytes]]  # the JSON of a call to `predict`, and of its answer
 PROBES = ("/livez", "/readyz", "/healthz")
+PAGES = ("/", "/schema.json", "/docs.json")  # which describe the API, and hold no data
+ASSETS = "/static_content/"
+# BentoML's page would load Google Tag Manager.
+POLICY = (
+    b"content-security-policy",
+    b"default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:",
+)
 OPEN_FILES = (2**20, 10_240)  # what to ask for, and what macOS grants whatever its hard limit says
 # A short call takes the interpreter's lock hundreds of times. While a thread reads a large request,
 # each time costs this long, which is 5 ms by default.
@@ -30,16 +41,43 @@ def raise_open_file_limit() -> None:
             return
 
 
-def make_service(name: str, app: Starlette, extras: str) -> Any:
+def _with_policy(send: Send) -> Send:
+    async def sending(message: Message) -> None:
+        if "headers" in message:
+            message["headers"] = [*message["headers"], POLICY]
+        await send(message)
+
+    return sending
+
+
+def _api(answer: Predict) -> Any:
+    async def predict(
+        self: object,
+        model: str,
+        inputs: list[dict[str, Any]],
+        options: dict[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """Score `inputs` with one of this service's models, named as NAME or NAME@VERSION.
+
+        The answer has `model`, `version` and `results`, one for each input.
+        """
+        call = {"model": model, "inputs": inputs, "options": options}
+        return orjson.loads(await answer(orjson.dumps(call)))
+
+    return bentoml.api(predict)
+
+
+def make_service(name: str, app: Starlette, extras: str, predict: Predict | None = None) -> Any:
     """A BentoML service that serves `app`, and whose image installs Hexad with these `extras`.
 
-    Routes, batching and limits are the app's own. There is no `@bentoml.api`, so nothing here
-    takes pickles or fetches URLs.
+    Routes, batching and limits are the app's own. With `predict`, the service has an API of that
+    name, which BentoML describes to its clients and on its page. The app must answer `/predict`
+    too: BentoML's handler would take pickles, and parse a body of any size before any key is seen.
     """
 
     class DirectService(bentoml.Service[Any]):  # type: ignore[misc]
         def to_asgi(self, *arguments: Any, **named: Any) -> Any:
-            """BentoML keeps start-up, shutdown and the probes; requests skip its middleware.
+            """BentoML keeps start-up, shutdown, probes and pages; requests skip its middleware.
 
             Its time-out cannot be switched off. It would end a genome's scan after a minute, and
             with a longer limit it keeps a timer for every request until that is up.
@@ -51,19 +89,27 @@ def make_service(name: str, app: Starlette, extras: str) -> Any:
             theirs, ours = super().to_asgi(*arguments, **named), tracing.traced(app, self.name)
 
             async def route(scope: Scope, receive: Receive, send: Send) -> None:
-                is_theirs = scope["type"] == "lifespan" or scope["path"] in PROBES
-                await (theirs if is_theirs else ours)(scope, receive, send)
+                if scope["type"] == "lifespan" or (path := scope["path"]) in PROBES:
+                    await theirs(scope, receive, send)
+                elif predict and (path in PAGES or path.startswith(ASSETS)):
+                    await theirs(scope, receive, _with_policy(send))
+                else:
+                    await ours(scope, receive, send)
 
             return route
 
     async def is_fit(_: object) -> bool:
         return not watchdog.failure
 
-    inner = bentoml.asgi_app(app)(type(name, (), {"__is_ready__": is_fit, "__is_alive__": is_fit}))
+    members = {"__is_ready__": is_fit, "__is_alive__": is_fit}
+    if predict:
+        members["predict"] = _api(predict)
+    inner = bentoml.asgi_app(app)(type(name, (), members))
     # The bento holds our source, and its image installs from there. BentoML runs a command after
     # making the environment only if a package was named before it.
     image = bentoml.images.Image(python_version="3.11", lock_python_packages=False)
-    install = f'uv pip install --constraint src/constraints.txt "./src[{extras}]"'
+    torch = "" if settings().device == "cuda" else "--torch-backend cpu "
+    install = f'uv pip install {torch}--constraint src/constraints.txt "./src[{extras}]"'
     return bentoml.service(
         image=image.build_include(".").python_packages("orjson").run(install),
         name=f"hexad_{name}",

@@ -59,6 +59,16 @@ def _lazily(body: bytes, most: float) -> dict[str, Any]:
         raise BadInput(f"the body is not a JSON object: {error}") from None
 
 
+def without_model(body: bytes) -> tuple[str, bytes]:
+    """The `model` that a call names in its body, and the rest of the call, which is not parsed."""
+    try:
+        fields = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+        return msgspec.json.decode(fields.pop("model"), type=str), msgspec.json.encode(fields)
+    except (msgspec.DecodeError, KeyError, ValueError, RecursionError):
+        shape = '{"model": NAME, "inputs": [one object or more], "options": {...}}'
+        raise BadInput(f"the body must be JSON: {shape}") from None
+
+
 def of_json(body: bytes, most: float = inf) -> tuple[list[Any] | LazyList, dict[str, Any]]:
     """A call's inputs, of which there may be `most`, and its options. Neither is checked yet."""
     if len(body) > FEW_CONTAINERS and body.count(b"{") + body.count(b"[") > FEW_CONTAINERS:

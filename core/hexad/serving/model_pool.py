@@ -15,6 +15,7 @@ from hexad.models import registry
 from hexad.models.cards import card
 from hexad.models.loaded import Model, as_hexad_error
 from hexad.models.store import Bundle, Store
+from hexad.runtime import cuda
 from hexad.serving import memory, metrics
 from hexad.serving.served import Served, ServedStream, run_example
 from hexad.settings import settings
@@ -35,6 +36,7 @@ def _collect() -> None:
     gc.collect()
     gc.freeze()  # or full collections would walk every imported object between requests
     memory.trim()
+    cuda.release_memory()
 
 
 class ModelPool:
@@ -88,7 +90,7 @@ class ModelPool:
         return bundle
 
     async def keep_to_budget(self) -> None:
-        """Until cancelled, unload idle models while the process is over HEXAD_MEMORY_MB.
+        """Until cancelled, unload idle models while over HEXAD_MEMORY_MB or short of GPU memory.
 
         The longest unused goes first, and the latest used stays.
         """
@@ -97,8 +99,11 @@ class ModelPool:
         while True:
             await asyncio.sleep(1)
             metrics.MODELS.set(len(self._loaded))
-            while process.memory_info().rss > budget and (folder := self._spare()):
-                log.info("unloaded %s to keep to HEXAD_MEMORY_MB", folder.parent.name)
+            while (folder := self._spare()) and (
+                (is_over := process.memory_info().rss > budget) or cuda.is_short_of_memory()
+            ):
+                purpose = "to keep to HEXAD_MEMORY_MB" if is_over else "to free the GPU's memory"
+                log.info("unloaded %s %s", folder.parent.name, purpose)
                 del self._loaded[folder]
                 _collect()
 

@@ -15,9 +15,9 @@ from hexad.errors import BadInput, HexadError, NotFound
 from hexad.io import tls, wire
 from hexad.models.loaded import as_hexad_error
 from hexad.serving import sessions, tracing
+from hexad.serving.auth import Auth
 from hexad.serving.supervisor import address
 from hexad_gateway import telemetry
-from hexad_gateway.auth import Auth
 from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.oip import core
 from hexad_gateway.oip.tensors import Tensor

@@ -38,7 +38,7 @@ class Trainer:
     def has_bfloat16(self) -> bool:
         """Whether the hardware has bfloat16; emulated, it is slower than float32."""
         if self.device == "cuda":
-            return torch.cuda.is_bf16_supported()
+            return torch.cuda.is_bf16_supported(including_emulation=False)
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
     @staticmethod

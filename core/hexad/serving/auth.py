@@ -51,7 +51,7 @@ def _cannot_be_rebound(name: str) -> bool:
 
 
 class Auth:
-    """The gateway's keys and hosts. It `is_shared` if it has several keys.
+    """A server's keys and hosts. It `is_shared` if it has several keys.
 
     `check_route(reached_at, host, origin)` raises `Forbidden` for a request that came to that
     address with those headers, if a web page could have sent it or the server has no keys for it.
