@@ -1,6 +1,6 @@
 """Requests a second through the gateway, against BentoML, LitServe and MLServer.
 
-python -m benchmarks.serving.speed [SERVER...]      needs `wrk`
+python -m benchmarks.serving.speed [SERVER...]      needs `wrk` and `h2load`
 
 Every server runs the same small ONNX model for 32 clients on loopback. Each peer is tried with
 and without batching and with one and two workers, with access logs and metrics off.
@@ -16,38 +16,36 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import grpc
 import httpx
 import numpy as np
 import torch
+from tritonclient.grpc import service_pb2
 
 from benchmarks.common import HERE, HEXAD, peer
+from benchmarks.serving.generators import KEY, MODEL_INFER, Call, Measured, h2load, wrk
 from hexad.models.store import Manifest, Report, Store, new_version
 from hexad.serving.supervisor import free_ports
 from hexad_training.common.export import export
 
-CLIENTS, SECONDS, ROUNDS = 32, 4, 5
-KEY = "benchmark"  # every server is sent it, and Hexad checks it
+SECONDS, ROUNDS = 2, 5
+OWN, JSON, BINARY, GRPC = "own JSON", "/v2 JSON", "/v2 binary", "gRPC"
+RIVALS = {OWN: (OWN, JSON), JSON: (JSON,), BINARY: (JSON,), GRPC: (GRPC,)}
 X = np.random.default_rng(0).random(64).round(4).tolist()
 
 
 class Setup(NamedTuple):
     name: str
     command: list[str | Path]
-    path: str
-    body: object
+    calls: list[Call]
     variables: dict[str, str]
-
-
-class Measured(NamedTuple):
-    rate: float
-    p99: float
-    failed: int
 
 
 def make_model(folder: Path) -> list[float]:
@@ -72,11 +70,35 @@ def make_model(folder: Path) -> list[float]:
     return networks["tiny"](torch.tensor(X)).tolist()
 
 
-def setups(server: str, port: int) -> Iterator[Setup]:
+def open_inference(model: str, http: str, grpc_address: str) -> list[Call]:
+    """The same tensor as JSON, over gRPC, and in the binary extension."""
+    tensor, raw = {"name": "x", "datatype": "FP32", "shape": [1, 64]}, np.array(X, "<f4").tobytes()
+    message = service_pb2.ModelInferRequest(
+        model_name=model, inputs=[tensor], raw_input_contents=[raw]
+    ).SerializeToString()
+    binary = tensor | {"parameters": {"binary_data_size": len(raw)}}
+    head = json.dumps({"inputs": [binary], "parameters": {"binary_data_output": True}}).encode()
+    path, length = f"/v2/models/{model}/infer", ("inference-header-content-length", str(len(head)))
+    framing = ("content-type", "application/grpc"), ("te", "trailers")
+    return [
+        Call(JSON, http, path, json.dumps({"inputs": [tensor | {"data": X}]}).encode()),
+        Call(GRPC, grpc_address, MODEL_INFER, message, framing),
+        Call(BINARY, http, path, head + raw, (length,)),
+    ]
+
+
+def setups(server: str) -> Iterator[Setup]:
+    (host, port), (_, grpc_port) = free_ports([("127.0.0.1", 0)] * 2)
+    addresses = f"{host}:{port}", f"{host}:{grpc_port}"
+
+    def own(path: str, body: object) -> list[Call]:
+        return [Call(OWN, addresses[0], path, json.dumps(body).encode())]
+
     if server == "hexad":
-        command = [HEXAD, "serve", "tiny", "--port", str(port), "--grpc-port", "0"]
-        body = {"inputs": [{"x": X}]}
-        yield Setup("hexad", command, "/v1/models/random/predict", body, {"HEXAD_API_KEYS": KEY})
+        command = [HEXAD, "serve", "tiny", "--port", str(port), "--grpc-port", str(grpc_port)]
+        calls = own("/v1/models/random/predict", {"inputs": [{"x": X}]})
+        calls += open_inference("random", *addresses)
+        yield Setup("hexad", command, calls, {"HEXAD_API_KEYS": KEY})
         return
     # MLServer's workers do not start with a later uvloop.
     uvloop = "uvloop<0.22" if server == "mlserver" else "uvloop"
@@ -86,12 +108,12 @@ def setups(server: str, port: int) -> Iterator[Setup]:
         variables = {"TINY_BATCHED": str(batched), "TINY_WORKERS": str(workers)}
         if server == "bentoml":
             command = [tools / "bentoml", "serve", "peer_bentoml:Tiny", "--host", "127.0.0.1"]
-            yield Setup(name, [*command, "--port", str(port)], "/predict", {"x": [X]}, variables)
+            command += ["--port", str(port)]
+            yield Setup(name, command, own("/predict", {"x": [X]}), variables)
         elif server == "litserve":
             command = [tools / "python", HERE / "serving" / "peer_litserve.py", str(port)]
-            yield Setup(name, command, "/predict", {"x": X}, variables)
+            yield Setup(name, command, own("/predict", {"x": X}), variables)
         else:
-            ((_, grpc_port),) = free_ports([("127.0.0.1", 0)])
             settings = {
                 "HOST": "127.0.0.1",
                 "HTTP_PORT": port,
@@ -104,10 +126,8 @@ def setups(server: str, port: int) -> Iterator[Setup]:
                 "MODEL_MAX_BATCH_TIME": 0.002 * batched,
             }
             variables |= {f"MLSERVER_{key}": str(value) for key, value in settings.items()}
-            body = {"inputs": [{"name": "x", "datatype": "FP32", "shape": [1, 64], "data": X}]}
-            yield Setup(
-                name, [tools / "mlserver", "start", "."], "/v2/models/tiny/infer", body, variables
-            )
+            calls = open_inference("tiny", *addresses)[:2]  # it has no binary extension
+            yield Setup(name, [tools / "mlserver", "start", "."], calls, variables)
 
 
 @contextmanager
@@ -133,55 +153,58 @@ def running(setup: Setup, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def check_answer(url: str, setup: Setup, expected: list[float], folder: Path) -> None:
+def answer_to(call: Call) -> bytes:
+    if call.protocol != GRPC:
+        url = f"http://{call.address}{call.path}"
+        answer = httpx.post(url, content=call.body, headers=call.headers, trust_env=False)
+        return answer.raise_for_status().content
+    with grpc.insecure_channel(call.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        key = [("authorization", call.headers["authorization"])]
+        return channel.unary_unary(call.path)(call.body, metadata=key)
+
+
+def checked_answer(call: Call, expected: list[float], folder: Path) -> bytes:
     for _ in range(120):
-        with suppress(httpx.TransportError):
-            headers = {"authorization": f"Bearer {KEY}"}
-            response = httpx.post(url, json=setup.body, headers=headers, trust_env=False)
-            if response.is_success:
-                numbers = [float(n) for n in re.findall(r"-?\d\.\d{5,}", response.text)]
-                np.testing.assert_allclose(numbers, expected, atol=1e-5)
-                return
+        with suppress(httpx.HTTPError, grpc.RpcError):
+            answer = answer_to(call)
+            numbers = [float(x) for x in re.findall(rb"-?\d\.\d{5,}", answer)]
+            if not numbers:  # MLServer's gRPC has them as FP32
+                raw = service_pb2.ModelInferResponse.FromString(answer).raw_output_contents
+                numbers = np.frombuffer(raw[0], "<f4").tolist()
+            np.testing.assert_allclose(numbers, expected, atol=1e-5)
+            return answer
         time.sleep(0.5)
-    raise SystemExit(f"{setup.name} did not answer:\n{(folder / 'log').read_text()[-3000:]}")
+    raise SystemExit(f"{call.protocol} was not answered:\n{(folder / 'log').read_text()[-3000:]}")
 
 
-def load(url: str, setup: Setup, seconds: int, folder: Path) -> Measured:
-    (folder / "post.lua").write_text(f"""
-        wrk.method, wrk.body = "POST", [==[{json.dumps(setup.body)}]==]
-        wrk.headers["Content-Type"] = "application/json"
-        wrk.headers["Authorization"] = "Bearer {KEY}"
-        function done(s, latency)
-            local e = s.errors
-            local failed = e.connect + e.read + e.write + e.status + e.timeout
-            print(s.requests / s.duration * 1e6, latency:percentile(99) / 1e3, failed)
-        end""")
-    command = ["wrk", "-t1", f"-c{CLIENTS}", f"-d{seconds}s", "-s", folder / "post.lua", url]
-    rate, p99, failed = subprocess.check_output(command, text=True).splitlines()[-1].split()
-    return Measured(float(rate), float(p99), int(failed))
+def measure(call: Call, expected: list[float], folder: Path) -> Measured:
+    size = len(checked_answer(call, expected, folder))
+    load = partial(h2load, answer_bytes=size) if call.protocol == GRPC else wrk
+    load(call, 1, folder)
+    rates, p99s, failed = zip(*(load(call, SECONDS, folder) for _ in range(ROUNDS)), strict=True)
+    return Measured(median(rates), median(p99s), sum(failed))
 
 
 def main(servers: list[str], folder: Path) -> None:
-    expected, results = make_model(folder), {}
+    expected, results = make_model(folder), dict[tuple[str, str], Measured]()
     # Without this file MLServer opens a metrics port; a variable cannot set it to null.
     (folder / "settings.json").write_text('{"metrics_endpoint": null}')
-    ((host, port),) = free_ports([("127.0.0.1", 0)])
-    for setup in (setup for server in servers for setup in setups(server, port)):
-        url = f"http://{host}:{port}{setup.path}"
+    for setup in (setup for server in servers for setup in setups(server)):
         with running(setup, folder):
-            check_answer(url, setup, expected, folder)
-            load(url, setup, 2, folder)
-            rates, p99s, failed = zip(
-                *(load(url, setup, SECONDS, folder) for _ in range(ROUNDS)), strict=True
-            )
-        results[setup.name] = found = Measured(median(rates), median(p99s), sum(failed))
-        row = "{:36}{:8,.0f}/s  p99 {:6.1f} ms  {} failed"
-        print(row.format(setup.name, *found), flush=True)
-    if (ours := results.pop("hexad", None)) and results:
-        best, quickest = max(r.rate for r in results.values()), min(r.p99 for r in results.values())
-        print(
-            f"{ours.rate / best:.1f} times the best; p99 {ours.p99:.1f} against {quickest:.1f} ms"
-        )
+            for call in setup.calls:
+                results[setup.name, call.protocol] = found = measure(call, expected, folder)
+                row = "{:36}{:11}{:8,.0f}/s  p99 {:6.1f} ms  {} failed"
+                print(row.format(setup.name, call.protocol, *found), flush=True)
+    for protocol, rivals in {
+        OWN: (OWN, JSON),
+        JSON: (JSON,),
+        BINARY: (JSON,),
+        GRPC: (GRPC,),
+    }.items():
+        peers = [x for (name, theirs), x in results.items() if name != "hexad" and theirs in rivals]
+        if peers and (ours := results.get(("hexad", protocol))):
+            ratio, quickest = ours.rate / max(x.rate for x in peers), min(x.p99 for x in peers)
+            print(f"{protocol}: {ratio:.1f} times the best; p99 {ours.p99:.1f}, {quickest:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from hexad.task import Kind
 from hexad_gateway.upstream import Ask, Body, Reply, Upstream, error_in
 
 Card = dict[str, Any]
+File = tuple[str, Callable[[], Any]]  # a name, and what gives the content anew for each try
 T = TypeVar("T")
 HOP_BYTES = 256 * 1024
 HOP_SECONDS = 1  # of work; a hop's requests are answered together, when the last is done
@@ -179,16 +180,14 @@ class DataPlane:
         headers = {"content-type": content_type}
         return await self._post(model, form, partial(web.pieces, body), headers=headers)
 
-    async def upload(
-        self, model: str, files: Sequence[tuple[str, bytes]], options: bytes, form: str
-    ) -> Reply:
-        """As `forward`, for files by name and content, and options as JSON."""
+    async def upload(self, model: str, files: Sequence[File], options: bytes, form: str) -> Reply:
+        """As `forward`, for files, and options as JSON."""
 
         def data() -> aiohttp.MultipartWriter:
             parts = aiohttp.MultipartWriter("form-data")
             parts.append(options).set_content_disposition("form-data", name="options")
             for name, content in files:
-                part = parts.append(BytesIO(content), wire.name_headers(name))
+                part = parts.append(content(), wire.name_headers(name))
                 part.set_content_disposition("form-data", name="files")
             return parts
 

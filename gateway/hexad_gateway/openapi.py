@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
@@ -170,7 +171,7 @@ def document(cards: Sequence[Card]) -> Json:
         "/v2/models/{model}/ready": "Whether a model loads",
     }.items():
         paths[path] = {"get": _plain(path, summary)}
-    body = _json(_hoist(InferenceRequest.model_json_schema(), "v2", components))
+    body = _json(_hoist(msgspec.json.schema(InferenceRequest), "v2", components))
     infer = "/v2/models/{model}/infer"
     paths[infer] = {
         "post": _plain(infer, "Predict from tensors") | {"requestBody": {"content": body}}

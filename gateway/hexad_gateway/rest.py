@@ -1,6 +1,6 @@
 """Hexad's own HTTP routes, under /v1."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from io import BytesIO
 from typing import IO, Any
 
@@ -16,6 +16,7 @@ from hexad.models.store import version_time
 from hexad.serving import sessions, web
 from hexad_gateway.dataplane import Card, DataPlane
 
+Answer = tuple[bytes, Mapping[str, str]]  # a body and its headers
 PASSED_ON = ("content-type", wire.FAILED_HEADER, wire.ERRORS_HEADER)
 JSON = {"content-type": "application/json"}
 
@@ -55,14 +56,20 @@ def large_answer(
     return web.Spooled(file, headers)
 
 
-class _Predict:
-    """A small JSON request is answered in bare ASGI, without Starlette's wrappers."""
+class SmallRequests:
+    """Gives small bodies to `answer` in bare ASGI, without Starlette's wrappers."""
 
-    def __init__(self, plane: DataPlane, otherwise: ASGIApp) -> None:
-        self._plane, self._otherwise = plane, otherwise
+    def __init__(
+        self,
+        plane: DataPlane,
+        answer: Callable[[Scope, bytes], Awaitable[Answer]],
+        otherwise: ASGIApp,
+    ) -> None:
+        self._plane, self._answer, self._otherwise = plane, answer, otherwise
         self._most = min(wire.SMALL, plane.config.max_body)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer a request, or pass it on if it is not small."""
         headers, body = scope["named"], b""
         if (
             scope["query_string"]
@@ -74,19 +81,23 @@ class _Predict:
             if (message := await receive())["type"] == "http.disconnect":
                 raise ClientDisconnect
             body += message["body"]
-        work = self._plane.predict(scope["path_params"]["model"], body)
-        answer = await web.while_connected(request := Request(scope, receive), work)
+        request = Request(scope, receive)
+        answer, headers = await web.while_connected(request, self._answer(scope, body))
         if len(answer) > web.PIECE:
-            response = large_answer(self._plane, request, answer, JSON)
+            response = large_answer(self._plane, request, answer, headers)
             del answer
             return await response(scope, receive, send)
-        about = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
+        about = [(name.encode(), value.encode()) for name, value in headers.items()]
+        about.append((b"content-length", b"%d" % len(answer)))
         await send({"type": "http.response.start", "status": 200, "headers": about})
         return await send({"type": "http.response.body", "body": answer})
 
 
 def routes(plane: DataPlane) -> list[BaseRoute]:
     """Cards, `predict`, streams and live sessions."""
+
+    async def small(scope: Scope, body: bytes) -> Answer:
+        return await plane.predict(scope["path_params"]["model"], body), JSON
 
     async def predict(request: Request) -> Response:
         model, form = request.path_params["model"], request.query_params.get("format")
@@ -127,7 +138,7 @@ def routes(plane: DataPlane) -> list[BaseRoute]:
     return [
         Route(
             "/v1/models/{model}/predict",
-            _Predict(plane, request_response(predict)),
+            SmallRequests(plane, small, request_response(predict)),
             methods=["POST"],
         ),
         Route("/v1/models/{model}/stream", stream, methods=["POST"]),

@@ -98,4 +98,6 @@ _routes = [
     *console.routes(),
     Route("/metrics", _metrics),
 ]
+# Routes are tried in turn, so those that take thousands of calls a second come first.
+_routes.sort(key=lambda x: not isinstance(getattr(x, "endpoint", None), rest.SmallRequests))
 service = make_service("gateway", _App(routes=_routes, lifespan=_lifespan), "serve")

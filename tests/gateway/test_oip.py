@@ -97,6 +97,32 @@ def test_plain_json_tensors(server):
     assert "2 elements" in server.http.post("/v2/models/toy-echo/infer", json=body).json()["error"]
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int8, np.uint64])
+def test_every_numeric_datatype_is_taken(triton, dtype):
+    weights = np.array([[1, 2], [3, 4]], dtype)
+    result = triton.infer("toy-echo", text=["a", "b"], weights=weights)
+    assert result.as_numpy("total").tolist() == [3, 7]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"shape": "1"},
+        {"shape": []},
+        {"shape": [1, 2]},
+        {"datatype": "TEXT"},
+        {"datatype": "INT64", "data": [10**30]},
+        {"data": json.loads("[" * 400 + "]" * 400)},
+        {"parameters": {"binary_data_size": 9}},
+    ],
+)
+def test_a_malformed_tensor_is_bad_input(server, change):
+    given = {"name": "text", "datatype": "BYTES", "shape": [1], "data": ["a"]} | change
+    assert (
+        server.http.post("/v2/models/toy-echo/infer", json={"inputs": [given]}).status_code == 400
+    )
+
+
 @pytest.mark.parametrize(
     ("model", "call", "statuses", "message"),
     [
@@ -142,6 +168,40 @@ def test_a_grpc_stream_outlives_a_bad_request(server):
     assert "unknown model" in str(answers.get(timeout=30))
     assert answers.get(timeout=30).as_numpy("text").tolist() == [b"a"]
     triton.client.stop_stream()
+
+
+@pytest.fixture
+def upload(server):
+    """Sends (name, piece) pairs on one stream, as one call, and returns its answer."""
+    triton, answers = Triton(server, "grpc"), Queue()
+    triton.client.start_stream(lambda result, error: answers.put(error or result))
+
+    def send(model, pieces, **options):
+        for left, (name, piece) in zip(range(len(pieces) - 1, -1, -1), pieces, strict=True):
+            tensors = triton.tensors(file_name=[name], file=[piece])
+            triton.client.async_stream_infer(
+                model, tensors, parameters=options | {"more": left > 0}
+            )
+        return answers.get(timeout=30)
+
+    yield send
+    triton.client.stop_stream()
+    assert answers.empty()
+
+
+def test_files_come_in_pieces_on_a_stream(upload):
+    data = FOS_FILE.read_bytes()
+    pieces = [(x, data[at : at + 999]) for x in ("a.fa", "b.fa") for at in range(0, len(data), 999)]
+    expected = hexad("score", "splice-sites", FOS_FILE, "--format", "bed").out
+    assert upload("splice-sites", pieces, format="bed").as_numpy("file")[0] == 2 * expected
+
+
+def test_a_refused_upload_has_one_answer_and_none_of_it_is_scored(upload):
+    piece = "a.fa", b"ACGT" * 200_000
+    assert "over 2 MB" in str(upload("splice-sites", [piece] * 5))
+    assert "unknown model" in str(upload("nope", [piece] * 2))
+    result = upload("splice-sites", [("a.fa", b">a\nAC"), ("a.fa", b"GT\n")])
+    assert result.as_numpy("id").tolist() == [b"a"]
 
 
 @given(st.lists(st.binary(), min_size=1))

@@ -139,18 +139,19 @@ async def framed(
         yield frame % orjson.dumps(failure(as_hexad_error(error)))
 
 
+def too_large(limit: int, setting: str = "HEXAD_MAX_BODY_MB") -> TooLarge:
+    """The error of a request that is over `limit` bytes."""
+    return TooLarge(
+        f"the request is over {limit / 2**20:g} MB; gzip or split the input, "
+        f"score it locally, or raise {setting} on the server"
+    )
+
+
 def limited(request: Request, limit: int, setting: str = "HEXAD_MAX_BODY_MB") -> Request:
     """The same request, refused as soon as its body is known to be over the limit."""
-
-    def too_large() -> TooLarge:
-        return TooLarge(
-            f"the request is over {limit / 2**20:g} MB; gzip or split the input, "
-            f"score it locally, or raise {setting} on the server"
-        )
-
     if length := request.headers.get("content-length"):
         if int(length) > limit:
-            raise too_large()
+            raise too_large(limit, setting)
         return request  # the HTTP parser holds the body to that length
     size = 0
 
@@ -159,7 +160,7 @@ def limited(request: Request, limit: int, setting: str = "HEXAD_MAX_BODY_MB") ->
         message = await request.receive()
         size += len(message.get("body", b""))
         if size > limit:
-            raise too_large()
+            raise too_large(limit, setting)
         return message
 
     return Request(request.scope, receive)

@@ -4,8 +4,10 @@ Each field is a tensor whose first axis counts records, with nested values as JS
 Options are the request's parameters.
 """
 
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from io import BytesIO
 from itertools import islice
@@ -17,9 +19,9 @@ import orjson
 from hexad.errors import BadInput, HexadError, unknown
 from hexad.io import wire
 from hexad.schema import plain_type
-from hexad.serving import web
 from hexad.serving.bodies import too_many_records
-from hexad_gateway.dataplane import Card, DataPlane
+from hexad.settings import Settings
+from hexad_gateway.dataplane import Card, DataPlane, File
 from hexad_gateway.oip.tensors import Packed, Tensor
 from hexad_gateway.upstream import Ask
 
@@ -28,33 +30,34 @@ FILE, FILE_NAME, FORMAT, PIECE = "file", "file_name", "format", "delta"
 # Parameters that the protocol's clients set for their own ends.
 RESERVED = {"binary_data_output", "priority", "timeout", "triton_enable_empty_final_response"}
 SEQUENCE, START, END = "sequence_id", "sequence_start", "sequence_end"
-RESERVED |= {SEQUENCE, START, END}
+MORE = "more"  # says that the call's files go on in the stream's next request
+RESERVED |= {SEQUENCE, START, END, FORMAT, MORE}
 DATATYPES = {"number": "FP64", "integer": "INT64", "boolean": "BOOL"}
 BLANKS = {"string": "", "number": nan, "integer": 0, "boolean": False, None: None}
 
+Columns = dict[str, Sequence[Any]]  # by field: a value for each record
 Types = dict[str, str | None]  # by field: a plain JSON type, or None for a nested value
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """A request for inference, of `size` bytes. With no outputs `wanted`, it gets them all."""
 
     inputs: Sequence[Tensor]
     parameters: Mapping[str, Any]
     wanted: Sequence[str]
     size: int
+    files: list[File] | None = None  # that came in pieces, in place of the inputs
 
 
-class Inference(NamedTuple):
-    """The answer to a `Call`."""
+@dataclass(slots=True)
+class Inference:
+    """The answer to a `Call`, of about `size` bytes."""
 
     model: str
     version: str
     outputs: list[Tensor]
-
-    @property
-    def size(self) -> int:
-        """About how many bytes it has."""
-        return sum(tensor.size for tensor in self.outputs)
+    size: int
 
 
 def reference(name: str, version: str | None) -> str:
@@ -114,34 +117,33 @@ async def infer(plane: DataPlane, model: str, call: Call) -> Inference:
     """The tensors that answer a call."""
     if call.parameters.get(SEQUENCE):
         raise BadInput("a live session needs gRPC's ModelStreamInfer, or a WebSocket")
+    if call.parameters.get(MORE):
+        raise BadInput("files in pieces need gRPC's ModelStreamInfer")
     card = await plane.card(model)
     options, wants_file = _options(card, call.parameters), FORMAT in call.parameters
-    form = str(call.parameters.get(FORMAT, "jsonl"))
     types: Types = {FILE: None, "error": None} if wants_file else _fields(card).output
-    columns = await plane.convert(call.size, _columns, call, types, plane.config.max_records)
+    content = await plane.convert(call.size, _content, card, call, types, options, plane.config)
+    if isinstance(content, bytes) and call.size <= wire.SMALL and not wants_file:
+        answer = await plane.predict(model, content)
+        return await plane.convert(len(answer), _inference, answer, call.wanted, types, len(answer))
 
-    if FILE in columns:
-        reply = await plane.upload(model, _files(columns), orjson.dumps(options), form)
+    form = str(call.parameters.get(FORMAT, "jsonl"))
+    if isinstance(content, bytes):
+        reply = await plane.forward(model, BytesIO(content), "application/json", form)
     else:
-        body = await plane.convert(call.size, _body, card, columns, options)
-        if call.size <= wire.SMALL and not wants_file:
-            answer = await plane.predict(model, body.getvalue())
-            return await plane.convert(
-                len(answer), lambda: _inference(orjson.loads(answer), call.wanted, types)
-            )
-        reply = await plane.forward(model, body, "application/json", form)
+        reply = await plane.upload(model, content, orjson.dumps(options), form)
     names = {"model": card["model"], "version": reply.headers[wire.VERSION_HEADER]}
     with reply.body as file:
+        size, _ = file.tell(), file.seek(0)
         if not wants_file:
-            size, _ = file.tell(), file.seek(0)
             lines = names | {"results": map(orjson.loads, file)}
-            return await plane.convert(size, _inference, lines, call.wanted, types)
+            return await plane.convert(size, _inference, lines, call.wanted, types, size)
         errors = [message.encode() for message in orjson.loads(reply.headers[wire.ERRORS_HEADER])]
         outputs = [
-            Tensor(FILE, "BYTES", [1], [web.contents(file)]),
+            Tensor(FILE, "BYTES", [1], [file.read()]),
             Tensor("error", "BYTES", [len(errors)], errors),
         ]
-    return Inference(names["model"], names["version"], outputs)
+    return Inference(names["model"], names["version"], outputs, size)
 
 
 async def infer_stream(
@@ -154,8 +156,9 @@ async def infer_stream(
         yield await infer(plane, model, call), True
         return
     types = _fields(card).output
-    body = _body(card, _columns(call, types, wire.MOST_STREAMED), _options(card, call.parameters))
-    async with aclosing(await plane.stream(model, body.getvalue())) as events:
+    records = _records(card, call, _columns(call, types, wire.MOST_STREAMED))
+    body = _body(records, _options(card, call.parameters))
+    async with aclosing(await plane.stream(model, body)) as events:
         async for event in events:
             if "text" in event:
                 piece = {"results": [{"id": event["id"], PIECE: event["text"]}]}
@@ -192,7 +195,7 @@ class Sequences:
                 message["options"] = _options(card, parameters)
             elif key not in self._open:
                 raise BadInput(f"this sequence is not open; send {START} with its first chunk")
-            answer = orjson.loads(await self._open[key][1](orjson.dumps(message)))
+            answer = orjson.loads(await self._open[key][1](_as_json(message)))
         except HexadError:
             await self._end(key)
             raise
@@ -210,83 +213,120 @@ class Sequences:
             await self._end(key)
 
 
-def _columns(call: Call, types: Types, most: float) -> dict[str, list[Any]]:
+def _columns(call: Call, types: Types, most: float) -> Columns:
     for name in call.wanted:
         if name not in types:
             raise BadInput(unknown("output", name, types))
-    if any(count > most for tensor in call.inputs for count in tensor.shape[:1]):
-        raise too_many_records(most)
-    columns = {tensor.name: tensor.rows() for tensor in call.inputs}
-    if len(columns) < len(call.inputs) or len(set(map(len, columns.values()))) != 1:
+    columns, counts = {}, set()
+    for tensor in call.inputs:
+        if tensor.shape and tensor.shape[0] > most:
+            raise too_many_records(most)
+        columns[tensor.name] = tensor.rows()
+        counts.add(tensor.shape[0])
+    if len(columns) < len(call.inputs) or len(counts) != 1:
         raise BadInput("give each input tensor once, all with the same first axis")
     return columns
 
 
+def _content(
+    card: Card, call: Call, types: Types, options: Mapping[str, Any], config: Settings
+) -> bytes | list[File]:
+    """What goes to the service: a JSON request, or files."""
+    columns = _columns(call, types, config.max_records)
+    if FILE not in columns:
+        return _body(_records(card, call, columns), options)
+    return call.files or [(name, partial(BytesIO, data)) for name, data in _files(columns)]
+
+
+def pieces(call: Call) -> list[tuple[str, bytes]]:
+    """The names and contents in one request of an upload."""
+    return _files(_columns(replace(call, wanted=()), {}, inf))
+
+
 def _chunk(card: Card, call: Call, types: Types) -> dict[str, Any]:
-    message, *more = islice(_records(card, _columns(call, types, inf)), 2)
+    message, *more = islice(_records(card, call, _columns(call, types, inf)), 2)
     if more:
         raise BadInput("a chunk is one record: give its tensors a first axis of 1")
     return message
 
 
-def _body(card: Card, columns: Mapping[str, list[Any]], options: Mapping[str, Any]) -> BytesIO:
+def _as_json(value: object) -> bytes:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+    except orjson.JSONEncodeError as error:
+        raise BadInput(f"a tensor or a parameter cannot be taken: {error}") from None
+
+
+def _body(records: Iterator[dict[str, Any]], options: Mapping[str, Any]) -> bytes:
     """A call as JSON, made a record at a time: as objects they would take twenty times as much."""
-    body = BytesIO()
-    for index, record in enumerate(_records(card, columns)):
-        body.write(b"," if index else b'{"inputs":[')
-        body.write(orjson.dumps(record))
-    body.write(b'],"options":%b}' % orjson.dumps(options))
-    return body
+    body, before = BytesIO(), b'{"inputs":['
+    for record in records:
+        body.write(before)
+        body.write(_as_json(record))
+        before = b","
+    body.write(b'],"options":%b}' % _as_json(options) if options else b"]}")
+    return body.getvalue()
 
 
-def _inference(answer: Mapping[str, Any], wanted: Sequence[str], types: Types) -> Inference:
-    """A failed record holds a blank in every tensor but `id` and `error`."""
-    kinds = {name: types[name] for name in [*(wanted or types), "error"] if name in types}
-    columns: dict[str, Any] = {n: [] if x in DATATYPES else Packed() for n, x in kinds.items()}
-    count, failed = 0, False
+def _inference(given: Any, wanted: Sequence[str], types: Types, size: int = 0) -> Inference:
+    """The tensors of a service's answer, which is JSON of `size` bytes or else parsed.
+
+    A failed record holds a blank in every tensor but `id` and `error`.
+    """
+    answer = orjson.loads(given) if type(given) is bytes else given
+    strings, count, failed = Packed if size > wire.SMALL else list, 0, False
+    columns: list[tuple[str, str | None, Any]] = [
+        (name, types[name], [] if types[name] in DATATYPES else strings())
+        for name in (dict.fromkeys([*wanted, "error"]) if wanted else types)
+    ]
     for result in answer["results"]:
         count, failed = count + 1, failed or "error" in result
-        for name, kind in kinds.items():
-            value = BLANKS[kind] if result.get(name) is None else result[name]
+        for name, kind, column in columns:
+            if (value := result.get(name)) is None:
+                value = BLANKS[kind]
             if kind not in DATATYPES:
-                value = value.encode() if kind and isinstance(value, str) else orjson.dumps(value)
-            columns[name].append(value)
+                value = value.encode() if kind and type(value) is str else orjson.dumps(value)
+            column.append(value)
     # A failure is reported even to a client that did not ask for that tensor.
     outputs = [
-        Tensor(name, DATATYPES.get(kind or "", "BYTES"), [count], columns[name])
-        for name, kind in kinds.items()
-        if failed or name in (wanted or types)
+        Tensor(name, DATATYPES.get(kind or "", "BYTES"), [count], column)
+        for name, kind, column in columns
+        if failed or not wanted or name in wanted
     ]
-    return Inference(answer["model"], answer["version"], outputs)
+    return Inference(answer["model"], answer["version"], outputs, size)
 
 
 def _options(card: Card, parameters: Mapping[str, Any]) -> dict[str, Any]:
-    options = {name: value for name, value in parameters.items() if name not in (*RESERVED, FORMAT)}
-    for name, kind in _fields(card).options.items():
-        if kind is None and isinstance(value := options.get(name), str) and value[:1] in ("[", "{"):
-            options[name] = _decoded(name, value.encode(), None)
+    options = {}
+    for name, value in parameters.items():
+        if name not in RESERVED:
+            is_nested = _fields(card).options.get(name, "unknown") is None
+            is_json = is_nested and isinstance(value, str) and value[:1] in ("[", "{")
+            options[name] = _decoded(name, None, value.encode()) if is_json else value
     return options
 
 
-def _files(columns: Mapping[str, list[Any]]) -> list[tuple[str, bytes]]:
+def _files(columns: Columns) -> list[tuple[str, bytes]]:
     if set(columns) != {FILE, FILE_NAME} or any(type(c[0]) is not bytes for c in columns.values()):
         raise BadInput(f"files go in two BYTES tensors, {FILE_NAME} and {FILE}, and no others")
-    names = (_decoded(FILE_NAME, name, "string") or "upload" for name in columns[FILE_NAME])
+    names = (_decoded(FILE_NAME, "string", name) or "upload" for name in columns[FILE_NAME])
     return list(zip(names, columns[FILE], strict=True))
 
 
-def _records(card: Card, columns: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
-    types = _fields(card).given
-    for name in columns:
-        if name not in types:
+def _records(card: Card, call: Call, columns: Columns) -> Iterator[dict[str, Any]]:
+    types, values = _fields(card).given, list[Iterable[Any]]()
+    for tensor in call.inputs:
+        if (name := tensor.name) not in types:
             raise BadInput(unknown("input", name, [*types, FILE, FILE_NAME]))
-    for row in zip(*columns.values(), strict=True):
-        yield {n: _decoded(n, value, types[n]) for n, value in zip(columns, row, strict=True)}
+        rows, is_text = columns[name], tensor.datatype == "BYTES"
+        values.append(map(partial(_decoded, name, types[name]), rows) if is_text else rows)
+    for row in zip(*values, strict=True):
+        yield dict(zip(columns, row, strict=True))
 
 
-def _decoded(name: str, value: Any, kind: str | None) -> Any:
+def _decoded(name: str, kind: str | None, value: Any) -> Any:
     if isinstance(value, list):
-        return [_decoded(name, element, "string") for element in value]
+        return [_decoded(name, "string", element) for element in value]
     try:
         if isinstance(value, bytes):
             return value.decode() if kind else orjson.loads(value)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, ExitStack, aclosing, contextmanager
+from contextlib import AsyncExitStack, ExitStack, aclosing, closing, contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import grpc
 from tritonclient.grpc import service_pb2 as pb
 from tritonclient.grpc import service_pb2_grpc
 
-from hexad.errors import BadInput, HexadError, NotFound
+from hexad.errors import BadInput, HexadError, NotFound, TimedOut
 from hexad.io import tls, wire
 from hexad.models.loaded import as_hexad_error
 from hexad.serving import sessions, tracing
@@ -21,6 +21,7 @@ from hexad_gateway import telemetry
 from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.oip import core
 from hexad_gateway.oip.tensors import Tensor
+from hexad_gateway.oip.uploads import Upload
 
 FINAL = "triton_final_response"
 HEALTH = ("ServerLive", "ServerReady")
@@ -71,6 +72,42 @@ def _call(request: Any, size: int) -> core.Call:
     return core.Call(_tensors(request), parameters, [x.name for x in request.outputs], size)
 
 
+def _has_more(request: Any) -> bool:
+    return core.MORE in request.parameters and any(
+        value for _, value in request.parameters[core.MORE].ListFields()
+    )
+
+
+class _Requests:
+    """A stream's requests. It is `midway` while the last one said that its files go on."""
+
+    def __init__(self, context: Any, sequences: core.Sequences) -> None:
+        self._context, self._sequences, self.midway = context, sequences, False
+        self._reading: asyncio.Future[Any] | None = None
+
+    async def next(self) -> Any:
+        """The next, or None at the end. If it is long in coming, sessions give up their places."""
+        ending = asyncio.create_task(self._end_when_idle()) if self._sequences else None
+        try:
+            # A read that is cancelled spoils the call, so one that timed out is taken up again.
+            self._reading = self._reading or asyncio.ensure_future(self._context.read())
+            request, self._reading = await asyncio.shield(self._reading), None
+        finally:
+            if ending:
+                ending.cancel()
+        self.midway = request is not grpc.aio.EOF and _has_more(request)
+        return None if request is grpc.aio.EOF else request
+
+    async def _end_when_idle(self) -> None:
+        await asyncio.sleep(sessions.IDLE_SECONDS)
+        await self._sequences.aclose()
+
+    def close(self) -> None:
+        """Stop reading."""
+        if self._reading:
+            self._reading.cancel()
+
+
 def _response(request: Any, result: core.Inference) -> Any:
     return pb.ModelInferResponse(
         model_name=result.model,
@@ -81,6 +118,11 @@ def _response(request: Any, result: core.Inference) -> Any:
         ],
         raw_output_contents=[tensor.binary() for tensor in result.outputs],
     )
+
+
+def _failure(request: Any, error: HexadError) -> Any:
+    ended = {"id": request.id, "parameters": {FINAL: {"bool_param": True}}}
+    return pb.ModelStreamInferResponse(error_message=str(error), infer_response=ended)
 
 
 class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[misc]
@@ -168,32 +210,59 @@ class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[m
         except HexadError as error:
             await _abort(context, error)
         async with aclosing(core.Sequences(self._plane)) as sequences:
-            while (request := await _next(context, sequences)) is not grpc.aio.EOF:
-                try:
-                    with self.observed("ModelStreamInfer", request, context):
-                        await self._stream(request, sequences, context)
-                except Exception as error:
-                    ended = {"id": request.id, "parameters": {FINAL: {"bool_param": True}}}
-                    message = str(as_hexad_error(error))
-                    await context.write(
-                        pb.ModelStreamInferResponse(error_message=message, infer_response=ended)
-                    )
+            with closing(_Requests(context, sequences)) as requests:
+                while (request := await requests.next()) is not None:
+                    try:
+                        with self.observed("ModelStreamInfer", request, context):
+                            await self._stream(request, requests, sequences, context)
+                    except Exception as error:
+                        await context.write(_failure(request, as_hexad_error(error)))
+                        while requests.midway:  # or the rest of a file would pass for all of it
+                            await requests.next()
 
-    async def _stream(self, request: Any, live: core.Sequences, context: Any) -> None:
+    async def _gathered(self, request: Any, requests: _Requests, upload: Upload) -> core.Call:
+        """The call that a run of requests with `more`, and then one without, makes up."""
+        plane, seconds = self._plane, self._plane.config.idle_seconds
+        await plane.card(_model(request))  # refuse an unknown model before the upload, not after
+
+        def keep(request: Any) -> core.Call:
+            upload.add(core.pieces(call := _call(request, 0)))
+            return call
+
+        call = first = await plane.convert(request.ByteSize(), keep, request)
+        while requests.midway:
+            try:
+                request = await asyncio.wait_for(requests.next(), seconds)
+            except TimeoutError:
+                raise TimedOut(f"no piece of the files came for {seconds:g} s") from None
+            if request is None:
+                raise BadInput("the stream ended within a file; send its last piece without `more`")
+            call = await plane.convert(request.ByteSize(), keep, request)
+        parameters = {**first.parameters, **call.parameters, core.MORE: False}
+        wanted = first.wanted or call.wanted
+        return core.Call(call.inputs, parameters, wanted, upload.size, upload.files())
+
+    async def _stream(
+        self, request: Any, requests: _Requests, live: core.Sequences, context: Any
+    ) -> None:
         plane, model, size = self._plane, _model(request), request.ByteSize()
+        is_large, call = size > wire.SMALL or requests.midway, None
 
         async def send(answer: core.Inference, last: bool) -> None:
-            if size <= wire.SMALL and answer.size > wire.LARGE_ANSWER:
+            if not is_large and answer.size > wire.LARGE_ANSWER:
                 held.enter_context(plane.slots.take())
             response = _response(request, answer)
             response.parameters[FINAL].bool_param = last
             await context.write(pb.ModelStreamInferResponse(infer_response=response))
 
         async with AsyncExitStack() as held:
-            if size > wire.SMALL:
+            if is_large:
                 held.enter_context(plane.slots.take())
+            if requests.midway:
+                upload = held.enter_context(closing(Upload(plane.config.max_body)))
+                call, size = await self._gathered(request, requests, upload), upload.size
             await held.enter_async_context(plane.turn(model, size))
-            call = await plane.convert(size, _call, request, size)
+            call = call or await plane.convert(size, _call, request, size)
             if call.parameters.get(core.SEQUENCE):
                 await send(await live.infer(model, call), True)
                 return
@@ -219,21 +288,6 @@ class _WithoutKey(grpc.aio.ServerInterceptor):  # type: ignore[misc]
             return await getattr(self._servicer, method)(None, context)
 
         return grpc.stream_unary_rpc_method_handler(answer, None, lambda x: x.SerializeToString())
-
-
-async def _next(context: Any, sequences: core.Sequences) -> Any:
-    """A stream's next request. If that is long in coming, its sessions give up their places."""
-    ending = asyncio.create_task(_end_when_idle(sequences)) if sequences else None
-    try:
-        return await context.read()
-    finally:
-        if ending:
-            ending.cancel()
-
-
-async def _end_when_idle(sequences: core.Sequences) -> None:
-    await asyncio.sleep(sessions.IDLE_SECONDS)
-    await sequences.aclose()
 
 
 async def start_server(plane: DataPlane, access: Auth) -> Any:

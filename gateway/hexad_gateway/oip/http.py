@@ -1,91 +1,89 @@
 """The Open Inference Protocol over HTTP, under /v2, with the binary tensor extension."""
 
-from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
+import msgspec
 import orjson
-from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Route, request_response
+from starlette.types import Scope
 
 from hexad.errors import BadInput
-from hexad.schema import Schema, explain
 from hexad.serving import web
 from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.oip import core
 from hexad_gateway.oip.tensors import Tensor
-from hexad_gateway.rest import JSON, large_answer, read_body
+from hexad_gateway.rest import JSON, Answer, SmallRequests, large_answer, read_body
 
 HEADER_LENGTH = "inference-header-content-length"
+_HEADER_LENGTH = HEADER_LENGTH.encode()
 
 
-class _Parameters(Schema):
+class TensorParameters(msgspec.Struct):
+    """How a tensor is sent, or is to be."""
+
     binary_data: bool | None = None
     binary_data_size: int | None = None
 
 
-class _Output(Schema):
+class RequestedOutput(msgspec.Struct):
+    """A tensor that the answer is to have."""
+
     name: str
-    parameters: _Parameters | None = None
+    parameters: TensorParameters | None = None
 
 
-class _Input(_Output):
+class InputTensor(msgspec.Struct):
+    """A field of the records, which the first axis counts."""
+
+    name: str
     datatype: str
     shape: list[int]
     data: list[Any] = []
+    parameters: TensorParameters | None = None
 
 
-class InferenceRequest(Schema):
+class InferenceRequest(msgspec.Struct):
     """The protocol's request: a tensor for each field, and options as its parameters."""
 
+    inputs: list[InputTensor]
     id: str | None = None
     parameters: dict[str, Any] | None = None
-    inputs: list[_Input]
-    outputs: list[_Output] | None = None
+    outputs: list[RequestedOutput] | None = None
 
 
-def _flat(data: list[Any], datatype: str) -> Iterator[Any]:
-    for element in data:
-        if isinstance(element, list):
-            yield from _flat(element, datatype)
-        else:
-            yield element.encode() if datatype == "BYTES" and isinstance(element, str) else element
+_parse = msgspec.json.Decoder(InferenceRequest).decode  # in a third of pydantic's time
 
 
-def _decode(request: Request, file: IO[bytes]) -> tuple[InferenceRequest, list[Tensor]]:
-    headers = request.scope["named"]
+def _decode(headers: dict[bytes, bytes], body: bytes) -> tuple[InferenceRequest, core.Call]:
     if headers.get(b"content-encoding", b"identity") != b"identity":
         raise BadInput("compressed requests are not taken; send a gzipped file as a tensor instead")
-    body, length = web.contents(file), headers.get(HEADER_LENGTH.encode(), b"")
-    at = int(length) if length.isdigit() else len(body)
+    length = headers.get(_HEADER_LENGTH, b"")
+    at, tensors = int(length) if length.isdigit() else len(body), []
     try:
-        call = InferenceRequest.model_validate_json(body[:at])
-    except ValidationError as error:
-        raise BadInput(explain(error)) from None
-    tensors = []
-    for given in call.inputs:
-        if given.parameters and (size := given.parameters.binary_data_size) is not None:
-            tensors.append(
-                Tensor.from_binary(given.name, given.datatype, given.shape, body[at : at + size])
-            )
+        given = _parse(body[:at])
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"the body is not an inference request: {error}") from None
+    for x in given.inputs:
+        if x.parameters and (size := x.parameters.binary_data_size) is not None:
+            tensors.append(Tensor.from_binary(x.name, x.datatype, x.shape, body[at : at + size]))
             at += size
         else:
-            tensors.append(
-                Tensor(
-                    given.name, given.datatype, given.shape, list(_flat(given.data, given.datatype))
-                )
-            )
+            tensors.append(Tensor.from_json(x.name, x.datatype, x.shape, x.data))
     if at != len(body):
         raise BadInput(f"the binary sizes add up to {at} bytes, but the body has {len(body)}")
-    return call, tensors
+    wanted = [output.name for output in given.outputs] if given.outputs else ()
+    return given, core.Call(tensors, given.parameters or {}, wanted, len(body))
 
 
-def _encode(call: InferenceRequest, result: core.Inference) -> tuple[bytes, dict[str, str]]:
-    default = (call.parameters or {}).get("binary_data_output", False)
-    asked = {o.name: o.parameters and o.parameters.binary_data for o in call.outputs or []}
-    choices = {name: default if choice is None else choice for name, choice in asked.items()}
-    default = default or any(choices.values())  # an `error` that was not asked for follows the rest
+def _encode(given: InferenceRequest, result: core.Inference) -> Answer:
+    default = given.parameters and given.parameters.get("binary_data_output")
+    choices: dict[str, Any] = {}
+    if given.outputs:
+        asked = {x.name: x.parameters and x.parameters.binary_data for x in given.outputs}
+        choices = {name: default if choice is None else choice for name, choice in asked.items()}
+        default = default or any(choices.values())  # an `error` that was not asked for follows them
     outputs, raw = [], []
     for tensor in result.outputs:
         output: dict[str, Any] = {
@@ -94,44 +92,40 @@ def _encode(call: InferenceRequest, result: core.Inference) -> tuple[bytes, dict
             "shape": tensor.shape,
         }
         if choices.get(tensor.name, default):
-            raw.append(tensor.binary())
-            output["parameters"] = {"binary_data_size": len(raw[-1])}
+            raw.append(binary := tensor.binary())
+            output["parameters"] = {"binary_data_size": len(binary)}
         else:
-            try:
-                output["data"] = [x.decode() if isinstance(x, bytes) else x for x in tensor.data]
-            except UnicodeDecodeError:
-                raise BadInput(f"{tensor.name} is not text; ask for it with binary_data") from None
+            output["data"] = tensor.json()
         outputs.append(output)
-    names = {"model_name": result.model, "model_version": result.version}
-    header = orjson.dumps({**names, **({"id": call.id} if call.id else {}), "outputs": outputs})
+    answer = {"model_name": result.model, "model_version": result.version, "outputs": outputs}
+    header = orjson.dumps(answer | {"id": given.id} if given.id else answer)
     if not raw:
         return header, JSON
-    binary = {HEADER_LENGTH: str(len(header)), "content-type": "application/octet-stream"}
-    return b"".join([header, *raw]), binary
+    headers = {HEADER_LENGTH: str(len(header)), "content-type": "application/octet-stream"}
+    return b"".join([header, *raw]), headers
 
 
-def _model(request: Request) -> str:
-    return core.reference(request.path_params["model"], request.path_params.get("version"))
+def _model(scope: Scope) -> str:
+    return core.reference(scope["path_params"]["model"], scope["path_params"].get("version"))
 
 
 def routes(plane: DataPlane) -> list[Route]:
-    """Health, metadata and inference."""
+    """Inference, health and metadata."""
+
+    async def answer(scope: Scope, body: bytes) -> Answer:
+        given, call = await plane.convert(len(body), _decode, scope["named"], body)
+        del body
+        result = await core.infer(plane, _model(scope), call)
+        return await plane.convert(result.size, _encode, given, result)
 
     async def infer(request: Request) -> Response:
-        body, model = await read_body(plane, request, plane.config.max_body), _model(request)
+        body = await read_body(plane, request, plane.config.max_body)
 
-        async def answer(size: int) -> tuple[bytes, dict[str, str]]:
-            async with plane.turn(model, size):
-                given, tensors = await plane.convert(size, _decode, request, body)
-                wanted = [output.name for output in given.outputs or []]
-                call = core.Call(tensors, given.parameters or {}, wanted, size)
-                result = await core.infer(plane, model, call)
-                return await plane.convert(result.size, _encode, given, result)
+        async def in_turn() -> Answer:
+            async with plane.turn(_model(request.scope), body.tell()):
+                return await answer(request.scope, web.contents(body))
 
-        content, headers = await web.while_connected(request, answer(body.tell()))
-        if len(content) > web.PIECE:
-            return large_answer(plane, request, content, headers)
-        return Response(content, headers=headers)
+        return large_answer(plane, request, *await web.while_connected(request, in_turn()))
 
     async def server(_: Request) -> Response:
         return web.json_response(core.SERVER)
@@ -144,15 +138,16 @@ def routes(plane: DataPlane) -> list[Route]:
         return web.json_response({"ready": is_ready}, 200 if is_ready else 503)
 
     async def model(request: Request) -> Response:
-        return web.json_response(core.metadata(await plane.card(_model(request), fresh=True)))
+        return web.json_response(core.metadata(await plane.card(_model(request.scope), fresh=True)))
 
     async def model_ready(request: Request) -> Response:
-        is_ready = await plane.model_ready(_model(request))
+        is_ready = await plane.model_ready(_model(request.scope))
         body = {"name": request.path_params["model"], "ready": is_ready}
         return web.json_response(body, 200 if is_ready else 503)
 
-    found = [Route("/v2", server), Route("/v2/health/live", live), Route("/v2/health/ready", ready)]
+    found, inference = [], SmallRequests(plane, answer, request_response(infer))
     for path in ("/v2/models/{model}", "/v2/models/{model}/versions/{version}"):
-        found.append(Route(f"{path}/infer", infer, methods=["POST"]))
+        found.append(Route(f"{path}/infer", inference, methods=["POST"]))
         found += [Route(path, model), Route(f"{path}/ready", model_ready)]
-    return found
+    health = Route("/v2/health/live", live), Route("/v2/health/ready", ready)
+    return [*found, Route("/v2", server), *health]
