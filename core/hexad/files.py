@@ -11,7 +11,7 @@ import shutil
 import stat
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -150,6 +150,11 @@ class Source:
         """As `binary`, decoded as UTF-8. `newline` is that of `open`."""
         with self.binary() as raw:
             yield io.TextIOWrapper(raw, encoding="utf-8-sig", newline=newline)
+
+
+def numbered(folder: Path, labels: Sequence[str], upload: Upload | None) -> list[Source]:
+    """The uploads that are stored in a folder as 0, 1, ... They share `upload`'s limit."""
+    return [Source.uploaded(x, folder / str(n), upload) for n, x in enumerate(labels)]
 
 
 class _Unzipping(gzip.GzipFile):

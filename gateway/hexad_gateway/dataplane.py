@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from io import BytesIO
+from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
@@ -14,14 +15,13 @@ import orjson
 
 from hexad.errors import BadInput, HexadError, NotFound, unknown
 from hexad.io import tls, wire
-from hexad.serving import keys, metrics, shares, web
+from hexad.serving import handover, keys, metrics, shares, web
 from hexad.serving.batcher import Batcher
 from hexad.settings import Settings
 from hexad.task import Kind
 from hexad_gateway.upstream import Ask, Body, Reply, Upstream, error_in
 
 Card = dict[str, Any]
-File = tuple[str, Callable[[], Any]]  # a name, and what gives the content anew for each try
 T = TypeVar("T")
 HOP_BYTES = 256 * 1024
 HOP_SECONDS = 1  # of work; a hop's requests are answered together, when the last is done
@@ -159,38 +159,43 @@ class DataPlane:
     async def check(self, model: str, options: dict[str, Any], form: str) -> dict[str, Any]:
         """What a job must keep of its model, if these options and this format suit it."""
         card, upstream = await self._route(model)
-        try:
-            body = orjson.dumps({"options": options, "format": form})
-        except orjson.JSONEncodeError:
-            raise BadInput("the options are nested too deeply") from None
+        body = orjson.dumps({"options": orjson.Fragment(_options_json(options)), "format": form})
         pinned = orjson.loads(await upstream.call("POST", _path(model, "check"), body))
         layout = {name: card[name] for name in ("writes", "rows", "rows_alone")}
         return pinned | layout | {"service": upstream.name}
 
     def job_frames(
-        self, service: str, model: str, body: Body
+        self, service: str, model: str, body: Body, headers: dict[str, str]
     ) -> AsyncGenerator[tuple[bytes, bytes]]:
         """Send a job to a service, and return the frames that `wire` describes."""
         if service not in self.upstreams:
             raise NotFound(f"this gateway has no {service} service")
-        return self.upstreams[service].frames(_path(model, "job"), body)
+        return self.upstreams[service].frames(_path(model, "job"), body, headers)
 
     async def forward(self, model: str, body: IO[bytes], content_type: str, form: str) -> Reply:
         """Pass a request's body on as it came, and ask for the answer in a format."""
         headers = {"content-type": content_type}
         return await self._post(model, form, partial(web.pieces, body), headers=headers)
 
-    async def upload(self, model: str, files: Sequence[File], options: bytes, form: str) -> Reply:
-        """As `forward`, for files, and options as JSON."""
+    async def upload(
+        self, model: str, folder: Path, labels: Sequence[str], options: dict[str, Any], form: str
+    ) -> Reply:
+        """As `forward`, for the files 0, 1, ... of a folder, which have these `labels`."""
+        files = [folder / str(number) for number in range(len(labels))]
+        given = _options_json(options)
 
         def data() -> aiohttp.MultipartWriter:
             parts = aiohttp.MultipartWriter("form-data")
-            parts.append(options).set_content_disposition("form-data", name="options")
-            for name, content in files:
-                part = parts.append(content(), wire.name_headers(name))
+            parts.append(given).set_content_disposition("form-data", name="options")
+            for label, path in zip(labels, files, strict=True):
+                part = parts.append(web.file_pieces(path), wire.name_headers(label))
                 part.set_content_disposition("form-data", name="files")
             return parts
 
+        if offer := handover.offer(files):
+            with suppress(handover.Declined):
+                body = orjson.dumps({"labels": labels, "options": orjson.Fragment(given)})
+                return await self._post(model, form, body, headers=offer)
         return await self._post(model, form, data)
 
     async def _post(self, model: str, form: str, data: Body, **request: Any) -> Reply:
@@ -212,6 +217,13 @@ class DataPlane:
         return self.turns.take(
             (self.known_name(model), kind), shares.AT_ONCE[kind] * (replicas or 1)
         )
+
+
+def _options_json(options: dict[str, Any]) -> bytes:
+    try:
+        return orjson.dumps(options)
+    except orjson.JSONEncodeError:
+        raise BadInput("the options are nested too deeply") from None
 
 
 def _path(model: str, action: str) -> str:

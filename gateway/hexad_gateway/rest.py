@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -13,7 +15,7 @@ from starlette.websockets import WebSocket
 from hexad.errors import HexadError
 from hexad.io import wire
 from hexad.models.store import version_time
-from hexad.serving import sessions, web
+from hexad.serving import handover, multipart, sessions, web
 from hexad_gateway.dataplane import Card, DataPlane
 
 Answer = tuple[bytes, Mapping[str, str]]  # a body and its headers
@@ -36,9 +38,13 @@ def _listed(card: Card) -> dict[str, Any]:
     }
 
 
+def _is_within(request: Request, size: int) -> bool:
+    return int(request.scope["named"].get(b"content-length", size + 1)) <= size
+
+
 async def read_body(plane: DataPlane, request: Request, limit: int) -> IO[bytes]:
     """A body of at most `limit` bytes, positioned at its end. Unless small, it takes a slot."""
-    if int(request.scope["named"].get(b"content-length", limit + 1)) <= min(limit, wire.SMALL):
+    if _is_within(request, min(limit, wire.SMALL)):
         (body := BytesIO()).write(await request.body())
         return body
     request = web.limited(request, limit)
@@ -105,10 +111,14 @@ def routes(plane: DataPlane) -> list[BaseRoute]:
         request = web.limited(request, plane.config.max_body)
         await plane.card(model)  # refuse an unknown model before the upload, not after
         web.hold(request, plane.slots.take())
-        body = await web.spooled_body(request)
-        reply = await web.while_connected(
-            request, plane.forward(model, body, content_type, form or "json")
-        )
+        if multipart.is_form(request) and not _is_within(request, handover.SMALL):
+            folder = Path(web.hold(request, TemporaryDirectory(prefix="hexad-")))
+            sources, options = await multipart.of_form(request, folder)
+            work = plane.upload(model, folder, [x.label for x in sources], options, form or "json")
+        else:
+            body = await web.spooled_body(request)
+            work = plane.forward(model, body, content_type, form or "json")
+        reply = await web.while_connected(request, work)
         headers = {name: reply.headers[name] for name in PASSED_ON}
         return web.Spooled(web.hold(request, reply.body), headers)
 

@@ -129,9 +129,11 @@ class Upstream:
                 unless_done.pop_all()
                 return Reply(body, response.headers)
 
-    async def frames(self, path: str, data: Body) -> AsyncGenerator[tuple[bytes, bytes]]:
+    async def frames(
+        self, path: str, data: Body, headers: dict[str, str]
+    ) -> AsyncGenerator[tuple[bytes, bytes]]:
         """The kinds and contents of a job's frames. The caller stops at the last one."""
-        async with self._request("POST", path, data) as response:
+        async with self._request("POST", path, data, headers=headers) as response:
             while True:
                 yield await wire.read_frame(response.content.readexactly)
 

@@ -39,9 +39,10 @@ class JobRequest(NamedTuple):
     format: str
     options: dict[str, Any]
     labels: list[str]  # of the uploads. With none, the one input file is a JSON list of records
-    sizes: list[int]  # of the journal, and then of each input file
+    sizes: list[int]  # of the journal, and then of each input file that is sent
     task: str | None = None  # by default, that of the model's name
     records: int | None = None  # of a job that is done, and only wanted in another format
+    folder: str | None = None  # of the input files, if the service has accepted it in their place
 
 
 def failure_headers(count: int, messages: list[str]) -> dict[str, str]:

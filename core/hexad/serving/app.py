@@ -22,6 +22,7 @@ from starlette.websockets import WebSocket
 
 from hexad import references
 from hexad.errors import BadInput, HexadError, Unauthorized, Unavailable
+from hexad.files import Upload, numbered
 from hexad.io import wire
 from hexad.io.writers import Failures, find_writer
 from hexad.models import registry
@@ -29,6 +30,7 @@ from hexad.models.store import Bundle
 from hexad.serving import (
     bodies,
     calls,
+    handover,
     jobs,
     keys,
     logs,
@@ -261,12 +263,16 @@ class ServiceApp:
         self, request: Request, served: Served
     ) -> tuple[Callable[[], calls.Call], int]:
         """What reads the request's records from disk, and its size class."""
-        if not multipart.is_form(request):
+        if shared := handover.accept(request.headers):
+            named = web.parse_object(await request.body(), "the body")
+            sources, given = numbered(shared, named["labels"], Upload()), named["options"]
+        elif not multipart.is_form(request):
             body, most = await web.spooled_body(request), self._config.max_records
             size = shares.size_class(body.tell())
             return lambda: calls.json_call(served, web.contents(body), most), size
-        folder = web.hold(request, TemporaryDirectory(prefix="hexad-"))
-        sources, given = await multipart.of_form(request, Path(folder))
+        else:
+            folder = web.hold(request, TemporaryDirectory(prefix="hexad-"))
+            sources, given = await multipart.of_form(request, Path(folder))
         options = served.model.task.options.parse(given)
         size = await web.run_to_end(self._threads, partial(calls.unpacked_size, sources))
         return lambda: (served.model.task.read(sources, options), options), shares.size_class(size)

@@ -20,7 +20,7 @@ import orjson
 
 from hexad import references
 from hexad.cancellation import Computation, checkpoint, external_wait
-from hexad.files import Source, Upload
+from hexad.files import Upload, numbered
 from hexad.io import wire
 from hexad.io.writers import AnyTask, Failures, find_writer
 from hexad.models import registry
@@ -75,7 +75,7 @@ def _read(
     """A job's records, and what tells the share of them that has been read with each batch."""
     if job.labels:
         upload = Upload() if job.records is None else None  # a finished one has met the limits
-        sources = [Source.uploaded(x, folder / str(n), upload) for n, x in enumerate(job.labels)]
+        sources = numbered(folder, job.labels, upload)
         return task.read(sources, options), share_of_files(sources)
     inputs, read = LazyList((folder / "0").read_bytes()), 0
 
@@ -101,7 +101,7 @@ def _work(reference: str, job: wire.JobRequest, folder: Path, send: Send) -> dic
             share = round(min(0.99, run.done / (run.total or 1)), 4)
             send(wire.PROGRESS, orjson.dumps({"progress": share, "records": run.records}))
 
-    records, share = _read(task, options, job, folder)
+    records, share = _read(task, options, job, Path(job.folder or folder))
     results: Iterator[Result[Any, Any]]
     if job.records is not None and replay.can_replay(journal, job.records):
         results = replay.replayed(task, options, records, journal)

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hexad import references
 from hexad.io import wire
 from hexad.runtime import cores
-from hexad.serving import health, web
+from hexad.serving import handover, health, web
 from hexad.serving.supervisor import thread_variables
 from hexad.settings import settings
 
@@ -105,6 +105,7 @@ class Workers:
 
     def answer(self, model: str, request: Request) -> ASGIApp:
         """The response that runs the job in `request` with NAME@VERSION, as `wire` describes."""
+        handover.accept(request.headers)
 
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             if (worker := self._spare) and worker.model == model and worker.alive:

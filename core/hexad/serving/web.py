@@ -13,6 +13,7 @@ from contextlib import (
     suppress,
 )
 from contextvars import copy_context
+from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
 
@@ -212,6 +213,13 @@ async def pieces(file: IO[bytes]) -> AsyncIterator[bytes]:
         if not (piece := file.read(PIECE)):
             return
         yield piece
+
+
+async def file_pieces(path: Path) -> AsyncIterator[bytes]:
+    """As `pieces`. The file is open only while it is read, since a request may have thousands."""
+    with path.open("rb") as file:
+        while piece := file.read(4 * PIECE):
+            yield piece
 
 
 async def spooled_body(request: Request) -> IO[bytes]:

@@ -1,8 +1,9 @@
 """One try at a job: its files go to a service, and entries, progress and the result come back."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from hexad.errors import HexadError
 from hexad.files import staged
 from hexad.io import wire
 from hexad.scoring.journal import Journal
-from hexad.serving import web
+from hexad.serving import handover, web
 from hexad_gateway.dataplane import DataPlane
 from hexad_gateway.jobs.store import Job
 from hexad_gateway.upstream import error_in
@@ -29,6 +30,29 @@ def result_path(folder: Path, form: str) -> Path:
     return folder / f"result.{form}"
 
 
+async def _frames(
+    plane: DataPlane, job: Job, folder: Path, form: str, finished: int | None
+) -> AsyncGenerator[tuple[bytes, bytes]]:
+    inputs = [folder / str(n) for n in range(len(job.labels) or 1)]
+    options, model = job.options | job.references, f"{job.model}@{job.version}"
+
+    async def body(shared: bool) -> AsyncIterator[bytes]:
+        files = [folder / JOURNAL, *([] if shared else inputs)]
+        sizes, where = [x.stat().st_size for x in files], str(folder.absolute()) if shared else None
+        request = wire.JobRequest(form, options, job.labels, sizes, job.task, finished, where)
+        yield orjson.dumps(request._asdict()) + b"\n"
+        for path in files:
+            async for piece in web.file_pieces(path):
+                yield piece
+
+    for headers in [offer, {}] if (offer := handover.offer(inputs)) else [{}]:
+        frames = plane.job_frames(job.service, model, partial(body, bool(headers)), headers)
+        with suppress(handover.Declined):  # which comes before any frame
+            async with aclosing(frames):
+                async for frame in frames:
+                    yield frame
+
+
 async def transfer(
     plane: DataPlane,
     job: Job,
@@ -41,19 +65,7 @@ async def transfer(
     journal = Journal(folder / JOURNAL)
     if moved:
         await asyncio.to_thread(journal.save)  # which rolls back a write that was cut off
-    files = [journal.path, *(folder / str(n) for n in range(len(job.labels) or 1))]
-    sizes = [path.stat().st_size for path in files]
-    options, finished = job.options | job.references, None if moved else job.records
-    request = wire.JobRequest(form, options, job.labels, sizes, job.task, finished)
-
-    async def body() -> AsyncIterator[bytes]:
-        yield orjson.dumps(request._asdict()) + b"\n"
-        for path in files:
-            with path.open("rb") as file:
-                while piece := file.read(2**20):
-                    yield piece
-
-    frames = plane.job_frames(job.service, f"{job.model}@{job.version}", body)
+    frames = _frames(plane, job, folder, form, None if moved else job.records)
     async with web.in_thread(staged(result_path(folder, form))) as draft, aclosing(frames):
         with draft.open("wb") as out:
             async for kind, content in frames:

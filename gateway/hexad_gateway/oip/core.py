@@ -5,7 +5,7 @@ Options are the request's parameters.
 """
 
 from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
@@ -21,8 +21,9 @@ from hexad.io import wire
 from hexad.schema import plain_type
 from hexad.serving.bodies import too_many_records
 from hexad.settings import Settings
-from hexad_gateway.dataplane import Card, DataPlane, File
+from hexad_gateway.dataplane import Card, DataPlane
 from hexad_gateway.oip.tensors import Packed, Tensor
+from hexad_gateway.oip.uploads import Upload
 from hexad_gateway.upstream import Ask
 
 SERVER = {"name": "hexad", "version": version("hexad"), "extensions": ["binary_tensor_data"]}
@@ -47,7 +48,7 @@ class Call:
     parameters: Mapping[str, Any]
     wanted: Sequence[str]
     size: int
-    files: list[File] | None = None  # that came in pieces, in place of the inputs
+    upload: Upload | None = None  # files that came in pieces, in place of the inputs
 
 
 @dataclass(slots=True)
@@ -131,7 +132,9 @@ async def infer(plane: DataPlane, model: str, call: Call) -> Inference:
     if isinstance(content, bytes):
         reply = await plane.forward(model, BytesIO(content), "application/json", form)
     else:
-        reply = await plane.upload(model, content, orjson.dumps(options), form)
+        with closing(call.upload or Upload(plane.config.max_body)) as files:
+            await plane.convert(call.size, files.add, content)
+            reply = await plane.upload(model, files.folder, files.labels, options, form)
     names = {"model": card["model"], "version": reply.headers[wire.VERSION_HEADER]}
     with reply.body as file:
         size, _ = file.tell(), file.seek(0)
@@ -230,12 +233,12 @@ def _columns(call: Call, types: Types, most: float) -> Columns:
 
 def _content(
     card: Card, call: Call, types: Types, options: Mapping[str, Any], config: Settings
-) -> bytes | list[File]:
-    """What goes to the service: a JSON request, or files."""
+) -> bytes | list[tuple[str, bytes]]:
+    """What goes to the service: a JSON request, or the files that are not yet on disk."""
     columns = _columns(call, types, config.max_records)
     if FILE not in columns:
         return _body(_records(card, call, columns), options)
-    return call.files or [(name, partial(BytesIO, data)) for name, data in _files(columns)]
+    return [] if call.upload else _files(columns)
 
 
 def pieces(call: Call) -> list[tuple[str, bytes]]:

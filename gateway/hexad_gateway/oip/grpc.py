@@ -240,7 +240,7 @@ class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):  # type: ignore[m
             call = await plane.convert(request.ByteSize(), keep, request)
         parameters = {**first.parameters, **call.parameters, core.MORE: False}
         wanted = first.wanted or call.wanted
-        return core.Call(call.inputs, parameters, wanted, upload.size, upload.files())
+        return core.Call(call.inputs, parameters, wanted, upload.size, upload)
 
     async def _stream(
         self, request: Any, requests: _Requests, live: core.Sequences, context: Any
