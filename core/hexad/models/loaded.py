@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from hexad.cancellation import ThreadPool
 from hexad.errors import BadInput, HexadError, Unavailable, needs
 from hexad.models import registry
 from hexad.models.store import Bundle
 from hexad.runtime.cuda import choose_device
-from hexad.runtime.device import DeviceFailed, is_device_failure
+from hexad.runtime.device import DeviceFailed, accelerated, is_device_failure
 from hexad.schema import Options, explain
 from hexad.settings import settings
 from hexad.task import Kind, Progress, Record, Result, Task
@@ -50,9 +51,12 @@ class Model:
         self.bundle, self.loaded = bundle, loaded
         self.name, self.version = bundle.manifest.name, bundle.manifest.version
         self.task: Task[Any, Any, Any] = registry.load_task(bundle.manifest.task)()
+        self._has_threads = False
         if loaded:
             with needs(registry.service_of(bundle.manifest.task)):
-                self.task.load(bundle, choose_device(settings().device))
+                self.task.load(bundle, device := choose_device(settings().device))
+            if self.task.gpu_threads and accelerated(device):
+                self._has_threads, self.task.batch_cost = True, self.task.gpu_threads
 
     def batches(self, records: Iterable[Record]) -> Iterator[tuple[Batch, float]]:
         """Checked records in order, in the batches that the task takes at once, with their cost."""
@@ -80,6 +84,10 @@ class Model:
         for result in batch:
             result.options = options
         if not (batch := [result for result in batch if not (result.error or result.output)]):
+            return
+        if self._has_threads and len(batch) > 1:
+            with ThreadPool(len(batch)) as threads:
+                list(threads.map(lambda one: self.predict([one], options, progress), batch))
             return
         try:
             outputs = self.task.predict([result.input for result in batch], options, progress)

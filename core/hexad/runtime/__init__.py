@@ -2,8 +2,9 @@
 
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from hexad.cancellation import checkpoint
 from hexad.errors import needs
 from hexad.models.store import Bundle
-from hexad.runtime.batch_sizing import BatchSizer
+from hexad.runtime.batch_sizing import BatchSizer, MergedCalls
 from hexad.runtime.device import Placement, accelerated
 from hexad.settings import settings
 
@@ -78,15 +79,30 @@ def torch_graph(module: "torch.nn.Module", placement: Placement | None = None) -
     return run
 
 
-@dataclass(frozen=True)
 class DeviceGraph:
-    """A graph on a GPU. It takes any number of rows, and runs them in batches that fit."""
+    """A graph on a GPU. It takes any number of rows, and runs them in batches that fit, with the
+    rows of like shape that other threads are waiting to run."""
 
-    graph: Graph
-    sizer: BatchSizer
+    def __init__(self, graph: Graph, sizer: BatchSizer) -> None:
+        self._merged = MergedCalls(partial(_run_together, partial(sizer.of_rows, graph)))
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
-        return self.sizer.of_rows(self.graph, *inputs)
+        checkpoint()
+        return self._merged([inputs])[0]
+
+
+def _run_together(graph: Graph, calls: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    alike, outputs = defaultdict[object, list[int]](list), dict[int, np.ndarray]()
+    for index, inputs in enumerate(calls):
+        alike[tuple((x.shape[1:], x.dtype) for x in inputs)].append(index)
+    for indices in alike.values():
+        if len(indices) == 1:
+            outputs[indices[0]] = graph(*calls[indices[0]])
+        else:
+            joined = graph(*map(np.concatenate, zip(*(calls[x] for x in indices), strict=True)))
+            ends = np.cumsum([len(calls[x][0]) for x in indices[:-1]])
+            outputs.update(zip(indices, np.split(joined, ends), strict=True))
+    return [outputs[index] for index in range(len(calls))]
 
 
 def in_batches(graph: Graph, size: int, *inputs: np.ndarray) -> np.ndarray:

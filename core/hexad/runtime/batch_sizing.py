@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from threading import Lock
 from typing import Generic, TypeVar
 
@@ -89,14 +90,14 @@ class BatchSizer:
         return [done[index] for index in range(len(items))]
 
 
-class CrossThreadBatcher(Generic[Item, Made]):
-    """`BatchSizer.by_length` for many threads: calls that wait for the device run as one batch.
+class MergedCalls(Generic[Item, Made]):
+    """`work` for many threads: the items of the calls that wait for the device run together.
 
     So code that is written for one record fills a GPU when each record is given a thread.
     """
 
-    def __init__(self, sizer: BatchSizer, work: Callable[[list[Item]], Sequence[Made]]) -> None:
-        self._sizer, self._work = sizer, work
+    def __init__(self, work: Callable[[list[Item]], Sequence[Made]]) -> None:
+        self._work = work
         self._waiting = deque[tuple[Sequence[Item], Future[list[Made]]]]()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="batches")
 
@@ -112,7 +113,7 @@ class CrossThreadBatcher(Generic[Item, Made]):
 
     def _answer(self, calls: list[tuple[Sequence[Item], Future[list[Made]]]]) -> None:
         try:
-            made = iter(self._sizer.by_length(self._work, [x for some, _ in calls for x in some]))
+            made = iter(self._work([x for some, _ in calls for x in some]))
             for some, answer in calls:
                 answer.set_result([next(made) for _ in some])
             return
@@ -122,3 +123,10 @@ class CrossThreadBatcher(Generic[Item, Made]):
                 return
         for call in calls:  # so that a failure is its own caller's alone
             self._answer([call])
+
+
+class CrossThreadBatcher(MergedCalls[Item, Made]):
+    """`BatchSizer.by_length` for many threads."""
+
+    def __init__(self, sizer: BatchSizer, work: Callable[[list[Item]], Sequence[Made]]) -> None:
+        super().__init__(partial(sizer.by_length, work))

@@ -88,6 +88,29 @@ def test_calls_that_wait_together_share_a_run_and_fail_alone():
     assert [call.result() for call in calls] == [[1], [2, 33], [4]]
 
 
+def test_a_graph_on_a_gpu_joins_the_waiting_rows_that_are_of_one_shape():
+    started, go, runs = Event(), Event(), []
+
+    def doubled(rows):
+        runs.append(rows.shape)
+        started.set()
+        go.wait(10)
+        return 2 * rows
+
+    graph = DeviceGraph(doubled, BatchSizer(FAKE_GPU, 1, 1000))
+    given = [ROWS[:1], ROWS[1:3], ROWS[3:7, :2], ROWS[7:10]]
+    with ThreadPoolExecutor(4) as threads:
+        calls = [threads.submit(graph, given[0])]
+        started.wait(10)
+        calls += [threads.submit(graph, rows) for rows in given[1:]]
+        while len(graph._merged._waiting) < 3:
+            time.sleep(0.001)
+        go.set()
+    assert sorted(runs) == [(1, 4), (4, 2), (5, 4)]
+    for call, rows in zip(calls, given, strict=True):
+        np.testing.assert_array_equal(call.result(), 2 * rows)
+
+
 def test_half_precision_is_for_a_gpu_alone_and_an_overflow_is_reported():
     def run(device, scale):
         torch.manual_seed(0)
