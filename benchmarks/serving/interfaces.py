@@ -2,7 +2,7 @@
 
 python -m benchmarks.serving.interfaces [TASK...] [--peers]
 
-DATA holds the public data sets, as docs/figures.md lays them out. That page explains the columns.
+HEXAD_DATA holds the data sets of docs/data.md, and docs/figures.md explains the columns.
 --peers then runs each task's comparison with an outside tool.
 """
 
@@ -11,7 +11,7 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from glob import glob
@@ -23,12 +23,13 @@ from timeit import repeat
 from typing import Any
 
 import httpx
-import numpy as np
-import tritonclient.grpc as triton
+from grpc import insecure_channel
+from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 import hexad
 from benchmarks.common import DATA, HEXAD, Server, timed
 from benchmarks.serving import workloads
+from hexad.io import wire
 from hexad.models import registry
 from hexad.runtime.device import FAKE_GPU
 
@@ -61,8 +62,25 @@ def on_torch(model: str, options: dict[str, str], *inputs: list[Path]) -> float:
     return [seconds(partial(loaded.predict, paths, **options), 1) for paths in inputs][-1]
 
 
+def in_pieces(model: str, paths: list[Path], options: dict[str, str]) -> Iterator[Any]:
+    """The requests of a gRPC stream that sends the files."""
+    tensors = [{"name": x, "datatype": "BYTES", "shape": [1]} for x in ("file_name", "file")]
+    parameters = {name: {"string_param": value} for name, value in options.items()}
+    for path in paths:
+        with path.open("rb") as file:
+            while piece := file.read(2**20):
+                more = file.tell() < path.stat().st_size or path is not paths[-1]
+                yield service_pb2.ModelInferRequest(
+                    model_name=model,
+                    inputs=tensors,
+                    raw_input_contents=[wire.pack([path.name.encode()]), wire.pack([piece])],
+                    parameters=parameters | {"more": {"bool_param": more}},
+                )
+
+
 def remote_ways(server: Server, model: str, options: dict[str, str]) -> list[Callable[..., Any]]:
-    http, grpc = httpx.Client(timeout=600), triton.InferenceServerClient(server.grpc)
+    http = httpx.Client(timeout=600)
+    grpc = service_pb2_grpc.GRPCInferenceServiceStub(insecure_channel(server.grpc))
     client, flags = hexad.Client(server.url), [f"--set={k}={v}" for k, v in options.items()]
 
     def by_http(paths: list[Path]) -> None:
@@ -71,10 +89,8 @@ def remote_ways(server: Server, model: str, options: dict[str, str]) -> list[Cal
         http.post(url, files=files, data=data).raise_for_status().json()
 
     def by_grpc(paths: list[Path]) -> None:
-        tensors = [triton.InferInput(x, [len(paths)], "BYTES") for x in ("file_name", "file")]
-        tensors[0].set_data_from_numpy(np.array([path.name for path in paths], object))
-        tensors[1].set_data_from_numpy(np.array([path.read_bytes() for path in paths], object))
-        grpc.infer(model, tensors, parameters=options)
+        (answer,) = grpc.ModelStreamInfer(in_pieces(model, paths, options))
+        assert not answer.error_message, answer.error_message
 
     return [
         by_http,

@@ -195,12 +195,7 @@ def main(servers: list[str], folder: Path) -> None:
                 results[setup.name, call.protocol] = found = measure(call, expected, folder)
                 row = "{:36}{:11}{:8,.0f}/s  p99 {:6.1f} ms  {} failed"
                 print(row.format(setup.name, call.protocol, *found), flush=True)
-    for protocol, rivals in {
-        OWN: (OWN, JSON),
-        JSON: (JSON,),
-        BINARY: (JSON,),
-        GRPC: (GRPC,),
-    }.items():
+    for protocol, rivals in RIVALS.items():
         peers = [x for (name, theirs), x in results.items() if name != "hexad" and theirs in rivals]
         if peers and (ours := results.get(("hexad", protocol))):
             ratio, quickest = ours.rate / max(x.rate for x in peers), min(x.p99 for x in peers)

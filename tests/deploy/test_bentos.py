@@ -13,7 +13,7 @@ import yaml
 
 from hexad.models import registry
 from hexad.serving.supervisor import free_ports
-from support import FOS, FOS_FILE, FOS_SITES, ROOT, called, hexad, lines, until
+from support import EXAMPLES, FOS, FOS_FILE, FOS_SITES, ROOT, called, hexad, lines, until
 
 BIN = Path(sys.executable).parent
 SERVICES = ["eeg", "generation", "hic", "splice", "summarize", "text_defense"]
@@ -100,6 +100,14 @@ def test_a_service_predicts_in_process_as_bentoml_would_call_it():
     assert called(answer["results"][0]) == FOS_SITES
 
 
+def recording():
+    import mne
+
+    raw = mne.io.read_raw(EXAMPLES / "eeg" / "hands.edf", verbose="error").crop(0, 30)
+    samples = raw.get_data(units="uV").tolist()
+    return {"data": samples, "ch_names": raw.ch_names, "sfreq": raw.info["sfreq"]}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "model"),
@@ -112,7 +120,7 @@ def test_a_service_predicts_in_process_as_bentoml_would_call_it():
     ],
 )
 def test_every_other_service_has_that_api(tmp_path, name, model):
-    inputs = [registry.load_task(model).example]
+    inputs = [recording() if name == "eeg" else registry.load_task(model).example]
     with served_alone(name, tmp_path) as client:
         answer = client.predict(model=model, inputs=inputs, options={})
     assert answer["model"] == model and answer["results"][0].keys() - {"id", "error"}
