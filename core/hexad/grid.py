@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, compress
 from statistics import median_low
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,13 @@ DECIMAL_COMMA = re.compile(r"\d,(\d{1,2}|\d{4,})(?![\d,])|(?<![\d,])0,\d")
 THOUSANDS_COMMA = re.compile(r"\d,\d{3}[,.]\d")
 
 Line = tuple[int, str]  # its number in the file, and its cells with tabs between them
+
+
+class Categories(NamedTuple):
+    """A column of text: its distinct `names`, and for each row the index of its own."""
+
+    names: list[str]
+    codes: np.ndarray
 
 
 def cells(line: str) -> list[str]:
@@ -56,12 +64,38 @@ def _number(cell: str, line: int) -> float:
         raise BadInput(f"line {line}: {cell[:30]!r} is not a plain number; {hint}") from None
 
 
-@dataclass(frozen=True)
 class Block:
     """Some consecutive rows of a grid, parsed on demand."""
 
-    places: Sequence[int]  # the lines' numbers in the file
-    lines: Sequence[str]
+    def __init__(self, places: Sequence[int], rows: Sequence[str] | bytes) -> None:
+        """`rows` are lines, or one piece of UTF-8 in which every line has its cells and its end."""
+        self.places, self._rows = places, rows  # `places` are the lines' numbers in the file
+
+    @cached_property
+    def lines(self) -> Sequence[str]:
+        """Each row's cells, with tabs between them."""
+        return self._rows.decode().split("\n")[:-1] if isinstance(self._rows, bytes) else self._rows
+
+    def filled(self) -> "Block":
+        """The rows that are not empty."""
+        if isinstance(self._rows, bytes) or not any(map(str.isspace, self.lines)):
+            return self
+        kept = [not line.isspace() for line in self.lines]
+        return Block([*compress(self.places, kept)], [*compress(self.lines, kept)])
+
+    def columns(
+        self, numeric: Sequence[int], categorical: Sequence[int] = ()
+    ) -> tuple[list[np.ndarray], list[Categories]]:
+        """Columns of floats, and of a few distinct texts, in one pass. It needs pyarrow.
+
+        For millions of narrow rows, this is several times as fast as `numbers` and `texts`.
+        """
+        if isinstance(self._rows, bytes):
+            with suppress(ValueError, KeyError):  # the slow way names the line at fault
+                return _arrow_columns(self._rows, numeric, categorical)
+        texts = self.texts(categorical).astype(str).T if categorical else []
+        found = (np.unique(column, return_inverse=True) for column in texts)
+        return list(self.numbers(numeric).T), [Categories(x.tolist(), y) for x, y in found]
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """[row, column] of floats for the `columns`, from 0, with NaN for missing values."""
@@ -93,6 +127,27 @@ class Block:
             yield number, [row[column] for column in columns]
 
 
+def _arrow_columns(
+    rows: bytes, numeric: Sequence[int], categorical: Sequence[int]
+) -> tuple[list[np.ndarray], list[Categories]]:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    types = {f"f{n}": pa.float64() for n in numeric}
+    types |= {f"f{n}": pa.dictionary(pa.int32(), pa.string()) for n in categorical}
+    table = csv.read_csv(
+        pa.BufferReader(rows),
+        csv.ReadOptions(use_threads=False, block_size=len(rows) + 1, autogenerate_column_names=True),
+        csv.ParseOptions(delimiter="\t", quote_char=False),
+        csv.ConvertOptions(column_types=types, null_values=[], include_columns=list(types)),
+    )
+    # Through DLPack, since `to_numpy` imports pandas.
+    figures, texts = ([table[f"f{n}"].chunk(0) for n in x] for x in (numeric, categorical))
+    return [np.from_dlpack(x) for x in figures], [
+        Categories(x.dictionary.to_pylist(), np.from_dlpack(x.indices)) for x in texts
+    ]
+
+
 @dataclass(frozen=True)
 class Grid:
     """An open table of numbers. Read its rows once, by `lines` or by `blocks`."""
@@ -109,12 +164,7 @@ class Grid:
 
     def blocks(self) -> Iterator[Block]:
         """The rows that are not empty, about a megabyte at a time."""
-        for block in self._blocks:
-            if any(map(str.isspace, block.lines)):
-                kept = [not line.isspace() for line in block.lines]
-                block = Block([*compress(block.places, kept)], [*compress(block.lines, kept)])
-            if block.lines:
-                yield block
+        return (block for block in map(Block.filled, self._blocks) if block.places)
 
 
 @contextmanager
@@ -157,18 +207,28 @@ def _grid(stream: IO[str]) -> Grid:
 
     def blocks(done: int) -> Iterator[Block]:
         yield Block([place for place, _ in top[start:]], first[start:])
-        while lines := stream.readlines(BLOCK):
-            places, text = range(done + 1, done + 1 + len(lines)), "".join(lines)
-            done += len(lines)
-            # Most long files need nothing done to them, which is far quicker to tell at once.
-            if text.count("\t") == len(lines) * (width - 1) and not any(x in text for x in '#",`'):
-                yield Block(places, lines)
+        while text := stream.read(BLOCK) + stream.readline():
+            if count := _plain_lines(rows := text.encode(), width):
+                yield Block(range(done + 1, done + 1 + count), rows)
             else:
-                kept = list(map(_is_row, lines))
-                rows = [_tabbed(line, separator, comma) for line in compress(lines, kept)]
-                yield Block([*compress(places, kept)], rows)
+                lines = io.StringIO(text).readlines()
+                kept, count = list(map(_is_row, lines)), len(lines)
+                tabbed = [_tabbed(line, separator, comma) for line in compress(lines, kept)]
+                yield Block([*compress(range(done + 1, done + 1 + count), kept)], tabbed)
+            done += count
 
     return Grid(comments, header, sample, blocks(number))
+
+
+def _plain_lines(rows: bytes, width: int) -> int:
+    """How many lines there are if none needs anything done to it, as in most long files; or 0."""
+    if width < 2 or not rows.endswith(b"\n") or any(mark in rows for mark in b'#",`'):
+        return 0
+    codes = np.frombuffer(rows, np.uint8)
+    ends = np.flatnonzero(codes == ord("\n"))
+    filled = codes[0] > ord(" ") and (codes[ends[:-1] + 1] > ord(" ")).all()
+    tabbed = np.count_nonzero(codes == ord("\t")) == len(ends) * (width - 1)
+    return len(ends) if filled and tabbed else 0
 
 
 def _is_row(line: str) -> bool:

@@ -1,4 +1,4 @@
-"""What both tasks take: maps as files or as JSON, and the options that say how to read them."""
+"""What the tasks take: maps as files or as JSON, and the options that say how to read them."""
 
 from typing import Annotated, Any, Self
 
@@ -11,7 +11,7 @@ from hexad.schema import Options, Schema, Text
 from hexad_hic.formats import dense
 from hexad_hic.formats.files import MapFile, single_resolution
 from hexad_hic.formats.multires import Resolutions
-from hexad_hic.matrix import bias
+from hexad_hic.matrix import bands, bias
 from hexad_hic.matrix.bins import UNNAMED, Span, parse_bp, parse_region
 from hexad_hic.matrix.maps import Map, Pixels
 
@@ -89,7 +89,14 @@ def balancing_bias(
             f"{contact_map.name} stores no weights {balance[:30]!r}; balance may be: {known}"
         )
     values = contact_map.stored_bias(stored[choice], span)
-    return np.where(valid_bins & np.isfinite(values) & (values > 0), values, 0).astype(np.float32)
+    used = valid_bins & np.isfinite(values) & (values > 0)
+    if bias.is_inverted(values[used], bands.coverage(counts, np.ones(counts.shape[1]))[used]):
+        values = 1 / np.where(used, values, 1)
+        contact_map.notes.append(
+            f"{contact_map.name}: the weights {stored[choice]} would make coverage less even, "
+            "so their reciprocals were used"
+        )
+    return np.where(used, values, 0).astype(np.float32)
 
 
 class ContactMap(Schema):
@@ -127,7 +134,8 @@ class ContactMap(Schema):
                 f"{name} starts over {MAX_START_BIN:,} bins into its chromosome; lower `start`"
             )
         pixels = Pixels(rows, columns, matrix[rows, columns])
-        return single_resolution(dense.to_map(name, pixels, bins, self.chrom or chrom or UNNAMED))
+        chrom = self.chrom or chrom or UNNAMED
+        return single_resolution(dense.to_map(name, pixels, bins, chrom, len(matrix)))
 
 
 def example_map(contrast: float) -> dict[str, Any]:

@@ -2,45 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from hexad.errors import BadInput, TooLarge
+from hexad.grid import Categories
 from hexad_hic.matrix.bins import MAX_BINS, Bins, chrom_key, format_bp
 from hexad_hic.matrix.maps import InMemoryMap, Pixels, concat_pixels
 
 MAX_PENDING = 2_000_000  # contacts that may wait to be added up
 Triangles = Literal["reads", "list", "matrix"]
-
-
-class BinTable(NamedTuple):
-    """The chromosome and start of each row of a matrix, like cooler's bin table."""
-
-    chroms: Sequence[str]
-    starts: np.ndarray
-    resolution: int
-    lengths: dict[str, int]
-
-
-def bin_table(
-    chroms: Sequence[str], starts: np.ndarray, ends: np.ndarray | None
-) -> BinTable | None:
-    """Build a bin table from 0- or 1-based coordinates; None unless the bins have one size."""
-    if not all((abs(x) < 2**62).all() for x in (starts, ends) if x is not None):
-        return None
-    same = np.array([a == b for a, b in pairwise(chroms)], bool)
-    steps = np.diff(starts)[same]
-    if not len(steps) and ends is not None:
-        steps = ends - starts
-    if not len(steps) or (size := int(steps.min())) < 1:
-        return None
-    starts = starts - (size > 1 and (starts % size == 1).all())
-    ends = starts + size if ends is None else ends + (ends % size == size - 1).all() * (size > 1)
-    if (starts % size).any() or (ends <= starts).any() or (ends > starts + size).any():
-        return None
-    return BinTable(chroms, starts, size, dict(zip(chroms, map(int, ends), strict=True)))
 
 
 class Accumulator:
@@ -53,13 +25,18 @@ class Accumulator:
         self._numbers = {chrom_key(name): number for number, name in enumerate(lengths)}
         self._summed, self._pending, self._pending_count = concat_pixels([]), list[Pixels](), 0
 
-    def bin_ids(self, chroms: Sequence[str] | np.ndarray, positions: np.ndarray) -> np.ndarray:
+    def bin_ids(self, chroms: Sequence[str] | Categories, positions: np.ndarray) -> np.ndarray:
         """Return the provisional bin id of each position, in bp from 0."""
-        spelt = {name: self._number(name) for name in dict.fromkeys(chroms)}
         if positions.max(initial=0) >= MAX_BINS * self.resolution:
             problem = f"a chromosome has over {MAX_BINS:,} bins of {format_bp(self.resolution)}"
             raise TooLarge(f"{problem}; choose a coarser resolution")
-        numbers = np.fromiter(map(spelt.__getitem__, chroms), int, len(chroms))
+        if isinstance(chroms, Categories):
+            used = np.bincount(chroms.codes, minlength=len(chroms.names))
+            known = [self._number(x) if n else 0 for x, n in zip(chroms.names, used, strict=True)]
+            numbers = np.array(known, int)[chroms.codes]
+        else:
+            spelt = {name: self._number(name) for name in dict.fromkeys(chroms)}
+            numbers = np.fromiter(map(spelt.__getitem__, chroms), int, len(chroms))
         return numbers * MAX_BINS + positions.astype(int) // self.resolution
 
     def _number(self, name: str) -> int:
@@ -79,17 +56,18 @@ class Accumulator:
             self._flush()
 
     def _flush(self) -> None:
-        rows, columns, counts = concat_pixels([self._summed, *self._pending])
+        pending = self._sum(concat_pixels(self._pending))
         self._pending, self._pending_count = [], 0
+        self._summed = self._sum(concat_pixels([self._summed, pending]))
+
+    def _sum(self, pixels: Pixels) -> Pixels:
         if len(self._names) < 3000:
-            self._summed = Pixels(rows, columns, counts).sum_duplicates()
-            return
+            return pixels.sum_duplicates()
         # With so many contigs, two of these numbers no longer fit one sort key.
-        used, ranks = np.unique(np.concatenate([rows, columns]), return_inverse=True)
-        rows, columns, counts = Pixels(
-            ranks[: len(rows)], ranks[len(rows) :], counts
-        ).sum_duplicates()
-        self._summed = Pixels(used[rows], used[columns], counts)
+        used, ranks = np.unique(np.concatenate(pixels[:2]), return_inverse=True)
+        rows, columns = ranks.reshape(2, -1)
+        rows, columns, counts = Pixels(rows, columns, pixels.counts).sum_duplicates()
+        return Pixels(used[rows], used[columns], counts)
 
     def finish(self, name: str, triangles: Triangles) -> InMemoryMap:
         """Return the upper-triangular map.
@@ -113,7 +91,7 @@ class Accumulator:
         bins = Bins(lengths, self.resolution, exact=len(lengths) == len(self._lengths))
         offsets = np.array([bins.offsets[chrom] for chrom in self._names])
         rows, columns = (offsets[x // MAX_BINS] + x % MAX_BINS for x in (rows, columns))
-        return InMemoryMap(name, bins, _upper(Pixels(rows, columns, counts), triangles))
+        return InMemoryMap(name, bins, upper_triangle(Pixels(rows, columns, counts), triangles))
 
 
 def _natural(name: str) -> list[tuple[int, str]]:
@@ -121,9 +99,11 @@ def _natural(name: str) -> list[tuple[int, str]]:
     return [(int(part), "") if part.isdecimal() else (2**63, part) for part in parts]
 
 
-def _upper(pixels: Pixels, triangles: Triangles) -> Pixels:
+def upper_triangle(pixels: Pixels, triangles: Triangles) -> Pixels:
     """A read counts on whichever side it lies; a matrix that has both sides holds each twice."""
     rows, columns, counts = pixels
+    if (rows <= columns).all():
+        return pixels.sum_duplicates()
     above = pixels.where(rows < columns).sum_duplicates()
     below = Pixels(columns, rows, counts).where(rows > columns).sum_duplicates()
     if triangles == "matrix":

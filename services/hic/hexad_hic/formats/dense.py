@@ -8,7 +8,8 @@ import numpy as np
 
 from hexad import grid
 from hexad.errors import BadInput
-from hexad_hic.formats.accumulator import Accumulator, BinTable, bin_table
+from hexad_hic.formats.accumulator import Accumulator, upper_triangle
+from hexad_hic.formats.bin_tables import BinTable, any_bins, are_intervals, even_bins
 from hexad_hic.matrix.bins import MIN_BIN_SIZE
 from hexad_hic.matrix.maps import InMemoryMap, Pixels, concat_pixels
 
@@ -38,8 +39,13 @@ class Row:
     open_end: bool  # the last cell is empty
 
 
-def read_dense(text: grid.Grid, name: str, chrom: str, resolution: int | None) -> InMemoryMap:
-    """Read a full or triangular matrix. `chrom` and `resolution` apply if it has no coordinates."""
+def read_dense(
+    text: grid.Grid, name: str, chrom: str, resolution: int | None, table: BinTable | None
+) -> InMemoryMap:
+    """Read a full or triangular matrix.
+
+    If it has no coordinates, `table` places its rows, or else `chrom` and `resolution` do.
+    """
     header, rows = text.header, list[Row]()
     for number, line in text.lines():
         cells = line.split("\t")
@@ -56,14 +62,14 @@ def read_dense(text: grid.Grid, name: str, chrom: str, resolution: int | None) -
     named = labels == MAX_LABEL_COLUMNS and _are_row_names([row.head[-1] for row in rows])
     names = ["\t".join(map(_as_integer_text, row.head[: labels - named])) for row in rows]
     titles = [_as_integer_text(cell) for cell in header if cell][-len(rows) :]
-    coordinates = _parse_coordinates(names) or (
-        _parse_coordinates(titles) if len(titles) == len(rows) else None
+    coordinates = _parse_coordinates(names, resolution) or (
+        _parse_coordinates(titles, resolution) if len(titles) == len(rows) else None
     )
     if labels and not coordinates and not _are_row_names(names):
         if labels > 2 and grid.is_text(rows[0].head[0]):
             raise BadInput(
                 f"its {len(rows):,} rows leave {labels} columns before the square, which are not "
-                "evenly spaced bins; check them for a wrong cell, and the file for missing rows"
+                "bins in order; check them for a wrong cell, and the file for missing rows"
             )
         raise _not_square(len(rows), rows[-1].width)
     parts = []
@@ -74,9 +80,8 @@ def read_dense(text: grid.Grid, name: str, chrom: str, resolution: int | None) -
             problem = "a value is negative or infinite; give contacts, not their logarithms"
             raise BadInput(f"line {row.line}: {problem}")
         parts.append(Pixels(np.full(len(counts), index), columns, counts).where(counts > 0))
-    return to_map(
-        name, concat_pixels(parts), coordinates or uniform_bins(len(rows), 0, resolution), chrom
-    )
+    bins = coordinates or table or uniform_bins(len(rows), 0, resolution)
+    return to_map(name, concat_pixels(parts), bins, chrom, len(rows))
 
 
 def uniform_bins(size: int, start: int, resolution: int | None) -> BinTable:
@@ -89,14 +94,24 @@ def uniform_bins(size: int, start: int, resolution: int | None) -> BinTable:
     return BinTable([""] * size, starts, resolution, {"": start + size * resolution})
 
 
-def to_map(name: str, pixels: Pixels, bins: BinTable, chrom: str) -> InMemoryMap:
-    """Turn a matrix's pixels into a map. `chrom` names bins that have no chromosome."""
+def to_map(name: str, pixels: Pixels, bins: BinTable, chrom: str, rows: int) -> InMemoryMap:
+    """Turn the pixels of a matrix of so many `rows` into a map.
+
+    `chrom` names bins that have no chromosome.
+    """
+    if len(bins.starts) != rows:
+        problem = f"it has {rows:,} rows, and the .bed file {len(bins.starts):,} bins"
+        raise BadInput(f"{problem}; give the matrix's own bins")
     accumulator = Accumulator(
         bins.resolution, {x or chrom: length for x, length in bins.lengths.items()}
     )
     bin_ids = accumulator.bin_ids([x or chrom for x in bins.chroms], bins.starts)
+    if bins.note:  # once rows are pooled, a pixel's mirror image could not be told from another
+        pixels = upper_triangle(pixels, "matrix")
     accumulator.add(bin_ids[pixels.rows], bin_ids[pixels.columns], pixels.counts)
-    return accumulator.finish(name, "matrix")
+    found = accumulator.finish(name, "matrix")
+    found.notes += bins.notes(name)
+    return found
 
 
 def _as_integer_text(cell: str) -> str:
@@ -140,15 +155,18 @@ def _shape(rows: list[Row]) -> tuple[list[Row], int, Sequence[int]]:
     return full, labels, [0] * len(full)
 
 
-def _parse_coordinates(labels: Sequence[str]) -> BinTable | None:
+def _parse_coordinates(labels: Sequence[str], resolution: int | None) -> BinTable | None:
     for pattern in COORDINATE_PATTERNS:
         found = [match.groupdict() for x in labels if (match := re.search(pattern, x[-200:]))]
         if len(found) == len(labels):
             starts = np.array([x["start"] for x in found], float)
             ends = np.array([x["end"] for x in found], float) if found[0].get("end") else None
-            bins = bin_table([x.get("chrom", "") for x in found], starts, ends)
+            bins = even_bins(chroms := [x.get("chrom", "") for x in found], starts, ends)
             if bins and bins.resolution >= MIN_BIN_SIZE:
                 return bins
+            wide = ends is not None and np.median(ends - starts) >= MIN_BIN_SIZE
+            if ends is not None and wide and are_intervals(chroms, starts, ends):
+                return any_bins(chroms, starts, ends, resolution)
     return None
 
 
@@ -164,5 +182,5 @@ def _are_row_names(labels: Sequence[str]) -> bool:
 def _not_square(rows: int, columns: int) -> BadInput:
     return BadInput(
         f"it has {rows:,} rows and {columns:,} columns, so it is not a whole square matrix (with "
-        "or without evenly spaced BED columns), nor pairs, BEDPE or a HiC-Pro matrix"
+        "or without BED columns), nor pairs, BEDPE or a HiC-Pro matrix"
     )

@@ -9,23 +9,34 @@ from hexad import grid
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.records import JSON_SUFFIXES
-from hexad_hic.formats import cool, hic, pairs
+from hexad_hic.formats import arrays, cool, hic, pairs
 from hexad_hic.formats.dense import read_dense
 from hexad_hic.formats.multires import Resolutions
 from hexad_hic.matrix.bins import UNNAMED
 from hexad_hic.matrix.maps import CoarsenedMap, Map
 
-SUFFIXES = ("cool", "mcool", "hic", "matrix", "bed", "pairs", "allvalidpairs", "bedpe", "txt")
+SUFFIXES: tuple[str, ...] = (
+    "cool",
+    "mcool",
+    "hic",
+    "matrix",
+    "bed",
+    "pairs",
+    "allvalidpairs",
+    "bedpe",
+    "txt",
+)
+SUFFIXES += ("h5", "npy", "npz")
 # For reads; finest first.
 STANDARD_RESOLUTIONS = (10_000, 20_000, 40_000, 50_000, 100_000, 200_000, 250_000)
 
 
 @dataclass(frozen=True)
 class MapFile:
-    """A contact map's file, with its `_abs.bed` if it is a HiC-Pro matrix."""
+    """A contact map's file, with the .bed file of its bins if it needs one."""
 
     source: Source
-    bins: Source | None = None  # a HiC-Pro matrix's
+    bins: Source | None = None
 
     def open_resolutions(
         self, chrom: str | None, resolution: int | None, reach: int | None
@@ -38,14 +49,18 @@ class MapFile:
         source = self.source
         magic = _magic(source)
         if magic == cool.MAGIC:
-            return cool.open_cool(source)
+            return cool.open_cool(source, resolution)
         if magic == hic.MAGIC:
             return hic.open_hic(source)
-        if source.starts_with(cool.MAGIC) or source.starts_with(hic.MAGIC):
+        is_array = magic == arrays.MAGIC or (magic.startswith(b"PK") and source.suffix == "npz")
+        if not is_array and any(source.starts_with(x.MAGIC) for x in (cool, hic, arrays)):
             raise BadInput(f"{source.name}: this format cannot be read gzipped; gunzip it")
         in_name = re.search(r"(?<![a-z])chr(\d+[LR]?|[XY])(?![a-z\d])", source.name, re.I)
         chrom = chrom or (in_name[0] if in_name else UNNAMED)
-        table = pairs.read_bins(self.bins) if self.bins else None
+        bed = pairs.read_bins(self.bins, resolution) if self.bins else None
+        table = bed.table if bed else None
+        if is_array:
+            return single_resolution(arrays.read_arrays(source, chrom, resolution, table), source)
 
         def in_bins(size: int) -> int | None:
             return reach and (reach + 1) * -(-(resolution or STANDARD_RESOLUTIONS[-1]) // size)
@@ -62,11 +77,10 @@ class MapFile:
                     }
                     return Resolutions(source.name, ladder, source)
             elif not pairs.has_three_columns(text):
-                contact_map = read_dense(text, source.name, chrom, resolution)
-            elif table:
-                contact_map = pairs.read_hicpro(
-                    text, source.name, *table, in_bins(table[0].resolution)
-                )
+                contact_map = read_dense(text, source.name, chrom, resolution, table)
+            elif bed:
+                apart = in_bins(bed.table.resolution)
+                contact_map = pairs.read_sparse(text, source.name, bed, apart)
             else:
                 contact_map = pairs.read_dump(text, source.name, chrom)
         return single_resolution(contact_map, source)

@@ -62,6 +62,13 @@ def hichip_bias(band: np.ndarray, valid_bins: np.ndarray) -> np.ndarray:
     return (np.exp(power * log_coverage) * valid_bins).astype(np.float32)
 
 
+def is_inverted(bias: np.ndarray, coverage: np.ndarray) -> bool:
+    """Whether biases clearly fall as coverage rises, as if weights that divide were multiplied."""
+    if len(bias) < 30 or not (np.ptp(bias) and np.ptp(coverage)):
+        return False
+    return bool(np.corrcoef(np.log(bias), np.log(coverage))[0, 1] < -0.6)
+
+
 def is_raw_counts(band: np.ndarray) -> bool:
     """Whether every value is an integer."""
     return bool((band == np.rint(band)).all())

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,17 @@ class Pixels(NamedTuple):
     def sum_duplicates(self) -> "Pixels":
         """Return the pixels sorted, with duplicates summed."""
         size = int(self.columns.max(initial=0)) + 1
-        keys, inverse = np.unique(self.rows * size + self.columns, return_inverse=True)
-        return Pixels(keys // size, keys % size, np.bincount(inverse, self.counts, len(keys)))
+        keys, counts = self.rows * size + self.columns, self.counts.astype(float, copy=False)
+        if not (falls := np.count_nonzero(keys[1:] <= keys[:-1])):
+            return self._replace(counts=counts)
+        if counts.min() == counts.max():  # as with reads; sorting alone is far quicker
+            keys.sort()
+        else:  # the stable sort merges long runs that are in order already
+            order = keys.argsort(kind="stable" if falls < len(keys) // 64 else "quicksort")
+            keys, counts = keys[order], counts[order]
+        firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+        rows = (keys := keys[firsts]) // size
+        return Pixels(rows, keys - rows * size, np.add.reduceat(counts, firsts))
 
 
 def concat_pixels(parts: list[Pixels]) -> Pixels:
@@ -45,6 +54,7 @@ class Map(ABC):
     def __init__(self, name: str, bins: Bins) -> None:
         self.name, self.bins = name, bins
         self.notes: list[str] = []  # what was left out in reading it
+        self.metadata: dict[str, Any] = {}  # a cooler's, which tells a forecast
         self.source: Source | None = None
 
     def limit_to_upload(self, source: Source | None) -> "Map":
@@ -61,7 +71,7 @@ class Map(ABC):
         except TooLarge:
             raise TooLarge(
                 f"{self.name}: it has {self.bins.describe()}, too many for an upload of its size; "
-                "check its positions, choose a region or a coarser resolution, or score it locally"
+                "check its positions, choose a coarser resolution, or score it locally"
             ) from None
 
     @abstractmethod
@@ -131,7 +141,7 @@ class CoarsenedMap(Map):
     def __init__(self, fine: Map, resolution: int) -> None:
         super().__init__(fine.name, Bins(fine.bins.lengths, resolution, fine.bins.exact))
         self._fine, self.notes, self.source = fine, fine.notes, fine.source
-        factor = resolution // fine.bins.resolution
+        self.metadata, factor = fine.metadata, resolution // fine.bins.resolution
         starts = self.bins.offsets.items()
         self._merged = np.concatenate(
             [start + np.arange(fine.bins.count(chrom)) // factor for chrom, start in starts]
