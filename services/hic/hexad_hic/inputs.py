@@ -17,6 +17,7 @@ from hexad_hic.matrix.maps import Map, Pixels
 
 YES, NO, HICHIP = ("true", "yes", "on", "1"), ("false", "no", "off", "none", "0"), "hichip"
 BYTES_PER_BIN = 64  # working memory, counted against an upload's limit
+MAX_MAPS = 100
 MAX_START_BIN = 300_000  # bins before a matrix, which are all held; human chr1 at 1 kb has 249,000
 
 
@@ -51,6 +52,16 @@ class SelectionOptions(Options):
         if self.region:
             return [parse_region(self.region)[0]]
         return [name.strip() for name in (self.chrom or "").split(",") if name.strip()]
+
+    @property
+    def unselected(self) -> Self:
+        """The same options for the whole map."""
+        return self.model_copy(update={"chrom": None, "region": None})
+
+    def in_region(self, position: int) -> bool:
+        """Whether a position on a selected chromosome, in bp, is within any `region`."""
+        _, start, end = parse_region(self.region or "")
+        return start <= position <= (end or position)
 
     def spans(self, contact_map: Map) -> list[Span]:
         """The parts of a map that were asked for, in its own order."""
@@ -136,6 +147,14 @@ class ContactMap(Schema):
         pixels = Pixels(rows, columns, matrix[rows, columns])
         chrom = self.chrom or chrom or UNNAMED
         return single_resolution(dense.to_map(name, pixels, bins, chrom, len(matrix)))
+
+
+class Maps(Schema):
+    """Several contact maps of one genome."""
+
+    maps: list[ContactMap] = Field(
+        max_length=MAX_MAPS, description="two or more, in the order of time or of comparison"
+    )
 
 
 def example_map(contrast: float) -> dict[str, Any]:

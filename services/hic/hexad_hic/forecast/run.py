@@ -13,6 +13,7 @@ from hexad_hic.forecast.layers import TRAINED_DIAGONALS
 from hexad_hic.forecast.schemas import Backtest, ForecastOptions
 from hexad_hic.forecast.scores import MODEL, Scoreboard
 from hexad_hic.forecast.series import Series
+from hexad_hic.forecast.trust import warnings
 from hexad_hic.inputs import NO, balancing_bias
 from hexad_hic.matrix import bands
 from hexad_hic.matrix.bias import mappable
@@ -38,11 +39,12 @@ class ForecastRun:
         self._backtester = model.forecaster(TRAINED_DIAGONALS)
         self._scoreboard = Scoreboard()
         self._biases = dict[Span, np.ndarray]()
-        self._plotted_bins = 0
-        self.last, self.panels = series.maps[-1], list[plot.Panel]()
+        self._plotted_bins, self._filled_chroms = 0, 0
+        self._plotted: tuple[Span, np.ndarray] | None = None  # and its biases
+        self.last = series.maps[-1]
 
     def forecast(self, span: Span) -> None:
-        """Forecast and backtest one chromosome or region, and plot it if it is the largest."""
+        """Forecast and backtest one chromosome or region."""
         times = self._series.times[-MAPS_USED:]
         history = self._series.bands(
             span, max(self._method.width, TRAINED_DIAGONALS), slice(-MAPS_USED, None)
@@ -58,8 +60,9 @@ class ForecastRun:
         forecasts = self._method.forecast(history, times, self._targets)
         for step, band in enumerate(forecasts):
             np.save(self._spool_path(step, span), band)
+        self._filled_chroms += bool(bias.any())
         if (used := int(np.count_nonzero(bias))) > self._plotted_bins:
-            self._plotted_bins, self.panels = used, self._draw(span, bias, forecasts)
+            self._plotted_bins, self._plotted = used, (span, bias)
 
     def _spool_path(self, step: int, span: Span) -> Path:
         return self._folder / f"{step}-{self.last.bins.offsets[span.chrom]}.npy"
@@ -74,17 +77,20 @@ class ForecastRun:
         write_cool(path, self.last, self._series.spans, band_of, self._biases, metadata)
         return path.read_bytes()
 
-    def _draw(
-        self, span: Span, bias: np.ndarray, forecasts: Sequence[np.ndarray]
-    ) -> list[plot.Panel]:
-        shown, rows = plot.view(span, bias > 0, bool(self._options.region))
-        maps = self._series.maps[-self._method.inputs :]
-        drawn = [(contact_map.name, contact_map.band(shown, shown.size)) for contact_map in maps]
+    def panels(self) -> list[plot.Panel]:
+        """Return the maps used and their forecasts on the largest span, once all are forecast."""
+        if not self._plotted:
+            return []
+        (span, bias), size = self._plotted, self.last.bins.resolution
+        is_region = bool(self._options.region)
+        shown, rows, cut = plot.view(span, bias > 0, is_region, size, self._filled_chroms)
+        maps = list(zip(self._series.names, self._series.maps, strict=True))[-self._method.inputs :]
+        drawn = [(name, contact_map.band(shown, shown.size)) for name, contact_map in maps]
         beyond = drawn[-1][1][:, self._method.reach :]
-        for step, band in enumerate(forecasts, 1):
-            drawn.append((f"forecast, step {step}", np.hstack([band[rows], beyond])))
-        size = self.last.bins.resolution
-        return [plot.Panel(name, shown, size, band, bias[rows]) for name, band in drawn]
+        for step in range(len(self._targets)):
+            band = np.load(self._spool_path(step, span), mmap_mode="r")[rows]
+            drawn.append((f"forecast, step {step + 1}", np.hstack([band, beyond])))
+        return [plot.Panel(name, shown, size, band, bias[rows], part=cut) for name, band in drawn]
 
     def backtest(self) -> Backtest | None:
         """Return the scores for predicting the last map from the earlier ones, if there are any."""
@@ -97,11 +103,10 @@ class ForecastRun:
         return Backtest.model_validate(scores.pop(MODEL) | {"baselines": scores})
 
     def notes(self) -> list[str]:
-        """Return what the user should know was left out."""
+        """Return any reason to doubt the forecast, and then what was left out."""
         maps, used = self._series.maps, self._method.inputs
-        notes = [note for contact_map in maps for note in contact_map.notes]
+        notes = warnings(self.backtest(), self._series.names)
+        notes += dict.fromkeys(note for contact_map in maps for note in contact_map.notes)
         if len(maps) > used:
             notes.append(f"this model forecasts from the last {used} of the {len(maps)} maps")
-        if not self._scoreboard:
-            notes.append("a backtest needs three maps, with contacts in the same bins")
         return notes

@@ -7,10 +7,10 @@ from pydantic import BeforeValidator, Field
 from hexad.schema import Schema, Text
 from hexad_hic.forecast.layers import TRAINED_DIAGONALS
 from hexad_hic.forecast.order import parse_times
-from hexad_hic.inputs import ContactMap, SelectionOptions
+from hexad_hic.inputs import SelectionOptions
 from hexad_hic.plot import MapOutput
 
-BAND, MAX_MAPS = 128, 100
+BAND = 128
 
 
 def _as_times(value: Any) -> Any:
@@ -18,12 +18,6 @@ def _as_times(value: Any) -> Any:
 
 
 Times = Annotated[tuple[float, ...], BeforeValidator(_as_times)]
-
-
-class Maps(Schema):
-    """A time series of contact maps."""
-
-    maps: list[ContactMap] = Field(max_length=MAX_MAPS, description="two or more, in time order")
 
 
 class ForecastOptions(SelectionOptions):
@@ -56,6 +50,18 @@ class Backtest(Correlations):
 
     baselines: dict[str, Correlations] = Field(description="the same for trivial forecasts")
 
+    def best_baseline(self, score: str) -> tuple[str, float]:
+        """Return the name and the value of the best trivial forecast by `pearson` or `hicrep`."""
+        values = ((name, getattr(x, score)) for name, x in self.baselines.items())
+        return max(values, key=lambda pair: pair[1])
+
+
+class Given(Schema):
+    """One of the maps that were given, and its time point."""
+
+    map: str
+    time: float
+
 
 class Step(Schema):
     """One forecast map: its file and its time point."""
@@ -69,3 +75,4 @@ class Forecast(MapOutput):
 
     steps: list[Step] = Field(description="the files, which `-o FOLDER/` or a zip delivers")
     backtest: Backtest | None = Field(description="the last map, as forecast from the others")
+    order: list[Given] = Field([], description="the maps given, in the order that was used")

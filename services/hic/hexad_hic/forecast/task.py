@@ -10,23 +10,20 @@ import numpy as np
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.models.store import Bundle
-from hexad.records import json_records, read_records
 from hexad.task import Progress, Record, Result, Task, Writer
-from hexad_hic import plot
+from hexad_hic.forecast import views
 from hexad_hic.forecast.forecasters import ForecastModel
 from hexad_hic.forecast.run import ForecastRun
-from hexad_hic.forecast.schemas import Forecast, ForecastOptions, Maps, Step
+from hexad_hic.forecast.schemas import Forecast, ForecastOptions, Given, Step
 from hexad_hic.forecast.series import open_series, require_maps
-from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
-from hexad_hic.inputs import example_map
+from hexad_hic.forecast.trust import losses
+from hexad_hic.formats.files import SUFFIXES
+from hexad_hic.inputs import Maps, example_map
+from hexad_hic.records import series_records
 
 
 def _one_map(source: Source) -> Iterator[Record]:
-    return (
-        json_records(source)
-        if holds_json(source)
-        else HicForecast.read([source], ForecastOptions())
-    )
+    return series_records([source], None, "after")
 
 
 def _write_cool(results: Iterable[Result[Maps, Forecast]], out: IO[bytes]) -> None:
@@ -48,17 +45,12 @@ class HicForecast(Task[Maps, ForecastOptions, Forecast]):
     example_files = ("hic/day1.cool", "hic/day2.cool", "hic/day3.cool")
     batch_cost, unit = 1, "%"
     readers = dict.fromkeys(SUFFIXES, _one_map)
-    writers = {"png": plot.PNG, "cool": Writer("application/x-hdf5", _write_cool)}
+    writers = {**views.WRITERS, "cool": Writer("application/x-hdf5", _write_cool)}
 
     @classmethod
     def read(cls, sources: Sequence[Source], options: ForecastOptions) -> Iterator[Record]:
         """All the maps make one series; each line of JSON is a series of its own."""
-        json_sources = [source for source in sources if holds_json(source)]
-        if files := map_files([source for source in sources if source not in json_sources]):
-            fields = {"maps": [{"file": file} for file in files]}
-            yield Record(f"after {files[-1].source.stem}", "the series", fields)
-        for source in json_sources:
-            yield from read_records(source, cls)
+        return series_records(sources, cls, "after")
 
     def load(self, bundle: Bundle, device: str) -> None:
         """Load the bundle's networks onto `device`."""
@@ -90,19 +82,21 @@ class HicForecast(Task[Maps, ForecastOptions, Forecast]):
             for span in series.spans:
                 run.forecast(span)
                 progress(80 * span.size / whole)
+            about = {"forecast_by": self._model_id, "backtest_losses": losses(run.backtest())}
             for index, step in enumerate(steps):
-                files[step.file] = run.cool(
-                    index, {"forecast_by": self._model_id, "time": step.time}
-                )
+                files[step.file] = run.cool(index, {**about, "time": step.time})
                 progress(20 / len(steps))
-        return Forecast(
-            resolution=run.last.bins.resolution,
-            notes=run.notes(),
-            steps=steps,
-            backtest=run.backtest(),
-            files=files,
-            panels=run.panels,
-        )
+            return Forecast(
+                resolution=run.last.bins.resolution,
+                notes=run.notes(),
+                steps=steps,
+                backtest=run.backtest(),
+                order=[
+                    Given(map=x, time=y) for x, y in zip(series.names, series.times, strict=True)
+                ],
+                files=files,
+                panels=run.panels(),
+            )
 
 
 def _targets(times: Sequence[float], asked: Sequence[float], steps: int | None) -> list[float]:

@@ -1,6 +1,5 @@
 """.hic files, through hictkpy. It trusts a file's sizes, so uploads are read in a subprocess."""
 
-import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -24,15 +23,21 @@ class HicMap(Map):
 
     def __init__(self, source: Source, resolution: int) -> None:
         self._source, self._resolution = source, resolution
-        self._lock = threading.Lock()  # two threads in one open file garble each other's reads
-        self._file = None if source.upload else confined.call(_opened, source, resolution)
+        # Two threads in one open file garble each other's reads, so each takes one of its own.
+        self._idle: list[Any] = []
         super().__init__(source.name, Bins(self._query(_chromosomes), resolution))
 
     def _query(self, query: Callable[..., T], *arguments: object) -> T:
-        if self._file is None:
+        if self._source.upload:
             return confined.call(_open_and_query, self._source, self._resolution, query, *arguments)
-        with self._lock, confined.unreadable(f"{self._source.name}: {DAMAGED}"):
-            return query(self._file, *arguments)
+        try:
+            file = self._idle.pop()
+        except IndexError:
+            file = confined.call(_opened, self._source, self._resolution)
+        with confined.unreadable(f"{self._source.name}: {DAMAGED}"):
+            found = query(file, *arguments)
+        self._idle.append(file)
+        return found
 
     def pixels(self, first: int, last: int, stop: int) -> Pixels:
         """Fetch rows `first` to before `last`, and columns up to `stop`."""
@@ -42,8 +47,8 @@ class HicMap(Map):
         for chrom, start in starts:
             low, high = max(start, first), min(start + self.bins.count(chrom), stop)
             if low < high:
-                columns.append((self._range(chrom, low, high), low))
-        return self._query(_pixels, self._range(own, first, last), first, columns).sum_duplicates()
+                columns.append(self._range(chrom, low, high))
+        return self._query(_pixels, self._range(own, first, last), columns).sum_duplicates()
 
     def _range(self, chrom: str, first: int, last: int) -> str:
         origin = self.bins.offsets[chrom]
@@ -98,12 +103,14 @@ def _chromosomes(file: Any) -> dict[str, int]:
     return dict(file.chromosomes())
 
 
-def _pixels(file: Any, rows: str, first: int, columns: Sequence[tuple[str, int]]) -> Pixels:
+def _pixels(file: Any, rows: str, columns: Sequence[str]) -> Pixels:
     parts = []
-    for extent, low in columns:
+    for extent in columns:
         # Unless asked for floats, it cuts fractional counts to integers.
-        found = file.fetch(rows, extent, count_type="float", query_type="BED").to_coo()
-        parts.append(Pixels(found.row.astype(int) + first, found.col.astype(int) + low, found.data))
+        found = file.fetch(rows, extent, count_type="float", query_type="BED").to_arrow()
+        for batch in found.to_batches():  # through DLPack, since `to_numpy` imports pandas
+            first, second, counts = map(np.from_dlpack, batch.columns)
+            parts.append(Pixels(first.astype(int), second.astype(int), counts))
     return concat_pixels(parts)
 
 

@@ -99,9 +99,11 @@ def _without_mapq(text: grid.Grid, columns: Columns) -> Columns:
     """`bedtools bamtobed -bedpe` has a named pair of reads a row, scored by mapping quality."""
     rows = [row for row in text.sample if len(row) > 7]
     start, end = _anchors(text, columns)
-    if columns.contacts is None or not (rows and len(start)) or anchor_resolution(text, columns):
+    if columns.contacts is None or not (rows and len(start)):
         return columns
     stranded = any({*row[8:10]} & {"+", "-"} for row in rows)
+    if not stranded and anchor_resolution(text, columns):
+        return columns
     named = all(grid.is_text(row[6]) or (stranded and row[6].isdecimal()) for row in rows)
     short = np.median(end - start) <= (MAX_READ if stranded else MAX_SHORT_READ)
     if not (named and short and all(x[7].isdecimal() and float(x[7]) < 256 for x in rows)):
@@ -127,7 +129,8 @@ def anchor_resolution(text: grid.Grid, columns: Columns) -> int | None:
     if not len(start):
         return None
     size = int((end - start).max())
-    on_grid = size >= MIN_BIN_SIZE and not (start % size).any()
+    # Reads of one length can fall on a grid, but have no counts.
+    on_grid = size >= (MAX_READ if columns.contacts is None else MIN_BIN_SIZE) and not (start % size).any()
     return size if on_grid and np.mean(end - start == size) >= 0.5 else None
 
 

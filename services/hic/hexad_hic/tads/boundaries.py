@@ -4,7 +4,9 @@ The score compares observed/expected contacts across a point with those on both 
 stand out from the map's own noise, and a shallow map gets a wider window.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -93,20 +95,60 @@ def find_peaks(values: list[float], prominence: float) -> list[int]:
     return peaks
 
 
-def call(
+class Insulation(NamedTuple):
+    """A chromosome's insulation score at each bin's start, in natural logarithms."""
+
+    score: np.ndarray  # high at boundaries
+    noise: float  # its standard error
+    bias: np.ndarray  # 0 for a masked bin
+
+    def track(self) -> np.ndarray:
+        """Return it for each bin, as cooltools does: in log2, low at boundaries, NaN if masked."""
+        ends = np.append(self.score[1:], self.score[-1])
+        return np.where(self.bias > 0, (self.score + ends) / -np.log(4), np.nan).astype(np.float32)
+
+    def boundaries(self, domains: Sequence[range]) -> dict[int, float]:
+        """Return the bins at which domains meet, with the prominence of each.
+
+        It is the rise from the higher of the troughs that part it from its two neighbours.
+        """
+        used = np.flatnonzero(self.bias)
+        edges = sorted({at for bins in domains for at in (bins.start, bins.stop)})
+        found = {}
+        for before, at, after in zip(edges, edges[1:], edges[2:], strict=False):
+            index = int(np.searchsorted(used, at))
+            first, last = used[index - 1] + 1, used[index]  # masked bins leave its place open
+            if last - first < MAX_GAP:
+                left, right = self.score[max(before - 1, 0) : at], self.score[at : after + 1]
+                rise = self.score[first : last + 1].max() - max(left.min(), right.min())
+                found[at] = max(float(rise), 0)
+        return found
+
+
+def base_window(resolution: int, config: BoundaryConfig) -> float:
+    """Return the window in bins, before it is widened for noise."""
+    return float(np.clip(config.window / resolution if resolution >= MIN_BIN_SIZE else 0, 3, 12))
+
+
+def insulation(
     counts: np.ndarray, bias: np.ndarray, resolution: int, config: BoundaryConfig
-) -> list[range]:
-    """Call domains on a band of counts, as bin ranges that tile the stretches between gaps."""
-    window = float(np.clip(config.window / resolution if resolution >= MIN_BIN_SIZE else 0, 3, 12))
+) -> Insulation:
+    """Score a band of counts, with a window as wide as its noise needs."""
+    window = base_window(resolution, config)
     widest = 2 * window
     ratios = ObservedOverExpected(counts[:, : round(MAX_WINDOWS * widest)], bias)
     while ratios.noise(window) > config.noisiest and window < widest:
         window *= 2**0.25
-    noise, insulation, used = ratios.noise(window), ratios.insulation(window), np.flatnonzero(bias)
+    return Insulation(ratios.insulation(window), ratios.noise(window), bias)
+
+
+def call(scored: Insulation, config: BoundaryConfig) -> list[range]:
+    """Call domains, as bin ranges that tile the stretches between gaps."""
+    score, noise, used = scored.score, scored.noise, np.flatnonzero(scored.bias)
     # Only as much of their spread as is not noise: a featureless map has no boundaries.
-    insulation *= np.sqrt(max(1 - noise**2 / (insulation[used].var() + 1e-12), 0))
+    score = score * np.sqrt(max(1 - noise**2 / (score[used].var() + 1e-12), 0))
     prominence, domains = np.hypot(config.weakest, config.sigmas * noise), []
-    peaks = np.array(find_peaks(insulation.tolist(), prominence), int)
+    peaks = np.array(find_peaks(score.tolist(), prominence), int)
     for stretch in np.split(used, np.flatnonzero(np.diff(used) > MAX_GAP) + 1):
         cuts = np.searchsorted(stretch, peaks[slice(*np.searchsorted(peaks, stretch[[0, -1]]))])
         cuts = cuts[(cuts >= MIN_BINS) & (cuts <= len(stretch) - MIN_BINS)]

@@ -1,12 +1,14 @@
 """What hic-tads takes and gives."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from hexad.schema import Schema, Text
 from hexad_hic.inputs import Bases, SelectionOptions
-from hexad_hic.plot import MapOutput
+from hexad_hic.plot import Array, MapOutput
 
 SCANCHIP_OPTIONS = ("features", "clustering", "window", "min_size")
 CaseFolded = BeforeValidator(
@@ -57,8 +59,34 @@ class Domain(Schema):
     )
 
 
-class Domains(MapOutput):
-    """The domains of one map."""
+class Boundary(Schema):
+    """A point at which two domains meet."""
+
+    chrom: str
+    position: int = Field(description="where one domain ends and the next starts, from 0")
+    strength: float = Field(description="the depth of its dip in the insulation track, in log2")
+    sigmas: float = Field(description="that depth in units of the map's noise")
+
+
+@dataclass(frozen=True)
+class Track:
+    """The log2 insulation score of consecutive bins from `start` to `end` bp; NaN where masked."""
+
+    chrom: str
+    start: int
+    end: int
+    values: Array
+
+
+class DomainTable(MapOutput):
+    """What a table holds of a map's domains."""
 
     domains: list[Domain]
     quality: float | None = Field(description="mean contact within domains less that between")
+
+
+class Domains(DomainTable):
+    """The domains of one map, and their boundaries."""
+
+    boundaries: list[Boundary] = Field([], description="where domains meet, and how strongly")
+    tracks: SkipJsonSchema[list[Track]] = Field([], exclude=True)

@@ -1,58 +1,21 @@
 """The task hic-tads."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import IO
+from collections.abc import Iterator, Sequence
 
 from hexad.files import Source
-from hexad.io import media_types
 from hexad.models.store import Bundle
-from hexad.progress import printable
 from hexad.records import json_records, read_records
-from hexad.task import Progress, Record, Result, Task, Writer
-from hexad_hic import plot
+from hexad.task import Progress, Record, Task
 from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
 from hexad_hic.inputs import ContactMap, example_map
 from hexad_hic.tads.boundaries import BoundaryConfig
 from hexad_hic.tads.caller import call_map
 from hexad_hic.tads.schemas import Domains, TadOptions
-
-Results = Iterable[Result[ContactMap, Domains]]
+from hexad_hic.tads.writers import WRITERS
 
 
 def _one_map(source: Source) -> Iterator[Record]:
     return json_records(source) if holds_json(source) else HicTads.read([source], TadOptions())
-
-
-def _word(text: object) -> str:
-    return "_".join(printable(str(text)).split())
-
-
-def write_bed(results: Results, out: IO[bytes]) -> None:
-    """Write domains as BED5, named after their map and with scores out of 1,000."""
-    for result in results:
-        if output := result.output:
-            lines = [f"# {printable(note)}\n" for note in output.notes]
-            for x in output.domains:
-                cells = _word(x.chrom), x.start, x.end, _word(result.id), round(1000 * x.score)
-                lines.append("\t".join(map(str, cells)) + "\n")
-            out.write("".join(lines).encode())
-
-
-def write_folder(results: Results, out: IO[bytes]) -> None:
-    """Write a zip with a BED file and a picture for each map."""
-    from io import BytesIO
-
-    from hexad.io.writers import write_zip
-
-    def with_files() -> Iterator[Result[ContactMap, Domains]]:
-        for result in results:
-            if result.output:
-                for name, write in (("domains.bed", write_bed), ("domains.png", plot.write_png)):
-                    write([result], buffer := BytesIO())
-                    result.output.files[name] = buffer.getvalue()
-            yield result
-
-    write_zip(with_files(), out)
 
 
 class HicTads(Task[ContactMap, TadOptions, Domains]):
@@ -62,11 +25,7 @@ class HicTads(Task[ContactMap, TadOptions, Domains]):
     example, example_files = example_map(3), ("hic/day3.cool",)
     batch_cost, unit, rows = 1, "%", "domains"
     readers = dict.fromkeys(SUFFIXES, _one_map)
-    writers = {
-        "bed": Writer(media_types.TEXT, write_bed),
-        "png": plot.PNG,
-        "zip": Writer(media_types.ZIP, write_folder),
-    }
+    writers = WRITERS
 
     @classmethod
     def read(cls, sources: Sequence[Source], options: TadOptions) -> Iterator[Record]:
