@@ -1,4 +1,9 @@
-"""Runs in the peer's environment: `insulation COOL WINDOW...` or `hicrep COOL COOL`, as JSON."""
+"""Runs in the peer's environment, and answers in JSON.
+
+insulation COOL WINDOW...                 the boundaries of a map, strongest first
+differences WINDOW,WINDOW... COOL COOL... for each window and pair, the change at each boundary
+hicrep COOL COOL
+"""
 
 import json
 import sys
@@ -17,6 +22,20 @@ match sys.argv[1:]:
             columns = ["chrom", "middle", f"is_boundary_{window}"]
             ranked = table.dropna(subset=(strength := f"boundary_strength_{window}"))
             found[window] = ranked.sort_values(strength, ascending=False)[columns].values.tolist()
+        print(json.dumps(found))
+    case ["differences", windows, *paths]:
+        import cooltools
+
+        tables, found = [], []
+        for path in paths:
+            cooler.balance_cooler(cooler.Cooler(path), store=True, mad_max=0, max_iters=20)
+            sizes = list(map(int, windows.split(",")))
+            tables.append(cooltools.insulation(cooler.Cooler(path), sizes))
+        for window in windows.split(","):
+            score, called = f"log2_insulation_score_{window}", f"is_boundary_{window}"
+            pairs = zip(tables[::2], tables[1::2], strict=True)
+            changes = ((b[score] - a[score])[a[called] | b[called]].dropna() for a, b in pairs)
+            found.append([list(change.items()) for change in changes])
         print(json.dumps(found))
     case ["hicrep", first, second]:
         from hicrep import hicrepSCC

@@ -1,4 +1,4 @@
-"""Simulated contact maps with known domains. Run it to make the files in examples/hic."""
+"""Simulated contact maps with known domains. Run it to make the files in examples/."""
 
 import sys
 from pathlib import Path
@@ -26,6 +26,35 @@ def series(size=160, contrasts=(1.8, 2.1, 2.4, 2.7), depth=60, seed=0):
     return maps, [int(edge) for edge in edges]
 
 
+def insulated(strengths, size, depth, random):
+    """Counts in which the contacts across each boundary, {bin: strength}, fall by 2**strength.
+
+    All boundaries between two bins count, but together for no more than 2**2.5.
+    """
+    steps = np.zeros(size)
+    steps[list(strengths)] = list(strengths.values())
+    crossed, at = np.cumsum(steps), np.arange(size)
+    bias = random.lognormal(0, 0.25, size)
+    rate = depth * np.outer(bias, bias) / (1 + abs(at[:, None] - at))
+    upper = np.triu(random.poisson(rate / 2 ** np.minimum(abs(crossed[:, None] - crossed), 2.5)))
+    return upper + np.triu(upper, 1).T
+
+
+CONTROL = dict.fromkeys([18, 40, 55, 76, 98, 112, 150, 168, 185], 1.2)
+TREATED = CONTROL | {40: 0, 76: 2, 131: 1.2, 168: 0.6}
+
+
+def write_conditions(folder):
+    """Two replicates each of CONTROL and of TREATED, which is half as deep."""
+    folder.mkdir(parents=True, exist_ok=True)
+    random, kinds = np.random.default_rng(0), {"control": (CONTROL, 160), "treated": (TREATED, 80)}
+    return [
+        write_cool(folder / f"{name}_rep{n}.cool", insulated(strengths, 200, depth, random))
+        for name, (strengths, depth) in kinds.items()
+        for n in (1, 2)
+    ]
+
+
 def pixels(matrix):
     rows, columns = np.triu(matrix).nonzero()
     return pd.DataFrame({"bin1_id": rows, "bin2_id": columns, "count": matrix[rows, columns]})
@@ -47,4 +76,5 @@ def write_series(folder, **shape):
 
 
 if __name__ == "__main__":
-    write_series(Path(sys.argv[1]), size=200, contrasts=(1.6, 2, 2.4))
+    write_series(Path(sys.argv[1], "hic"), size=200, contrasts=(1.6, 2, 2.4))
+    write_conditions(Path(sys.argv[1], "hic-changes"))

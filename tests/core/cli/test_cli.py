@@ -45,6 +45,7 @@ def test_a_terminal_gets_a_readable_view_and_a_pipe_json():
     assert [each["model"] for each in listed] == [
         "eeg-motor",
         "exon-class",
+        "hic-changes",
         "hic-forecast",
         "hic-tads",
         "meeting-minutes",

@@ -43,9 +43,3 @@ def open_series(
     chosen = sorted(times) if times else range(len(maps))
     named = [names[index] for index in order]
     return Series(maps, list(map(float, chosen)), options.spans(maps[-1]), named)
-
-
-def require_maps(count: int, least: int, purpose: str) -> None:
-    """Raise BadInput if there are fewer than `least` maps."""
-    if count < least:
-        raise BadInput(f"{purpose} needs {least} or more maps in time order, and has {count}")

@@ -15,10 +15,11 @@ from hexad_hic.forecast import views
 from hexad_hic.forecast.forecasters import ForecastModel
 from hexad_hic.forecast.run import ForecastRun
 from hexad_hic.forecast.schemas import Forecast, ForecastOptions, Given, Step
-from hexad_hic.forecast.series import open_series, require_maps
+from hexad_hic.forecast.series import open_series
 from hexad_hic.forecast.trust import losses
 from hexad_hic.formats.files import SUFFIXES
 from hexad_hic.inputs import Maps, example_map
+from hexad_hic.matrix.aligned import require_maps
 from hexad_hic.records import series_records
 
 

@@ -130,7 +130,10 @@ def anchor_resolution(text: grid.Grid, columns: Columns) -> int | None:
         return None
     size = int((end - start).max())
     # Reads of one length can fall on a grid, but have no counts.
-    on_grid = size >= (MAX_READ if columns.contacts is None else MIN_BIN_SIZE) and not (start % size).any()
+    on_grid = (
+        size >= (MAX_READ if columns.contacts is None else MIN_BIN_SIZE)
+        and not (start % size).any()
+    )
     return size if on_grid and np.mean(end - start == size) >= 0.5 else None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hexad.errors import BadInput
 from hexad_hic.formats.multires import Resolutions
 from hexad_hic.inputs import ContactMap, SelectionOptions
 from hexad_hic.matrix import resolution
@@ -53,3 +54,9 @@ def _same_bins(a: Bins, b: Bins, chosen: Sequence[str]) -> bool:
         elif (here and b.exact and a.exact) or (chosen and (here or there)):
             return False
     return bool(shared or chosen)
+
+
+def require_maps(count: int, least: int, purpose: str) -> None:
+    """Raise BadInput if there are fewer than `least` maps."""
+    if count < least:
+        raise BadInput(f"{purpose} needs {least} or more maps, and has {count}")
