@@ -1,6 +1,8 @@
 """The hic service's time and memory on a simulated genome, against cooltools and eager Torch.
 
 python -m benchmarks.hic.speed domains            hic-tads and cooltools' insulation
+python -m benchmarks.hic.speed reading            .hic and pairs, against hictk
+python -m benchmarks.hic.speed changes            hic-changes on two maps
 python -m benchmarks.hic.speed forecast           the default forecaster
 python -m benchmarks.hic.speed dmvfn MODEL        a model from the recipe hicforecast, on chr1
 
@@ -17,6 +19,7 @@ import cooler
 import numpy as np
 
 from benchmarks.common import HEXAD, PEERS, peer, timed
+from benchmarks.hic import reading
 from benchmarks.hic.genome import write_genome
 from hexad.files import Source, staged
 from hexad.models.store import Store
@@ -54,11 +57,18 @@ def domains(folder: Path) -> None:
         if "weight" not in cooler.Cooler(str(path)).bins().columns:  # not counted against it
             balance = [tools / "cooler", "balance", "--max-iters", "5", path]
             subprocess.run(balance, check=True, capture_output=True)
-        ours = timed(HEXAD, "score", "hic-tads", path, "-o", folder / "domains.bed")
-        show("hexad score hic-tads", *ours)
+        ours = timed(HEXAD, "score", "hic-tads", path, "-o", folder / "insulation.bedgraph")
+        show("hexad score hic-tads, with the track", *ours)
         insulation = [tools / "cooltools", "insulation", "-p", str(cores()), path, "100000"]
         show("cooltools insulation, balanced beforehand", *(theirs := timed(*insulation)))
         print(f"  {theirs[0] / ours[0]:.1f} times as fast")
+
+
+def changes(folder: Path) -> None:
+    for share in (0.1, 1):
+        paths = [genome(share, moment) for moment in range(2)]
+        run = timed(HEXAD, "score", "hic-changes", *paths, "-o", folder / "changes.bed")
+        show(f"two maps of {share:.0%} of the genome", *run)
 
 
 def forecast(folder: Path) -> None:
@@ -98,6 +108,10 @@ if __name__ == "__main__":
                 write_genome(Path(path), float(share), 2 + 0.3 * int(moment), int(moment))
             case ["domains"]:
                 domains(Path(scratch))
+            case ["reading"]:
+                reading.compare(genome(0.1), Path(scratch))
+            case ["changes"]:
+                changes(Path(scratch))
             case ["forecast"]:
                 forecast(Path(scratch))
             case ["dmvfn", model]:

@@ -38,7 +38,8 @@ from hexad.models.store import Store
 from hexad_summarize.formats.sound import read_samples
 
 SECONDS, MEMORY = 20, 2 * 2**30
-PREDICTED = ("hic-tads", "hic-forecast", "eeg-motor")  # these open a file only in `predict`
+# These open a file only in `predict`.
+PREDICTED = ("hic-tads", "hic-forecast", "hic-changes", "eeg-motor")
 NUMBERS = b"0 -1 1e-9 99999999 2147483648 9999999999 1e18 1e308 1e999 nan inf 0.5".split()
 NUMBERS += [b"", b"9" * 30, b"9" * 5000, "\u00b2".encode(), rb"\ud800", b"\0", b'"', b"[" * 2000]
 WORDS = (0, 1, 255, 2**15, 2**24, 2**28, 2**31 - 1, 2**31, 2**32 - 1, 2**40, 2**63 - 1, 2**64 - 1)
@@ -188,7 +189,7 @@ def _files(sample: Sample, task: str, random: Random | None) -> list[tuple[str, 
         name = random.choice([next(iter(files)), *files])
         files[name] = mutated(files[name], random)
     first = next(iter(sample.files))
-    earlier = task == "hic-forecast" and not first.endswith(".jsonl")
+    earlier = task in ("hic-forecast", "hic-changes") and not first.endswith(".jsonl")
     return [(f"0_{first}", sample.files[first])] * earlier + list(files.items())
 
 

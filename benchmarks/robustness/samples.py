@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
 
 EEG = ("eeg-motor", "eeg-motor", "eeg-motor", "eeg-finger", "eeg-seizure")  # only one has a model
-HIC = ("hic-tads", "hic-tads", "hic-forecast")
+HIC = ("hic-tads", "hic-tads", "hic-forecast", "hic-changes")
 MINUTES = ("meeting-minutes",)
 REFERENCE = "fos"
 SLIDING = {"step": 1}  # for recordings whose marks are not the model's labels
@@ -106,9 +106,10 @@ def _genomes(folder: Path) -> Iterator[Sample]:
 def _maps(folder: Path) -> Iterator[Sample]:
     import cooler
     import hictkpy
+    from scipy.sparse import csr_array, save_npz
 
     from tests.support.simulated_hic import RESOLUTION as R
-    from tests.support.simulated_hic import pixels, series, write_cool
+    from tests.support.simulated_hic import pixels, series, write_cool, write_hicexplorer
 
     (matrix,), _ = series(30, (3,), depth=8)
     listed, starts = pixels(matrix), np.arange(len(matrix)) * R
@@ -128,6 +129,11 @@ def _maps(folder: Path) -> Iterator[Sample]:
     sized = {"resolution": R}
     yield Sample(_table("dense.txt", pd.DataFrame(matrix), False), HIC, sized)
     yield Sample(_table("dense.xlsx", pd.DataFrame(matrix), False), HIC, sized)
+    np.save(folder / "map.npy", matrix)
+    save_npz(folder / "map.npz", csr_array(matrix))
+    write_hicexplorer(folder / "map.h5", matrix, bins)
+    for suffix in ("npy", "npz", "h5"):
+        yield Sample(_files(folder / f"map.{suffix}"), HIC, sized)
     yield Sample({"map.pairs": sizes + _table("a.tsv", pairs, False)["a.tsv"]}, HIC, sized)
     for name, frame in {
         "placed.txt": pd.concat([bins, pd.DataFrame(matrix)], axis=1),

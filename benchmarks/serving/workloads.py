@@ -78,10 +78,10 @@ def large(task: str, data: Path, folder: Path, share: float) -> list[Path]:
         case "exon-class":
             rows = _rows(data / "exons/hexevent_exons.tsv.gz")
             return _jsonl(folder, rows, 20_000 * share, "sequence")
-        case "hic-tads" | "hic-forecast":
+        case "hic-tads" | "hic-forecast" | "hic-changes":
             from benchmarks.hic.genome import write_genome
 
-            size, days = (1, 1) if task == "hic-tads" else (0.06, 3)
+            size, days = {"hic-tads": (1, 1), "hic-changes": (0.5, 2)}.get(task, (0.06, 3))
             return [
                 write_genome(folder / f"day{n}.cool", size * share, 2 + n / 5, n)
                 for n in range(days)

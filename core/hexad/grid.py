@@ -91,7 +91,7 @@ class Block:
         For millions of narrow rows, this is several times as fast as `numbers` and `texts`.
         """
         if isinstance(self._rows, bytes):
-            with suppress(ValueError, KeyError):  # the slow way names the line at fault
+            with suppress(ValueError, KeyError):  # the slow way names any line at fault
                 return _arrow_columns(self._rows, numeric, categorical)
         texts = self.texts(categorical).astype(str).T if categorical else []
         found = (np.unique(column, return_inverse=True) for column in texts)
@@ -135,14 +135,15 @@ def _arrow_columns(
 
     types = {f"f{n}": pa.float64() for n in numeric}
     types |= {f"f{n}": pa.dictionary(pa.int32(), pa.string()) for n in categorical}
-    table = csv.read_csv(
+    (batch,) = csv.read_csv(
         pa.BufferReader(rows),
-        csv.ReadOptions(use_threads=False, block_size=len(rows) + 1, autogenerate_column_names=True),
+        csv.ReadOptions(use_threads=False, block_size=len(rows), autogenerate_column_names=True),
         csv.ParseOptions(delimiter="\t", quote_char=False),
         csv.ConvertOptions(column_types=types, null_values=[], include_columns=list(types)),
-    )
+    ).to_batches()
+    found = dict(zip(types, batch.columns, strict=True))
+    figures, texts = ([found[f"f{n}"] for n in x] for x in (numeric, categorical))
     # Through DLPack, since `to_numpy` imports pandas.
-    figures, texts = ([table[f"f{n}"].chunk(0) for n in x] for x in (numeric, categorical))
     return [np.from_dlpack(x) for x in figures], [
         Categories(x.dictionary.to_pylist(), np.from_dlpack(x.indices)) for x in texts
     ]

@@ -1,7 +1,10 @@
+import io
 import json
+from dataclasses import replace
 from itertools import pairwise
 
 import cooler
+import h5py
 import hictkpy
 import numpy as np
 import pytest
@@ -12,9 +15,11 @@ from scipy.signal import find_peaks
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.scoring import train
+from hexad_hic import plot
 from hexad_hic.matrix import bands
 from hexad_hic.matrix.bias import hichip_bias
 from hexad_hic.tads import boundaries, quality, scanchip
+from hexad_hic.tads.writers import WRITERS
 from hexad_training.hic import agreement
 from support.simulated_hic import RESOLUTION as R
 from support.simulated_hic import pixels, series, write_cool
@@ -57,6 +62,93 @@ def test_gaps_tiny_contigs_and_regions(score, tmp_path):
     assert result.output.notes == ["too short or too sparse for domains: chrM"]
     assert edges(score("hic-tads", path, region=f"1:{EDGES[4] * 40}k-")[0]) == EDGES[4:]
     assert "it has no chromosome '7'; it has chr1" in str(score("hic-tads", path, chrom=7)[0].error)
+
+
+def written(name, results):
+    WRITERS[name].write(results, out := io.BytesIO())
+    return out.getvalue()
+
+
+def test_a_region_is_a_view_of_its_chromosome_at_the_whole_maps_resolution(score, tmp_path):
+    (weak,), _ = series(400, (1.5,), depth=6)
+    weak[100:250, 100:250] *= 8
+    cool, path = write_cool(tmp_path / "a.cool", weak), tmp_path / "a.mcool"
+    cooler.zoomify_cooler(str(cool), str(path), [R, 2 * R], 10**6)
+    (whole,), (part,) = score("hic-tads", path), score("hic-tads", path, region="1:4.5M-9.5M")
+    assert part.output.domains == [
+        x for x in whole.output.domains if x.end > 4.5e6 and x.start < 9.5e6
+    ]
+    assert part.output.boundaries == [
+        x for x in whole.output.boundaries if 4.5e6 <= x.position <= 9.5e6
+    ]
+    assert len(part.output.boundaries) > 1
+    assert set(written("bedgraph", [part]).splitlines()) < set(
+        written("bedgraph", [whole]).splitlines()
+    )
+
+
+def test_a_captured_region_is_called_alone_and_an_empty_one_is_refused(score, tmp_path):
+    whole = np.diag(np.ones(1400, int))
+    whole[200:360, 200:360], whole[1300:] = MAP, 0
+    path = write_cool(tmp_path / "a.cool", whole)
+    (result,) = score("hic-tads", path, region="1:8M-14.4M")
+    assert edges(result) == [200 + x for x in EDGES]
+    assert "called on its own" in result.output.notes[0]
+    assert "check the chromosome or region" in str(
+        score("hic-tads", path, region="1:54M-")[0].error
+    )
+
+
+def test_boundaries_and_the_track_fit_the_domains(score, tmp_path):
+    (strong,), _ = series(contrasts=(5,))
+    (deep,), _ = series(contrasts=(2.5,), depth=3000)
+    results = score(
+        "hic-tads",
+        *(write_cool(tmp_path / f"{n}.cool", x) for n, x in enumerate([MAP, strong, deep])),
+    )
+    assert [x.position // R for x in results[0].output.boundaries] == EDGES[1:-1]
+    usual, stronger, deeper = (
+        np.mean([(x.strength, x.sigmas) for x in y.output.boundaries], 0) for y in results
+    )
+    assert stronger[0] > 1.4 * usual[0]
+    assert deeper[0] == pytest.approx(usual[0], rel=0.15)
+    assert deeper[1] > 1.2 * usual[1]  # the domains' own edges count as some noise
+    head, *rows = (x.split("\t") for x in written("bedgraph", results[2:]).decode().splitlines())
+    assert head[0].startswith('track type=bedGraph name="2"')
+    assert [x[:3] for x in rows] == [["chr1", str(n * R), str(n * R + R)] for n in range(160)]
+    dips = find_peaks([-float(x[3]) for x in rows], prominence=0.5)[0]
+    assert set(np.subtract(EDGES[1:-1], dips)) <= {0, 1}
+    assert written("boundaries", results).startswith(f"chr1\t{EDGES[1] * R - R // 2}\t".encode())
+    table = written("csv", results).decode().splitlines()
+    assert table[0] == "id,resolution,notes,quality,chrom,start,end,score,error"
+    assert len(table) == 1 + 3 * (len(EDGES) - 1)
+
+
+def test_weights_divide_or_multiply_as_their_names_or_the_coverage_say(score, tmp_path):
+    path, bias = write_cool(tmp_path / "a.cool", MAP), MAP.sum(0) / MAP.sum(0).mean()
+    dividing, multiplying = ["KR", "GW_KR", "GW_SCALE", "INTER_VC", "vc_sqrt"], ["weight", "GW_ICE"]
+    with h5py.File(path, "r+") as file:
+        for name in [*dividing, *multiplying, "mine"]:
+            file["bins"][name] = 1 / bias if name in multiplying else bias
+    *named, unknown = (
+        score("hic-tads", path, balance=x)[0].output for x in [*dividing, *multiplying, "mine"]
+    )
+    assert all(x.domains == unknown.domains and not x.notes for x in named)
+    assert "their reciprocals were used" in unknown.notes[0]
+
+
+def test_a_picture_says_what_it_leaves_out(score, tmp_path):
+    long = write_cool(tmp_path / "a.cool", series(480, (2.5,))[0][0], {"chr1": 400, "chr2": 80})
+    (result,), (whole,) = score("hic-tads", long), score("hic-tads", long, chrom="chr2")
+    assert (
+        "12 Mb of the 16 Mb with contacts in chr1, one of 2 chrom" in result.output.panels[0].part
+    )
+    assert not whole.output.panels[0].part
+    failed = replace(whole, output=None, error=BadInput("b.cool: it is empty"))
+    panels, failures, parts = plot.panels_of([failed, *[whole] * 45])
+    assert (len(panels), failures) == (40, ["Failed: b.cool: it is empty"])
+    assert parts == ["Only the first 40 of 45 maps are shown."]
+    assert written("png", [failed]).startswith(b"\x89PNG")
 
 
 def test_a_hic_file_of_many_chromosomes_gives_what_its_cooler_does(score, tmp_path):

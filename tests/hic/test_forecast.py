@@ -8,7 +8,7 @@ import pytest
 from hexad.errors import BadInput
 from hexad.models.store import Store
 from hexad.runtime import load_weights, torch_graph
-from hexad_hic.forecast import forecasters, scores
+from hexad_hic.forecast import forecasters, scores, views
 from hexad_hic.forecast.config import FlowConfig
 from hexad_hic.forecast.order import parse_times, time_order
 from hexad_hic.matrix import bands
@@ -42,6 +42,40 @@ def test_a_forecast_beats_the_trivial_ones_and_its_backtest_says_by_how_much(sco
     assert backtest.baselines["last"].pearson == pytest.approx(pearson(*MAPS[2:]), abs=1e-4)
     assert backtest.pearson > max(x.pearson for x in backtest.baselines.values()) + 0.03
     assert score("hic-forecast", *paths[:2])[0].output.backtest is None
+
+
+def test_a_lost_backtest_is_said_first_with_the_order_used(score, tmp_path):
+    other = series(200, (3,), depth=3000, seed=1)[0][0]
+    same = series(200, (3, 3), depth=3000)[0]
+    paths = [
+        write_cool(tmp_path / f"{x}.cool", y) for x, y in zip("abc", [*same, other], strict=True)
+    ]
+    (result,) = score("hic-forecast", *paths, times="0,2,1")
+    assert [(x.map, x.time) for x in result.output.order] == [
+        ("a.cool", 0),
+        ("c.cool", 1),
+        ("b.cool", 2),
+    ]
+    views.WRITERS["txt"].write([result], out := io.BytesIO())
+    lines = out.getvalue().decode().splitlines()
+    assert lines[1].startswith("  Note: do not trust this forecast")
+    assert f"Pearson {result.output.backtest.pearson:.3f} against" in lines[1]
+    assert lines[2].endswith("the order used was a.cool, c.cool, b.cool")
+    assert opened(result).info["metadata"]["backtest_losses"]
+    assert "untested" in score("hic-forecast", *paths[:2])[0].output.notes[0]
+
+
+def test_only_a_deep_forecast_is_anchored_to_the_last_map():
+    last = bands.from_dense(MAPS[0], 64).astype("f4")
+    tilted = (last + 1e-3) * np.linspace(0.5, 1.5, 200, dtype="f4")[:, None]
+    shallow, deep = (forecasters.anchored(tilted, last * x, 100) for x in (1, 1e4))
+    assert (
+        shallow[130:150].sum() / shallow[20:40].sum()
+        > 1.7 * last[130:150].sum() / last[20:40].sum()
+    )
+    assert deep[90:130].sum() / deep[20:60].sum() == pytest.approx(
+        last[90:130].sum() / last[20:60].sum(), rel=0.05
+    )
 
 
 def test_the_output_keeps_bins_depth_gaps_and_what_lies_beyond_the_band(score, tmp_path):
@@ -86,7 +120,9 @@ def test_torch_agrees_with_the_export_and_pieces_leave_no_seam(monkeypatch):
     (whole,) = loaded.forecaster(64).forecast(given, [0, 1, 2], [3])
     load_weights(bundle, network := forecasters.network(loaded.config))
     monkeypatch.setattr(forecasters, "chunks", lambda a, b, size: chunks(a, b, min(size, 96)))
-    eager = forecasters.BlendForecaster(torch_graph(network["gates"]), 64, 1)
+    eager = forecasters.BlendForecaster(
+        torch_graph(network["gates"]), 64, 1, loaded.config.anchor_depth
+    )
     assert np.allclose(eager.forecast(given, [0, 1, 2], [3])[0], whole, rtol=2e-3)
 
 

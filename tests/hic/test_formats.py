@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
@@ -20,7 +21,7 @@ from hexad_hic.formats.files import map_files
 from hexad_hic.matrix import bands
 from hexad_hic.matrix.bins import Span, parse_region
 from support.simulated_hic import RESOLUTION as R
-from support.simulated_hic import pixels, series, write_cool
+from support.simulated_hic import pixels, series, write_cool, write_hicexplorer
 
 (MAP,), _ = series(40, (3,), depth=12)
 MAP[:2] = MAP[:, :2] = 0  # as at a telomere
@@ -95,6 +96,19 @@ TEXTS = {
     "numeric_chroms.txt": tabs(BEDPE.assign(chrom1=1, chrom2=1)),
     "reordered.csv": BEDPE[sorted(BEDPE)].rename(columns=str.upper).to_csv(index=False),
     "loops.bedpe": rows(("chr1", i - 900, i, "chr1", j, j + 2500) for i, j in READS),
+    "bamtobed.bedpe": rows(
+        ("chr1", i - 100, i, "chr1", j - 1, j + 99, f"r{n}", n % 61, "+", "-")
+        for n, (i, j) in enumerate(READS)
+    ),
+    "numbered_reads.bedpe": "#chrom1 start1 end1 chrom2 start2 end2 name score strand1 strand2\n"
+    + rows(("chr1", i - 75, i, "chr1", j, j + 75, 7 * i, 42, "-", "+") for i, j in READS),
+    "counted_loops.bedpe": rows(
+        ("chr1", i + 5, i + 3000, "chr1", j + 9, j + 2000, "loop", n, ".", ".")
+        for i, j, n in zip(FIRST, SECOND, LISTED["count"], strict=True)
+    ),
+    "duplicates.pairs": "".join(PAIRS.replace("\n", f"\t{x}\n") for x in ("DD", "UR", "MU")),
+    "typed.csv": "Pair Type,chr1,pos1,chr2,pos2\n"
+    + "".join(f"{x},chr1,{i},chr1,{j}\n" for i, j in READS for x in ("UU", "dd")),
     "dump.txt": rows(zip(FIRST, SECOND, LISTED["count"], strict=True)),
     "a.pairs": f"## pairs format v1.0\n#chromsize: chr1 {40 * R}\n{PAIRS}",
     "a.allValidPairs": rows(("r", "chr1", j, "+", "chr1", i, "-", 300) for i, j in READS),
@@ -120,6 +134,57 @@ def test_hicpro_finds_its_bins_given_or_beside_it_and_a_workbook_is_read(tmp_pat
         book.active.append(row)
     book.save(tmp_path / "a.xlsx")
     assert np.array_equal(dense(opened(tmp_path / "a.xlsx")), MAP)
+
+
+def test_bins_without_numbers_count_from_0_or_1_as_the_matrix_shows(tmp_path):
+    matrix, bed = tmp_path / "m.txt", tmp_path / "bins.bed"
+    bed.write_text(tabs(BINS))
+    for whole, base, guessed in ((MAP, 0, True), (MAP, 1, False), (MAP[::-1, ::-1], 0, False)):
+        matrix.write_text(tabs(pixels(whole).add([base, base, 0])))
+        assert np.array_equal(dense(found := opened(matrix, bed)), whole)
+        assert ["taken to count from 0" in x for x in found.notes] == [True] * guessed
+    matrix.write_text("0\t40\t3\n1\t2\t3\n")
+    with pytest.raises(BadInput, match=r"from 0 to 40, but the \.bed file has only 40"):
+        opened(matrix, bed)
+
+
+def test_arrays_hicexplorer_and_coolers_of_a_region_are_read(tmp_path):
+    np.save(tmp_path / "a.npy", HOLES)
+    np.savez_compressed(tmp_path / "named.npz", chr2=MAP[:9, :9], chr1=np.triu(MAP))
+    np.savez(tmp_path / "two.npz", raw=MAP, iced=MAP / 2, starts=BINS.start)
+    sparse.save_npz(tmp_path / "sparse.npz", sparse.csr_array(MAP))
+    write_hicexplorer(tmp_path / "a.h5", MAP, BINS)
+    part = BINS[2:].assign(KR=np.arange(2.0, 40))
+    cooler.create_cooler(str(tmp_path / "part.cool"), part, pixels(MAP[2:, 2:]))
+    for name in ("a.npy", "named.npz", "two.npz::/raw", "sparse.npz", "a.h5", "part.cool"):
+        assert np.array_equal(dense(found := opened(f"{tmp_path}/{name}")), MAP), name
+    assert list(found.stored_bias("KR", Span("chr1", 0, 5))) == [0, 0, 2, 3, 4]
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    np.save(tmp_path / "stack.npy", [MAP, MAP])
+    np.save(tmp_path / "logs.npy", MAP - 1)
+    faults = {"objects.npy": "Python objects", "stack.npy": "no square", "logs.npy": "negative"}
+    for name, message in (faults | {"two.npz": "name one, such as two.npz::/raw"}).items():
+        with pytest.raises(BadInput, match=f"^{name}: .*{message}"):
+            opened(tmp_path / name)
+
+
+def test_uneven_bins_are_pooled_to_a_resolution_in_every_format(tmp_path):
+    cuts = np.arange(41) * R // 2 + np.arange(41) % 2 * 3000  # two to each bin of R
+    uneven, bed = BINS.assign(start=cuts[:-1], end=cuts[1:]), tmp_path / "bins.bed"
+    bed.write_text(tabs(uneven.assign(id=range(40))))
+    cooler.create_cooler(str(tmp_path / "a.cool"), uneven, LISTED)
+    write_hicexplorer(tmp_path / "a.h5", MAP, uneven)
+    np.save(tmp_path / "a.npy", MAP)
+    (tmp_path / "dense.txt").write_text(tabs(pd.concat([uneven, pd.DataFrame(MAP)], axis=1)))
+    (tmp_path / "a.matrix").write_text(tabs(LISTED))
+    expected = np.triu(MAP).reshape(20, 2, 20, 2).sum((1, 3))
+    for name in ("a.cool", "a.h5", "dense.txt", "a.npy", "a.matrix"):
+        paths = [tmp_path / name, *[bed] * (name in ("a.npy", "a.matrix"))]
+        assert np.array_equal(np.triu(dense(found := opened(*paths))), expected), name
+        assert "pooled by their midpoints" in found.notes[0]
+        for size, message in ((None, "--set resolution=50000"), (5000, "cannot be split")):
+            with pytest.raises(BadInput, match=message):
+                opened(*paths, resolution=size)
 
 
 def test_binary_forms_keep_fractions_and_contacts_between_chromosomes(tmp_path):
@@ -157,6 +222,7 @@ def test_binary_forms_keep_fractions_and_contacts_between_chromosomes(tmp_path):
         (tabs(MAP * 0), "holds no contacts"),
         ("", "it is empty"),
         (PAIRS + ".\tchr1\t5", f"line {len(READS) + 1}: it ends after 3 of 4 columns"),
+        (PAIRS + ".\tchr1\tx\t1\t5\t+\t-\n", f"line {len(READS) + 1}: 'x' is not a plain"),
         ("#chromsize: chr1 900\n" + PAIRS, "chr1 has contacts past its stated length"),
         (TEXTS["a.bedpe"] + "chr1\t9\t5\tchr1\t5\t9\t1", "an end is before its start"),
     ],

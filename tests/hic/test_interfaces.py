@@ -47,11 +47,20 @@ def test_domains_of_several_maps_and_of_a_part_of_an_upload(server, tmp_path):
     assert (here.status, here.out, here.err) == (there.status, there.out, there.err)
     assert (here.status, here.err) == (1, "hexad: bad.cool: it holds no rows of numbers\n")
     rows = [line.split("\t") for line in here.out.decode().splitlines()]
+    rows.remove(["# bad failed: bad.cool: it holds no rows of numbers"])
     assert rows[0][:4] == ["chr1", "0", "1000000", "day3"]
     assert {int(row[2]) % 80_000 for row in rows if "mcool" in row[3]} == {0}
     files = {"files": ("day3.cool", DAYS[2].read_bytes())}
     folder = server.http.post("/v1/models/hic-tads/predict?format=zip", files=files).content
     assert zipfile.ZipFile(io.BytesIO(folder)).namelist()[:2] == ["domains.bed", "domains.png"]
+
+
+def test_changes_are_the_same_here_and_from_an_upload(server, score):
+    paths = sorted((ROOT / "examples" / "hic-changes").glob("*.cool"))
+    files, options = [("files", (x.name, x.read_bytes())) for x in paths], {"control": "treated"}
+    route = "/v1/models/hic-changes/predict"
+    reply = server.http.post(route, files=files, data={"options": json.dumps(options)})
+    assert reply.json()["results"] == [x.to_json() for x in score("hic-changes", *paths, **options)]
 
 
 def test_a_forecast_on_a_cpu_does_not_import_torch():

@@ -69,6 +69,22 @@ def write_cool(path, matrix, chroms=None, resolution=RESOLUTION, **more):
     return path
 
 
+def write_hicexplorer(path, matrix, bins):
+    """HiCExplorer's .h5, compressed with Blosc as its own are. `bins` has chrom, start and end."""
+    import h5py
+    import hdf5plugin
+    from scipy.sparse import csr_array
+
+    upper = csr_array(np.triu(matrix))
+    parts = {f"matrix/{x}": getattr(upper, x) for x in ("data", "indices", "indptr", "shape")}
+    parts |= {f"intervals/{x}_list": bins[x] for x in ("start", "end")}
+    parts["intervals/chr_list"] = np.array(list(bins.chrom), "S")
+    with h5py.File(path, "w") as file:
+        for name, values in parts.items():
+            file.create_dataset(name, data=np.array(values), **hdf5plugin.Blosc("blosclz"))
+    return path
+
+
 def write_series(folder, **shape):
     folder.mkdir(parents=True, exist_ok=True)
     maps, _ = series(**shape)

@@ -23,6 +23,7 @@ from hexad_training.hic.examples import Example
 from hexad_training.hic.series import NamedSeries, folds, is_scorable, read_series
 
 BATCH, SIMULATED = 12, 0.6  # examples in a step, and the share of them that is simulated
+ANCHOR_DEPTH = 100
 
 
 class BlendTraining(forecasts.SeriesTraining):
@@ -40,7 +41,8 @@ class BlendRecipe(forecasts.ForecastRecipe[BlendTraining]):
     def train(self, job: TrainingJob, options: BlendTraining) -> Trained:
         """Score by leave-one-series-out, then fit the stored gates on all series."""
         all_series = read_series(job.data, options)
-        config = BlendConfig.model_validate(job.base_config(DESIGN, "blend", "network") or {})
+        stored = job.base_config(DESIGN, "blend", "network")
+        config = BlendConfig.model_validate(stored or {"anchor_depth": ANCHOR_DEPTH})
         trainer = Trainer(job.checkpoints, job.device, options.seed)
         pools = Pools(all_series, options)
 
@@ -59,13 +61,10 @@ class BlendRecipe(forecasts.ForecastRecipe[BlendTraining]):
             return model
 
         splits, split_description = folds(all_series)
-        tested = [
-            (
-                test,
-                BlendForecaster(torch_graph(fitted(f"fold{number}", data)["gates"]), BAND, cores()),
-            )
-            for number, (data, test) in enumerate(splits, 1)
-        ]
+        tested = []
+        for number, (data, test) in enumerate(splits, 1):
+            gates = torch_graph(fitted(f"fold{number}", data)["gates"])
+            tested.append((test, BlendForecaster(gates, BAND, cores(), config.anchor_depth)))
         split = f"by a network trained on {split_description}{base_caveat(job)}"
         report = forecasts.report(
             job.name, f"{split}; the stored one then learned from all", tested

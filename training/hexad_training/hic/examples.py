@@ -13,12 +13,12 @@ from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 
 from hexad_hic.forecast import layers
+from hexad_hic.forecast.forecasters import DEPTH_DIAGONAL
 from hexad_hic.forecast.layers import TRAINED_DIAGONALS
 from hexad_hic.matrix import bands
 from hexad_training.hic.series import NamedSeries
 
 ROWS, DISTANCES = 128, 12  # of an example
-DEPTH_DIAGONAL = 20  # the distance at which depth is stated
 
 
 class Example(NamedTuple):

@@ -15,7 +15,7 @@ from hexad_hic.matrix.maps import Map
 from hexad_hic.tads import boundaries
 from hexad_hic.tads.caller import MIN_BINS, WIDTH, is_callable
 
-FLANK_WINDOWS = 5  # the longest flank, in the caller's windows
+FLANK_WINDOWS = 8  # the longest flank, in the caller's windows
 Groups = Sequence[Sequence[int]]  # the indices of each condition's maps
 
 

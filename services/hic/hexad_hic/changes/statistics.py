@@ -14,7 +14,7 @@ PRIOR_DEGREES = 6  # the weight of the common variance, beside one boundary's ow
 class ChangeConfig(BoundaryConfig):
     """The caller's settings, and the least that a strength varies between libraries of one sample.
 
-    Sampling noise alone would call a quarter of the boundaries changed between deep replicates.
+    Sampling noise alone would call a third of the boundaries changed between deep replicates.
     """
 
     variation: float = 0.03  # a standard deviation, in natural logarithms

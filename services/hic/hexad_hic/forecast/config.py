@@ -15,6 +15,7 @@ class BlendConfig(Schema):
     method: Literal["blend"] = "blend"
     members: int = 4
     hidden: int = 16
+    anchor_depth: float | None = None  # see `forecasters.anchored`; 0.1.0's models have none
 
 
 class FlowConfig(Schema):

@@ -19,6 +19,7 @@ from hexad_hic.matrix.maps import chunks
 Bands = Sequence[np.ndarray]
 MIN_BINS = 5  # a contig with fewer covered bins is copied
 MAX_OBSERVED_OVER_EXPECTED = 20  # DMVFN's input is clipped here
+ANCHOR_BLUR, DEPTH_DIAGONAL = 8, 20  # bins: the scale that is anchored, and where depth is stated
 BLOCK_BYTES, PIXEL_BYTES = 8e3, 300  # GPU memory per gate row and per patch pixel
 
 
@@ -28,6 +29,7 @@ class Forecaster(ABC):
     inputs: int  # how many of the latest maps it uses
     width: int  # diagonals that an input band must have
     reach: int  # diagonals that it forecasts
+    anchor_depth: float | None = None
 
     def forecast(self, history: Bands, times: Sequence[float], targets: Sequence[float]) -> Bands:
         """Return a band of expected counts, [bin, reach], for each time in `targets`.
@@ -47,10 +49,10 @@ class Forecaster(ABC):
         for shape in self.unscaled_forecast(latest, times[-self.inputs :], targets):
             band = np.zeros_like(last)
             band[first:stop] = shape + 1e-6
-            band *= valid_pixels
-            forecasts.append(
-                band * (last.sum(0, float) / (band.sum(0, float) + 1e-30)).astype(band.dtype)
-            )
+            band = _scaled(band * valid_pixels, last)
+            if self.anchor_depth:
+                band = _scaled(anchored(band, last, self.anchor_depth), last)
+            forecasts.append(band)
         return forecasts
 
     @abstractmethod
@@ -60,13 +62,29 @@ class Forecaster(ABC):
         """Return a band for each target time, right up to one factor per diagonal."""
 
 
+def _scaled(band: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return band * (like.sum(0, float) / (band.sum(0, float) + 1e-30)).astype(band.dtype)
+
+
+def anchored(forecast: np.ndarray, last: np.ndarray, half_depth: float) -> np.ndarray:
+    """Move a forecast's broad structure towards the last map's, the more so the deeper that is.
+
+    A deep map has no noise to remove at that scale, and there the network's guesses at a trend do
+    more harm than good. It goes halfway at `half_depth` contacts in a pixel of DEPTH_DIAGONAL.
+    """
+    decay = bands.expected(last := last / np.float32(count_unit(last)), forecast > 0)
+    depth, forecast = float(decay[DEPTH_DIAGONAL]), _scaled(forecast, last)
+    known, made = (bands.blur(x / decay, ANCHOR_BLUR, ANCHOR_BLUR) + 0.05 for x in (last, forecast))
+    return forecast * (known / made) ** (depth / (depth + half_depth))
+
+
 class BlendForecaster(Forecaster):
     """The default: a learned, per-pixel weighting of the last maps' layers (see `layers`)."""
 
     inputs = 3
 
-    def __init__(self, gates: Graph, reach: int, workers: int) -> None:
-        self._gates, self._workers = gates, workers
+    def __init__(self, gates: Graph, reach: int, workers: int, anchor_depth: float | None) -> None:
+        self._gates, self._workers, self.anchor_depth = gates, workers, anchor_depth
         self.width = self.reach = reach
 
     def unscaled_forecast(
@@ -185,7 +203,7 @@ class ForecastModel:
         The default forecasts `reach` diagonals, DMVFN half a patch.
         """
         if isinstance(self.config, BlendConfig):
-            return BlendForecaster(self.graphs["gates"], reach, cores())
+            return BlendForecaster(self.graphs["gates"], reach, cores(), self.config.anchor_depth)
         return DmvfnForecaster(
             self.graphs, self.config, *((1, 256) if self._on_gpu else (cores(), 4))
         )

@@ -9,6 +9,7 @@ from hexad import confined
 from hexad.errors import BadInput
 from hexad.files import Source
 from hexad_hic.formats import dense
+from hexad_hic.formats.accumulator import upper_triangle
 from hexad_hic.formats.bin_tables import BinTable
 from hexad_hic.matrix.bins import MAX_TOTAL_BINS
 from hexad_hic.matrix.maps import InMemoryMap, Pixels, chunks, concat_pixels
@@ -89,7 +90,7 @@ def _dense(matrix: np.ndarray) -> Matrix:
     for first, last in chunks(0, len(matrix)):
         rows, columns = (piece := np.asarray(matrix[first:last])).nonzero()
         parts.append(_checked(Pixels(rows + first, columns, piece[rows, columns])))
-    return len(matrix), concat_pixels(parts)
+    return len(matrix), upper_triangle(concat_pixels(parts), "matrix")
 
 
 def _sparse(source: Source) -> Matrix:

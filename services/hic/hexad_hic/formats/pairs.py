@@ -179,13 +179,14 @@ def read_list(
     return found
 
 
-def _matching(columns: Sequence[grid.Categories], pattern: str) -> np.ndarray:
-    """Which rows have a cell in one of `columns` that matches."""
-    found = np.zeros(1, bool)
+def _matching(columns: Sequence[grid.Categories], pattern: str) -> np.ndarray | np.bool_:
+    """Which rows have a cell in one of `columns` that matches; one False if none has."""
+    found: np.ndarray | np.bool_ = np.False_
+    matches = re.compile(rf"\s*({pattern})\s*", re.I).fullmatch
     for names, codes in columns:
-        if any(hits := [bool(re.fullmatch(pattern, x.strip(), re.I)) for x in names]):
-            found = found | np.array(hits)[codes]
-    return np.broadcast_to(found, len(columns[0].codes) if columns else 1)
+        if any(hits := list(map(matches, names))):
+            found = found | np.array(hits, bool)[codes]
+    return found
 
 
 def _counts(block: grid.Block, counts: np.ndarray) -> np.ndarray:
