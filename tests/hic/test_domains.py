@@ -190,7 +190,9 @@ def test_scanchip_finds_blocks_across_tiles(score, tmp_path, clustering):
 def test_peaks_are_those_that_scipy_finds(seed, least):
     walk = np.repeat(np.random.default_rng(seed).normal(size=80).cumsum(), 2)
     expected = find_peaks(walk, prominence=least)[0]
-    assert boundaries.find_peaks(list(walk), least) == list(expected)
+    assert boundaries.find_peaks(walk, least) == list(expected)
+    slopes = np.interp(np.arange(480) / 6, np.arange(80), walk[::2])
+    assert boundaries.find_peaks(slopes, least) == list(3 * expected)
     assert boundaries.find_peaks([0, 5, 0, 6, 0, 0, 5, 0], least) == [3, 6]
 
 

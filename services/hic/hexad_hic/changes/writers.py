@@ -23,6 +23,7 @@ GAINS = ("appears", "strengthens")
 MARKS = {"appears": "^", "strengthens": "^", "weakens": "v", "vanishes": "v"}
 MAX_STRIPS, MAX_SCATTERS, COLUMNS = 12, 12, 3
 STRIP_INCHES, SCATTER_INCHES = 1.3, 2.5
+NEAREST = 5  # boundaries listed where none changes
 LARGEST = 2  # the difference that has BED's highest score
 
 
@@ -59,8 +60,11 @@ def _describe(output: Changes) -> tuple[str, list[str]]:
     counts = [x.model_dump() for x in output.comparisons]
     lines += ["", *aligned([counts[0], *(x.values() for x in counts)])]
     shown = "chrom", "position", "before", "after", "change", "strength_before", "strength_after"
-    if changed := [x.model_dump(include={*shown, "q_value"}) for x in _changed(output)]:
-        lines += ["", *aligned([changed[0], *(x.values() for x in changed)])]
+    if not (rows := _changed(output)):
+        rows = sorted(output.boundaries, key=lambda x: x.p_value)[:NEAREST]
+        lines += ["", "  No change is significant. These come nearest:"] if rows else []
+    if table := [x.model_dump(include={*shown, "q_value"}) for x in rows]:
+        lines += ["", *aligned([table[0], *(x.values() for x in table)])]
     return _summary(output), lines
 
 

@@ -31,7 +31,7 @@ class Datasets(NamedTuple):
     """Where a format keeps a map's parts."""
 
     pixels: tuple[str, str]  # each one's second bin, and its count
-    index: str  # each row's first pixel
+    offsets: str  # each row's first pixel
     bins: tuple[str, str, str]  # each one's chromosome, start and end
 
 
@@ -178,7 +178,7 @@ def _layout(source: Source, path: str, resolution: int | None) -> Layout:
         group, columns = _opened(source, path), _columns(source, path)
         kind = _datasets(group) or COOLER
         chroms = ("chroms/name", "chroms/length") if kind is COOLER else ()
-        tables = [group[x] for x in (kind.index, *kind.bins, *chroms)]
+        tables = [group[x] for x in (kind.offsets, *kind.bins, *chroms)]
         # A dataset may declare any size, and a chunk may be larger than its dataset.
         sizes = (max(x.size, *x.chunks or [0]) * x.dtype.itemsize for x in tables + columns)
         source.check_unpacked(sum(sizes))
@@ -219,8 +219,10 @@ def _bins(
     lengths = dict(zip(names, map(int, genome[1][:]), strict=True)) if genome else {}
     if size and genome:
         bins = Bins(lengths, size)
-        if starts.size == bins.total and not (starts[:] % size).any():
-            return bins, None
+        if starts.size == bins.total:
+            even = np.concatenate([np.arange(bins.count(name)) * size for name in names])
+            if np.array_equal(starts[:], even):
+                return bins, None
     named = [names[x] for x in chroms[:]] if genome else _texts(chroms[:])
     table = any_bins(named, starts[:].astype(int), ends[:].astype(int), resolution)
     lengths |= {x: max(end, lengths.get(x, 0)) for x, end in table.lengths.items()}

@@ -22,6 +22,7 @@ PAIRS = ("chr(om)?_?1", "pos_?1", "chr(om)?_?2", "pos_?2")
 BEDPE = ("chr(om)?_?1", "start_?1|x1", "end_?1|x2", "chr(om)?_?2", "start_?2|y1", "end_?2|y2")
 COUNT = ("counts?|contacts|observed|pets?", "score|value")
 PAIR_TYPE = re.compile("[URNMWXD]{2}", re.I)  # pairtools' codes, one for each end
+MAPQ = re.compile(r"[12]?\d?\d(\.0+)?")
 MAX_READ, MAX_SHORT_READ = 1000, 300  # bp; an anchor that is longer is a peak or a bin
 
 
@@ -47,7 +48,10 @@ def columns_of(text: grid.Grid, suffix: str) -> Columns | None:
             if count is None and not _find(header, ["map_?q.*"]):
                 count = _count_column(text.sample)
             columns = Columns(at[::3], [*at[1:3], *at[4:]], count)
-            return _without_mapq(text, columns) if counted is None else columns
+            if counted is not None:
+                return columns
+            (name,) = _find(header, ["(read_?)?(name|id)"]) or [6]
+            return _without_mapq(text, columns, name, 7 if scored is None else scored)
     rows = [row for row in text.sample if 5 <= len(row) <= MAX_COLUMNS]
     if 2 * len(rows) <= len(text.sample):
         return None
@@ -59,7 +63,7 @@ def columns_of(text: grid.Grid, suffix: str) -> Columns | None:
     if suffix in ("bedpe", "bg2") or (
         2 * sum(map(_has_anchors, rows)) > len(rows) and not squarish
     ):
-        return _without_mapq(text, Columns([0, 3], [1, 2, 4, 5], _count_column(rows)))
+        return _without_mapq(text, Columns([0, 3], [1, 2, 4, 5], _count_column(rows)), 6, 7)
     return None
 
 
@@ -92,24 +96,26 @@ def _count_column(rows: Sequence[Sequence[str]]) -> int | None:
 def _pair_type_column(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int | None:
     """The one so named, or the eighth if it holds pairtools' codes."""
     typed = 2 * sum(len(x) > 7 and bool(PAIR_TYPE.fullmatch(x[7])) for x in rows) > len(rows)
-    return (_find(header, ["pair_?type"]) or [7 if typed else None])[0]
+    named = _find(header, ["pair_?type"])
+    return named[0] if named else 7 if typed else None
 
 
-def _without_mapq(text: grid.Grid, columns: Columns) -> Columns:
+def _without_mapq(text: grid.Grid, columns: Columns, name: int, score: int) -> Columns:
     """`bedtools bamtobed -bedpe` has a named pair of reads a row, scored by mapping quality."""
-    rows = [row for row in text.sample if len(row) > 7]
+    rows = [row for row in text.sample if len(row) > max(name, score)]
     start, end = _anchors(text, columns)
     if columns.contacts is None or not (rows and len(start)):
         return columns
-    stranded = any({*row[8:10]} & {"+", "-"} for row in rows)
+    stranded = any({*row} & {"+", "-"} for row in rows)
     if not stranded and anchor_resolution(text, columns):
         return columns
-    named = all(grid.is_text(row[6]) or (stranded and row[6].isdecimal()) for row in rows)
+    named = all(grid.is_text(x[name]) or (stranded and grid.is_number(x[name])) for x in rows)
     short = np.median(end - start) <= (MAX_READ if stranded else MAX_SHORT_READ)
-    if not (named and short and all(x[7].isdecimal() and float(x[7]) < 256 for x in rows)):
+    qualities = all(MAPQ.fullmatch(row[score]) or not grid.is_number(row[score]) for row in rows)
+    if not (named and short and qualities):
         return columns
     note = (
-        "each row is taken as one pair of reads, and its eighth column as mapping quality; "
+        f"each row is taken as one pair of reads, and column {score + 1} as its mapping quality; "
         "if that is a count, head it count"
     )
     return columns._replace(contacts=None, note=note)

@@ -75,21 +75,24 @@ class ObservedOverExpected:
         return 2 * ((before + after) / 4 - across)
 
 
-def find_peaks(values: list[float], prominence: float) -> list[int]:
+def find_peaks(values: np.ndarray, prominence: float) -> list[int]:
     """The peaks that rise and fall by `prominence`; of two that are too close, the higher.
 
     SciPy's find_peaks does the same, but importing it takes longer than calling a chromosome.
     """
     peaks: list[int] = []
     low, top = np.inf, None
-    for at, value in enumerate(values):
+    steps = np.diff(values, prepend=values[0], append=values[-1])
+    turns = np.flatnonzero(steps[:-1] * steps[1:] <= 0)  # the slopes between them decide nothing
+    heights = dict(zip(turns.tolist(), np.take(values, turns).tolist(), strict=True))
+    for at, value in heights.items():
         if top is None:
             low, top = min(low, value), at if value > low + prominence else None
-        elif value > values[top]:
+        elif value > heights[top]:
             top = at
-        elif value < values[top] - prominence:
+        elif value < heights[top] - prominence:
             if peaks and top - peaks[-1] < MIN_BINS:
-                top = max(peaks.pop(), top, key=values.__getitem__)
+                top = max(peaks.pop(), top, key=heights.__getitem__)
             peaks.append(top)
             low, top = value, None
     return peaks
@@ -113,16 +116,16 @@ class Insulation(NamedTuple):
         It is the rise from the higher of the troughs that part it from its two neighbours.
         """
         used = np.flatnonzero(self.bias)
-        edges = sorted({at for bins in domains for at in (bins.start, bins.stop)})
-        found = {}
-        for before, at, after in zip(edges, edges[1:], edges[2:], strict=False):
-            index = int(np.searchsorted(used, at))
-            first, last = used[index - 1] + 1, used[index]  # masked bins leave its place open
-            if last - first < MAX_GAP:
-                left, right = self.score[max(before - 1, 0) : at], self.score[at : after + 1]
-                rise = self.score[first : last + 1].max() - max(left.min(), right.min())
-                found[at] = max(float(rise), 0)
-        return found
+        edges = np.array(sorted({at for bins in domains for at in (bins.start, bins.stop)}), int)
+        if not len(inner := edges[1:-1]):
+            return {}
+        troughs = np.minimum.reduceat(self.score[: edges[-1]], edges[:-1])
+        # Masked bins leave a boundary's place open, from `first` to `last`.
+        first, last = (used[np.searchsorted(used, inner) + x] for x in (-1, 0))
+        places = np.minimum(first[:, None] + 1 + np.arange(MAX_GAP), last[:, None])
+        rises = self.score[places].max(1) - np.maximum(troughs[:-1], troughs[1:])
+        met = last - first <= MAX_GAP
+        return dict(zip(inner[met].tolist(), np.maximum(rises[met], 0).tolist(), strict=True))
 
 
 def base_window(resolution: int, config: BoundaryConfig) -> float:
@@ -148,7 +151,7 @@ def call(scored: Insulation, config: BoundaryConfig) -> list[range]:
     # Only as much of their spread as is not noise: a featureless map has no boundaries.
     score = score * np.sqrt(max(1 - noise**2 / (score[used].var() + 1e-12), 0))
     prominence, domains = np.hypot(config.weakest, config.sigmas * noise), []
-    peaks = np.array(find_peaks(score.tolist(), prominence), int)
+    peaks = np.array(find_peaks(score, prominence), int)
     for stretch in np.split(used, np.flatnonzero(np.diff(used) > MAX_GAP) + 1):
         cuts = np.searchsorted(stretch, peaks[slice(*np.searchsorted(peaks, stretch[[0, -1]]))])
         cuts = cuts[(cuts >= MIN_BINS) & (cuts <= len(stretch) - MIN_BINS)]
