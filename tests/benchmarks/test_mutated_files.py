@@ -30,7 +30,7 @@ BEDPE = "".join(
         ({"1.bedpe": BEDPE, "2.bedpe": BEDPE}, "rename it in plain ASCII"),
         (
             {"1.matrix": "1 1 1", "2.matrix": "1 1 1", "a.bed": "c 0 1000 1\nc 1e999 2000 2"},
-            "not even bins",
+            "its bins overlap or are out of order",
         ),
     ],
 )

@@ -29,7 +29,7 @@ from hexad_hic.formats.multires import Resolutions
 from hexad_hic.matrix.aligned import open_aligned
 from hexad_hic.matrix.bins import Span
 from hexad_hic.matrix.maps import Map
-from hexad_hic.tads.caller import MIN_NONZERO_FRACTION
+from hexad_hic.tads.caller import MIN_NONZERO_FRACTION, alone_note, whole_chromosome
 
 BANDS_AT_ONCE = 16  # chromosomes are worked on in parallel only as far as this
 DRAWN_SHARE = 6  # a picture reaches a sixth of its length from the diagonal
@@ -51,7 +51,7 @@ def compare(
     spans, size = options.spans(maps[-1]), maps[-1].bins.resolution
 
     def measured(span: Span) -> Measured | None:
-        chromosome = maps[-1].bins.span(span.chrom)
+        chromosome = whole_chromosome(maps[-1], span)
         found = measure(maps, groups, chromosome, options.balance, config)
         if found or span == chromosome:
             return found
@@ -77,9 +77,11 @@ def compare(
         for label, group in grouped.items()
     ]
     rows = [row for each in tested for row in each]
+    notes = _notes(maps, conditions, skipped, bool(rows), options)
+    partial = (x.span for x in parts.values() if x.span != maps[-1].bins.span(x.span.chrom))
     return Changes(
         resolution=size,
-        notes=_notes(maps, conditions, skipped, bool(rows), options),
+        notes=notes + [alone_note(span.chrom) for span in partial],
         fdr=options.fdr,
         conditions=conditions,
         comparisons=[

@@ -50,8 +50,11 @@ def estimate(
 
     degrees, scale = len(strengths) - len(groups), 1.0
     found, squares = fit(scale)
-    while degrees and squares.mean() > degrees:
-        found, squares = fit(scale := 1.1 * scale)
+    if degrees and squares.mean() > degrees:
+        # Few boundaries measure it poorly, so it is taken about a standard error higher.
+        allowed = degrees / (1 + math.sqrt(2 / (degrees * len(typical))))
+        while squares.mean() > allowed:
+            found, squares = fit(scale := 1.05 * scale)
     own = np.maximum((PRIOR_DEGREES + squares) / (PRIOR_DEGREES + degrees), 1)
     return found._replace(variances=found.variances * own)
 

@@ -63,6 +63,10 @@ class Map(ABC):
         self.check_memory(INDEX_BYTES * self.bins.total)
         return self
 
+    def has_room(self, size: int) -> bool:
+        """Whether `size` bytes are within the limit of its upload alone, if it is one."""
+        return not (self.source and self.source.upload) or size <= self.source.allowance
+
     def check_memory(self, size: int) -> None:
         """Raise TooLarge if `size` bytes exceed the upload's limit, as empty bins can."""
         try:
@@ -71,7 +75,7 @@ class Map(ABC):
         except TooLarge:
             raise TooLarge(
                 f"{self.name}: it has {self.bins.describe()}, too many for an upload of its size; "
-                "check its positions, choose a coarser resolution, or score it locally"
+                "check its positions, choose a region or a coarser resolution, or score it locally"
             ) from None
 
     @abstractmethod

@@ -80,10 +80,7 @@ def _notes(contact_map: Map, parts: list[ChromosomeCalls]) -> list[str]:
     if skipped := [part.span.chrom for part in parts if not (part.insulation or part.empty)]:
         notes.append(f"too short or too sparse for domains: {', '.join(skipped)}")
     if (span := parts[0].span) != contact_map.bins.span(span.chrom):
-        notes.append(
-            f"the rest of {span.chrom} is too sparse, as in capture Hi-C, so the region was called "
-            "on its own: its edges cut the first and the last domain"
-        )
+        notes.append(alone_note(span.chrom))
     if size > MAX_BIN_SIZE:
         notes.append(
             f"bins of {format_bp(size)} are as wide as most domains; these are larger units"
@@ -91,11 +88,25 @@ def _notes(contact_map: Map, parts: list[ChromosomeCalls]) -> list[str]:
     return notes
 
 
+def whole_chromosome(contact_map: Map, span: Span) -> Span:
+    """Return the chromosome of `span`, or else `span` if an upload is too small for its band."""
+    whole = contact_map.bins.span(span.chrom)
+    return whole if contact_map.has_room(4 * WIDTH * whole.size) else span
+
+
+def alone_note(chrom: str) -> str:
+    """Return the note for a region that was called without its chromosome."""
+    return (
+        f"the rest of {chrom} is too sparse, as in capture Hi-C, so the region was called on its "
+        "own: its edges cut the first and the last domain"
+    )
+
+
 def _view(
     contact_map: Map, span: Span, options: TadOptions, config: BoundaryConfig
 ) -> ChromosomeCalls:
     """The chromosome's own calls that overlap `span`."""
-    calls = _call(contact_map, contact_map.bins.span(span.chrom), options, config)
+    calls = _call(contact_map, whole_chromosome(contact_map, span), options, config)
     if calls.span == span:
         return calls
     if not calls.insulation:
