@@ -1,8 +1,8 @@
 """Too much traffic, and long traffic, on loopback.
 
-python -m benchmarks.robustness.load overload [MODEL]  five times the capacity for a minute
-python -m benchmarks.robustness.load soak [MINUTES]    every service, in every way, for 20 minutes
-python -m benchmarks.robustness.load capacity          each model's requests a second, and memory
+python -m benchmarks.robustness.load overload [MODEL]   five times the capacity for a minute
+python -m benchmarks.robustness.load soak [MINUTES]     every service, in every way, for 20 minutes
+python -m benchmarks.robustness.load capacity [SERVICE] each model's requests a second, and memory
 """
 
 import asyncio
@@ -179,7 +179,7 @@ def main(what: str, given: str = "") -> None:
         with Server(registry.service_of(model)) as server:
             print(asyncio.run(overload(server, model, varied(registry.load_task(model).example))))
     elif what == "capacity":
-        for service in registry.names("services"):
+        for service in [given] if given else registry.names("services"):
             asyncio.run(capacity(service))
     else:
         timed(HEXAD, "references", "add", "fos", EXAMPLES / "fos.fa")

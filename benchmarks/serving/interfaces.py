@@ -33,7 +33,8 @@ from hexad.models import registry
 from hexad.runtime.device import FAKE_GPU
 
 COLUMNS = ("Python", "HTTP", "gRPC", "Client", "`--url`", "`hexad score`", "MB", "Growth", "Torch")
-WITHOUT_TORCH = ("hic-tads", "eeg-motor", "eeg-finger", "eeg-seizure")  # no network to compare
+# These have no network to compare.
+WITHOUT_TORCH = ("hic-tads", "hic-changes", "eeg-motor", "eeg-finger", "eeg-seizure")
 
 
 def apart(work: Callable[..., Any], *arguments: Any) -> Any:

@@ -63,6 +63,15 @@ def test_depth_units_and_duplicated_reads_are_no_change(score, tmp_path):
     assert result.output.notes[0].startswith("with no replicates")
 
 
+def test_a_library_with_more_background_is_noted_as_a_change_of_the_whole(score, tmp_path):
+    random = np.random.default_rng(3)
+    clean, again = (insulated(CONTROL, 200, 500, random) for _ in range(2))
+    maps = {"clean": clean, "noisy": again + insulated({}, 200, 500, random)}
+    paths = [write_cool(tmp_path / f"{name}.cool", x) for name, x in maps.items()]
+    (result,) = score("hic-changes", *paths)
+    assert result.output.notes[0].startswith("from clean to noisy, boundaries lose strength as a")
+
+
 def test_a_strength_does_not_depend_on_depth_and_its_variance_is_its_own():
     random, at = np.random.default_rng(0), np.arange(12, 590, 12)
     deep = bands.from_dense(insulated(dict.fromkeys(at, 1), 600, 1e5, random), 24)

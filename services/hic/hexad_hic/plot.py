@@ -84,7 +84,7 @@ def view(
         parts.append(f"{drawn} of the {whole} with contacts in {where}")
     if chroms > 1:
         parts.append(f"one of {chroms} chromosomes")
-    part = f"Only a part is shown: {', '.join(parts)}. A region shows another." if parts else ""
+    part = f"Only a part is shown: {', '.join(parts)}. Set region for another." if parts else ""
     return Span(span.chrom, span.start + start, span.start + stop), slice(start, stop), part
 
 
@@ -115,7 +115,7 @@ def panels_of(results: Iterable[Result[Any, Any]]) -> tuple[list[Panel], list[st
         panels, left_out = panels + own[:room], left_out + len(own[room:])
         failures += [f"Failed: {result.error}"] if result.error else []
     parts = list(dict.fromkeys(x.part for x in panels if x.part))
-    parts = ["Only a part of each map is shown. A region shows another."] if parts[1:] else parts
+    parts = ["Only a part of each map is shown. Set region for another."] if parts[1:] else parts
     if left_out:
         parts.append(f"Only the first {MAX_PANELS} of {MAX_PANELS + left_out:,} maps are shown.")
     if len(failures) > 3:

@@ -69,6 +69,8 @@ def test_a_home_that_cannot_be_written_costs_only_the_resuming(home):
         ("splice-variants", ["splice/fos.vcf"], {"reference": str(FOS_FILE)}),
         ("splice-window", ["splice/windows.csv"], {}),
         ("hic-forecast", ["hic/day1.cool", "hic/day2.cool", "hic/day3.cool"], {}),
+        ("hic-tads", ["hic/day3.cool"], {}),
+        ("hic-changes", ["hic-changes/control_rep1.cool", "hic-changes/treated_rep1.cool"], {}),
         ("eeg-motor", ["eeg/hands.edf"], {}),
     ],
 )

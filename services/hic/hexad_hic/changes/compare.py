@@ -33,6 +33,7 @@ from hexad_hic.tads.caller import MIN_NONZERO_FRACTION, alone_note, whole_chromo
 
 BANDS_AT_ONCE = 16  # chromosomes are worked on in parallel only as far as this
 DRAWN_SHARE = 6  # a picture reaches a sixth of its length from the diagonal
+MIN_SHIFTED, SHIFTED_SHARE = 5, 0.25  # net gains or losses, and their share of those tested
 LOG2 = math.log(2)
 
 
@@ -77,16 +78,15 @@ def compare(
         for label, group in grouped.items()
     ]
     rows = [row for each in tested for row in each]
-    notes = _notes(maps, conditions, skipped, bool(rows), options)
+    comparisons = [_count(labels[a], labels[b], x) for (a, b), x in zip(pairs, tested, strict=True)]
+    notes = _notes(maps, conditions, comparisons, skipped, options)
     partial = (x.span for x in parts.values() if x.span != maps[-1].bins.span(x.span.chrom))
     return Changes(
         resolution=size,
         notes=notes + [alone_note(span.chrom) for span in partial],
         fdr=options.fdr,
         conditions=conditions,
-        comparisons=[
-            _count(labels[a], labels[b], x) for (a, b), x in zip(pairs, tested, strict=True)
-        ],
+        comparisons=comparisons,
         boundaries=rows,
         panels=_panels(maps, grouped, parts, rows, options),
     )
@@ -155,11 +155,22 @@ def _count(before: str, after: str, rows: Sequence[BoundaryChange]) -> Compariso
     )
 
 
+def _common_shift(counted: Comparison) -> str | None:
+    """Background ligation flattens every boundary of a library, as the loss of cohesin does."""
+    net = counted.appears + counted.strengthens - counted.weakens - counted.vanishes
+    if abs(net) < max(MIN_SHIFTED, SHIFTED_SHARE * counted.tested):
+        return None
+    return (
+        f"from {counted.before} to {counted.after}, boundaries {'gain' if net > 0 else 'lose'} "
+        "strength as a whole; another protocol or library quality can do that, as can the cells"
+    )
+
+
 def _notes(
     maps: Sequence[Map],
     conditions: Sequence[Condition],
+    comparisons: Sequence[Comparison],
     skipped: Sequence[str],
-    any_tested: bool,
     options: ChangeOptions,
 ) -> list[str]:
     notes = [
@@ -176,12 +187,13 @@ def _notes(
     if not options.control and (back := [(a, b) for a, b in pairwise(times) if a[0] > b[0]]):
         (_, first), (_, second) = back[0]
         notes.append(f"{first} is taken as before {second}, as given, though its name says later")
+    notes += filter(None, map(_common_shift, comparisons))
     if all(len(x.maps) == 1 for x in conditions):
         notes.append(
             "with no replicates, libraries are assumed to vary as little as good replicates do; "
             "a difference in protocol or library quality can show as change"
         )
-    if not any_tested:
+    if not any(x.tested for x in comparisons):
         notes.append("no condition has a boundary here, so nothing was tested")
     if skipped:
         notes.append(f"too short or too sparse in some map: {', '.join(skipped)}")

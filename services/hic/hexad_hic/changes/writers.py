@@ -23,6 +23,7 @@ GAINS = ("appears", "strengthens")
 MARKS = {"appears": "^", "strengthens": "^", "weakens": "v", "vanishes": "v"}
 MAX_STRIPS, MAX_SCATTERS, COLUMNS = 12, 12, 3
 STRIP_INCHES, SCATTER_INCHES = 1.3, 2.5
+ROW = 0.26  # the height of a row of marks, as a share of its map's
 NEAREST = 5  # boundaries listed where none changes
 LARGEST = 2  # the difference that has BED's highest score
 
@@ -86,9 +87,11 @@ def _write_png(results: Iterable[Result[Any, Changes]], out: IO[bytes]) -> None:
     doubts = [f"Note: {note}." for note in output.notes[:3]]
     figure, (key, top, bottom) = plot.page(doubts, captions, heights)
     _draw_key(key)
-    column = top.subplots(len(strips), sharex=True, squeeze=False)[:, 0]
-    for panel, axes in zip(strips, column, strict=True):
-        _draw_strip(panel, [x for x in _changed(output) if x.after == panel.title], axes)
+    earlier = [[x.before for x in output.comparisons if x.after == y.title] for y in strips]
+    shares = [1 + ROW * len(names) for names in earlier]  # so that the maps have one height
+    column = top.subplots(len(strips), sharex=True, squeeze=False, height_ratios=shares)[:, 0]
+    for panel, names, axes in zip(strips, earlier, column, strict=True):
+        _draw_strip(panel, names, [x for x in _changed(output) if x.after == panel.title], axes)
     column[-1].set_xlabel(plot.position_axis(strips[0])[3], parse_math=False)
     for number, pair in enumerate(compared, 1):
         own = [x for x in output.boundaries if (x.before, x.after) == (pair.before, pair.after)]
@@ -116,8 +119,10 @@ def _draw_key(figure: "SubFigure") -> None:
     figure.legend(handles=handles, loc="center", ncols=5, frameon=False, handletextpad=0)
 
 
-def _draw_strip(panel: plot.Panel, changed: Sequence[BoundaryChange], axes: "Axes") -> None:
-    """The map turned so that its diagonal lies flat, over the changes that lead to it."""
+def _draw_strip(
+    panel: plot.Panel, earlier: Sequence[str], changed: Sequence[BoundaryChange], axes: "Axes"
+) -> None:
+    """The map with its diagonal laid flat, over a row of changes from each `earlier` condition."""
     from matplotlib.transforms import Affine2D
 
     scale, start, end, _ = plot.position_axis(panel)
@@ -126,12 +131,14 @@ def _draw_strip(panel: plot.Panel, changed: Sequence[BoundaryChange], axes: "Axe
     matrix, extent = plot.balanced(panel), (start, end, end, start)
     axes.imshow(matrix, **plot.colours(), extent=extent, transform=turned, aspect="auto")
     axes.axhspan(-height, 0, color="white", lw=0)
+    levels = {name: -ROW * height * (row + 0.5) for row, name in enumerate(earlier)}
     for change in CHANGES:
-        at = [
-            x.position / scale for x in changed if (x.change, x.chrom) == (change, panel.span.chrom)
-        ]
-        axes.plot(at, [-0.13 * height] * len(at), **_style(change), markersize=7)
-    axes.set(xlim=(start, end), ylim=(-0.26 * height, 0.97 * height), yticks=[])
+        own = [x for x in changed if (x.change, x.chrom) == (change, panel.span.chrom)]
+        at = [x.position / scale for x in own]
+        axes.plot(at, [levels[x.before] for x in own], **_style(change), markersize=7)
+    labels = [f"from {plot.tail(name, 14)}" for name in levels]
+    axes.set_yticks(list(levels.values()), labels, parse_math=False)
+    axes.set(xlim=(start, end), ylim=(-ROW * height * len(levels), 0.97 * height))
     pictures.set_title(axes, plot.tail(panel.title, 66))
 
 
