@@ -1,4 +1,4 @@
-"""What both tasks take: maps as files or as JSON, and the options that say how to read them."""
+"""What the tasks take: maps as files or as JSON, and the options that say how to read them."""
 
 from typing import Annotated, Any, Self
 
@@ -11,12 +11,13 @@ from hexad.schema import Options, Schema, Text
 from hexad_hic.formats import dense
 from hexad_hic.formats.files import MapFile, single_resolution
 from hexad_hic.formats.multires import Resolutions
-from hexad_hic.matrix import bias
+from hexad_hic.matrix import bands, bias
 from hexad_hic.matrix.bins import UNNAMED, Span, parse_bp, parse_region
 from hexad_hic.matrix.maps import Map, Pixels
 
 YES, NO, HICHIP = ("true", "yes", "on", "1"), ("false", "no", "off", "none", "0"), "hichip"
 BYTES_PER_BIN = 64  # working memory, counted against an upload's limit
+MAX_MAPS = 100
 MAX_START_BIN = 300_000  # bins before a matrix, which are all held; human chr1 at 1 kb has 249,000
 
 
@@ -51,6 +52,16 @@ class SelectionOptions(Options):
         if self.region:
             return [parse_region(self.region)[0]]
         return [name.strip() for name in (self.chrom or "").split(",") if name.strip()]
+
+    @property
+    def unselected(self) -> Self:
+        """The same options for the whole map."""
+        return self.model_copy(update={"chrom": None, "region": None})
+
+    def in_region(self, position: int) -> bool:
+        """Whether a position on a selected chromosome, in bp, is within any `region`."""
+        _, start, end = parse_region(self.region or "")
+        return start <= position <= (end or position)
 
     def spans(self, contact_map: Map) -> list[Span]:
         """The parts of a map that were asked for, in its own order."""
@@ -89,7 +100,14 @@ def balancing_bias(
             f"{contact_map.name} stores no weights {balance[:30]!r}; balance may be: {known}"
         )
     values = contact_map.stored_bias(stored[choice], span)
-    return np.where(valid_bins & np.isfinite(values) & (values > 0), values, 0).astype(np.float32)
+    used = valid_bins & np.isfinite(values) & (values > 0)
+    if bias.is_inverted(values[used], bands.coverage(counts, np.ones(counts.shape[1]))[used]):
+        values = 1 / np.where(used, values, 1)
+        contact_map.notes.append(
+            f"{contact_map.name}: the weights {stored[choice]} would make coverage less even, "
+            "so their reciprocals were used"
+        )
+    return np.where(used, values, 0).astype(np.float32)
 
 
 class ContactMap(Schema):
@@ -127,7 +145,16 @@ class ContactMap(Schema):
                 f"{name} starts over {MAX_START_BIN:,} bins into its chromosome; lower `start`"
             )
         pixels = Pixels(rows, columns, matrix[rows, columns])
-        return single_resolution(dense.to_map(name, pixels, bins, self.chrom or chrom or UNNAMED))
+        chrom = self.chrom or chrom or UNNAMED
+        return single_resolution(dense.to_map(name, pixels, bins, chrom, len(matrix)))
+
+
+class Maps(Schema):
+    """Several contact maps of one genome."""
+
+    maps: list[ContactMap] = Field(
+        max_length=MAX_MAPS, description="two or more, in the order of time or of comparison"
+    )
 
 
 def example_map(contrast: float) -> dict[str, Any]:

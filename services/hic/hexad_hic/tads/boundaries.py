@@ -4,7 +4,9 @@ The score compares observed/expected contacts across a point with those on both 
 stand out from the map's own noise, and a shallow map gets a wider window.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -73,40 +75,83 @@ class ObservedOverExpected:
         return 2 * ((before + after) / 4 - across)
 
 
-def find_peaks(values: list[float], prominence: float) -> list[int]:
+def find_peaks(values: np.ndarray, prominence: float) -> list[int]:
     """The peaks that rise and fall by `prominence`; of two that are too close, the higher.
 
     SciPy's find_peaks does the same, but importing it takes longer than calling a chromosome.
     """
     peaks: list[int] = []
     low, top = np.inf, None
-    for at, value in enumerate(values):
+    steps = np.diff(values, prepend=values[0], append=values[-1])
+    turns = np.flatnonzero(steps[:-1] * steps[1:] <= 0)  # the slopes between them decide nothing
+    heights = dict(zip(turns.tolist(), np.take(values, turns).tolist(), strict=True))
+    for at, value in heights.items():
         if top is None:
             low, top = min(low, value), at if value > low + prominence else None
-        elif value > values[top]:
+        elif value > heights[top]:
             top = at
-        elif value < values[top] - prominence:
+        elif value < heights[top] - prominence:
             if peaks and top - peaks[-1] < MIN_BINS:
-                top = max(peaks.pop(), top, key=values.__getitem__)
+                top = max(peaks.pop(), top, key=heights.__getitem__)
             peaks.append(top)
             low, top = value, None
     return peaks
 
 
-def call(
+class Insulation(NamedTuple):
+    """A chromosome's insulation score at each bin's start, in natural logarithms."""
+
+    score: np.ndarray  # high at boundaries
+    noise: float  # its standard error
+    bias: np.ndarray  # 0 for a masked bin
+
+    def track(self) -> np.ndarray:
+        """Return it for each bin, as cooltools does: in log2, low at boundaries, NaN if masked."""
+        ends = np.append(self.score[1:], self.score[-1])
+        return np.where(self.bias > 0, (self.score + ends) / -np.log(4), np.nan).astype(np.float32)
+
+    def boundaries(self, domains: Sequence[range]) -> dict[int, float]:
+        """Return the bins at which domains meet, with the prominence of each.
+
+        It is the rise from the higher of the troughs that part it from its two neighbours.
+        """
+        used = np.flatnonzero(self.bias)
+        edges = np.array(sorted({at for bins in domains for at in (bins.start, bins.stop)}), int)
+        if not len(inner := edges[1:-1]):
+            return {}
+        troughs = np.minimum.reduceat(self.score[: edges[-1]], edges[:-1])
+        # Masked bins leave a boundary's place open, from `first` to `last`.
+        first, last = (used[np.searchsorted(used, inner) + x] for x in (-1, 0))
+        places = np.minimum(first[:, None] + 1 + np.arange(MAX_GAP), last[:, None])
+        rises = self.score[places].max(1) - np.maximum(troughs[:-1], troughs[1:])
+        met = last - first <= MAX_GAP
+        return dict(zip(inner[met].tolist(), np.maximum(rises[met], 0).tolist(), strict=True))
+
+
+def base_window(resolution: int, config: BoundaryConfig) -> float:
+    """Return the window in bins, before it is widened for noise."""
+    return float(np.clip(config.window / resolution if resolution >= MIN_BIN_SIZE else 0, 3, 12))
+
+
+def insulation(
     counts: np.ndarray, bias: np.ndarray, resolution: int, config: BoundaryConfig
-) -> list[range]:
-    """Call domains on a band of counts, as bin ranges that tile the stretches between gaps."""
-    window = float(np.clip(config.window / resolution if resolution >= MIN_BIN_SIZE else 0, 3, 12))
+) -> Insulation:
+    """Score a band of counts, with a window as wide as its noise needs."""
+    window = base_window(resolution, config)
     widest = 2 * window
     ratios = ObservedOverExpected(counts[:, : round(MAX_WINDOWS * widest)], bias)
     while ratios.noise(window) > config.noisiest and window < widest:
         window *= 2**0.25
-    noise, insulation, used = ratios.noise(window), ratios.insulation(window), np.flatnonzero(bias)
+    return Insulation(ratios.insulation(window), ratios.noise(window), bias)
+
+
+def call(scored: Insulation, config: BoundaryConfig) -> list[range]:
+    """Call domains, as bin ranges that tile the stretches between gaps."""
+    score, noise, used = scored.score, scored.noise, np.flatnonzero(scored.bias)
     # Only as much of their spread as is not noise: a featureless map has no boundaries.
-    insulation *= np.sqrt(max(1 - noise**2 / (insulation[used].var() + 1e-12), 0))
+    score = score * np.sqrt(max(1 - noise**2 / (score[used].var() + 1e-12), 0))
     prominence, domains = np.hypot(config.weakest, config.sigmas * noise), []
-    peaks = np.array(find_peaks(insulation.tolist(), prominence), int)
+    peaks = np.array(find_peaks(score, prominence), int)
     for stretch in np.split(used, np.flatnonzero(np.diff(used) > MAX_GAP) + 1):
         cuts = np.searchsorted(stretch, peaks[slice(*np.searchsorted(peaks, stretch[[0, -1]]))])
         cuts = cuts[(cuts >= MIN_BINS) & (cuts <= len(stretch) - MIN_BINS)]
