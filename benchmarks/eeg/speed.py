@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.common import HERE, HEXAD, arguments, serving, timed
 from hexad.files import Source
 from hexad.models.store import Store
-from hexad.recipe import Job
+from hexad.recipe import TrainingJob
 
 
 def output_of(*command: object) -> tuple[float, list[str]]:
@@ -61,7 +61,10 @@ def swarm(paths: list[str]) -> None:
     recipe, rows = SwarmRecipe(), {"Hexad": [], "scikit-learn": []}
     judges, search = {"Hexad": ours.held_out_accuracy, "scikit-learn": loop}, ours.search
     for path in paths:
-        job, options = Job("swarm", [Source.of(path)], None, "cpu", Path()), recipe.options()
+        job, options = (
+            TrainingJob("swarm", [Source.of(path)], None, "cpu", Path()),
+            recipe.options(),
+        )
         method = recipe.make_method(*recipe.read(job, options), job, options)
         early = method.trials.runs < 0.6 * len(set(method.trials.runs))
         for name, judge in judges.items():

@@ -200,6 +200,7 @@ def _recordings(folder: Path) -> Iterator[Sample]:
     import edfio
     import mne
 
+    from tests.support import eeg_files
     from tests.support.simulated_eeg import CHANNELS, RATE, motor_run, write_edf, write_epochs
 
     data, cues = motor_run(trials=1)
@@ -226,6 +227,13 @@ def _recordings(folder: Path) -> Iterator[Sample]:
     yield Sample({"whole.set": matlab(fields)}, EEG)
     header = matlab({"EEG": fields | {"data": "run.fdt"}}, packed=True)
     yield Sample({"run.set": header, "run.fdt": data.T.astype("<f4").tobytes()}, EEG)
+    two = [*cues, (3.0, "right")]
+    eeg_files.write_xdf(folder / "run.xdf", data, two)
+    eeg_files.write_eeglab_epochs(folder / "epochs.set", data, two)
+    eeg_files.write_bnci(folder / "bnci.mat", [(data[8:13:2], two)])
+    eeg_files.write_mixed(folder / "mixed.edf", data, two, [("ECG", 320, data[:2].ravel())])
+    for name in ("run.xdf", "epochs.set", "bnci.mat", "mixed.edf"):
+        yield Sample(_files(folder / name), EEG)
     marker = (np.arange(7 * RATE) // RATE == 2).astype("u1")
     kaya = {"data": np.vstack([data, marker]).T.astype("f4"), "marker": marker, "sampFreq": RATE}
     kaya["chnames"] = np.array([*CHANNELS, "X5"], object)

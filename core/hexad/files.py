@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import IO, Any
 
 from hexad.errors import BadInput, HexadError, TooLarge
@@ -59,6 +59,7 @@ class Source:
     part: str = ""  # a group in an HDF5 file, as in maps.mcool::/resolutions/10000
     upload: bool = False
     is_copy: bool = False  # of a pipe or an object, made for this run
+    folders: tuple[str, ...] = ()  # above an upload, outermost first, as its client named them
     _request: Upload | None = field(default=None, compare=False, repr=False)
     _open: list[IO[bytes]] = field(default_factory=list, compare=False, repr=False)
 
@@ -82,12 +83,25 @@ class Source:
             PureWindowsPath(name) if PureWindowsPath(name).is_absolute() else PurePosixPath(name)
         )
         (upload := upload or Upload()).unpacked[path] = 0
-        return cls(given.name or "upload", path, part, upload=True, _request=upload)
+        folders = () if given.is_absolute() or ".." in given.parts else given.parent.parts
+        return cls(given.name or "upload", path, part, True, folders=folders, _request=upload)
 
     @property
     def label(self) -> str:
         """Its name, with its part if it has one."""
         return f"{self.name}{PART}/{self.part.lstrip('/')}" if self.part else self.name
+
+    @property
+    def upload_name(self) -> str:
+        """What it is called in a request: its `label`, after any `folders`."""
+        return "/".join([*self.folders, self.label])
+
+    @property
+    def place(self) -> PurePath:
+        """Where its user keeps it, to tell its neighbours by. Open `path`, and never this."""
+        if self.upload:
+            return PurePosixPath(*self.folders, self.name)
+        return PurePath(os.path.abspath(self.path))
 
     @property
     def suffix(self) -> str:

@@ -11,7 +11,7 @@ from typing import IO, Any, ClassVar, Generic, TypeVar
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from hexad.errors import HexadError
+from hexad.errors import BadInput, HexadError
 from hexad.files import Source
 from hexad.models.store import Bundle
 from hexad.records import Reader, Record, Saved, read_records
@@ -142,6 +142,12 @@ class Task(ABC, Generic[In, Opt, Out]):
         """The records of some files. Override it where several files make one record."""
         for source in sources:
             yield from read_records(source, cls)
+
+    @classmethod
+    def uploads(cls, sources: Sequence[Source]) -> Sequence[Source]:
+        """If it `reads_folders`: the files that a client sends for them, with their `folders`."""
+        folder = next(source for source in sources if source.path.is_dir())
+        raise BadInput(f"{folder.path} is a folder; name the files in it to send them")
 
 
 class SessionTask(Task[In, Opt, Out]):

@@ -94,9 +94,9 @@ def test_few_missing_channels_are_interpolated_and_many_are_named(score, tmp_pat
     )
     assert few.output.notes == ["interpolated, being missing or bad: FC5, CZ"]
     assert [trial.label for trial in few.output.trials] == SIDES
-    (many,) = score("eeg-motor", write_edf(tmp_path / "b.edf", DATA[4:], CUES, CHANNELS[4:]))
+    (many,) = score("eeg-motor", write_edf(tmp_path / "b.edf", DATA[9:], CUES, CHANNELS[9:]))
     assert str(many.error).startswith(
-        "b.edf: it lacks 4 of the model's 21 channels, FC5, FC3, FC1, FCZ;"
+        "b.edf: it lacks 9 of the model's 21 channels, FC5, FC3, FC1, FCZ,"
     )
     found = channels.match(("P7-T7", "FP1", "F7"), ("T7-P7", "FP1-F7"), frozenset())
     assert found.mix.tolist() == [[-1, 0, 0], [0, 1, -1]]

@@ -56,7 +56,7 @@ def test_a_websocket_gives_what_the_file_does_however_it_is_cut(server, causal):
             found[1] += ask(sliding_cues, chunk)["trials"]
     assert_same(found[0], causal(events=EVENTS))
     assert_same(found[1], causal())
-    assert np.mean([x["label"] == x["event"] for x in found[0]]) > 0.85
+    assert np.mean([x["label"] == x["event"] for x in found[0] if x["label"]]) > 0.9
     # Nothing later than a trial has a say in it.
     assert_same(found[0][:5], causal(DATA[:, : 26 * RATE], events=EVENTS[:5]))
 

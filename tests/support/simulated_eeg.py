@@ -34,12 +34,12 @@ def motor_run(seed=0, trials=16, effect=0.35):
     return data, cues
 
 
-def write_edf(path, data, cues=(), names=CHANNELS, rate=RATE, **header):
+def write_edf(path, data, cues=(), names=CHANNELS, rate=RATE, cue_seconds=4, **header):
     signals = [
         edfio.EdfSignal(row, rate, label=name, physical_dimension="uV", physical_range=(-800, 800))
         for name, row in zip(names, np.asarray(data, float), strict=True)
     ]
-    notes = [edfio.EdfAnnotation(onset, 4, text) for onset, text in cues]
+    notes = [edfio.EdfAnnotation(onset, cue_seconds, text) for onset, text in cues]
     edfio.Edf(signals, annotations=notes or None, **header).write(path)
     return path
 

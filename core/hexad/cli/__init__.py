@@ -35,7 +35,8 @@ def main() -> int:
         signal.signal(signal.SIGHUP, _hang_up)
     try:
         module, _, function = arguments.run.partition(":")
-        status: int = getattr(import_module(f"hexad.cli.{module}"), function)(arguments)
+        module = module if "." in module else f"hexad.cli.{module}"
+        status: int = getattr(import_module(module), function)(arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

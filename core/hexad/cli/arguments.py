@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from hexad.cli import completion
+from hexad.models import registry
 
 SETTINGS: tuple[str, ...] = (
     "device",
@@ -19,7 +20,7 @@ SETTINGS: tuple[str, ...] = (
 SETTINGS += ("tls_cert", "tls_key", "tls_ca")
 
 
-class _Assign(argparse.Action):
+class Assign(argparse.Action):
     """Gathers KEY=VALUE pairs; a value in brackets or braces is JSON."""
 
     def __call__(
@@ -205,7 +206,7 @@ def parser() -> argparse.ArgumentParser:
             "--set",
             dest="options",
             metavar="KEY=VALUE",
-            action=_Assign,
+            action=Assign,
             default={},
             help="an option; `hexad models MODEL` lists them"
             if sub is score
@@ -215,4 +216,8 @@ def parser() -> argparse.ArgumentParser:
             _completes(option, completion.options)
     for sub in (score, train, evaluate, serve):
         sub.add_argument("--device", choices=("auto", "cpu", "cuda"), help="default: auto")
+    for name in registry.names(
+        "commands"
+    ):  # a service's own, whose module imports no more than this
+        registry.entry("commands", name).load()(commands.add_parser)
     return top

@@ -23,6 +23,7 @@ def report_lines(report: Report) -> list[str]:
         for name, value in report.metrics.items()
     ]
     return [
+        *(line for note in report.notes for line in paragraph(f"Note: {note}.")),
         *paragraph(f"Split: {report.split}."),
         *paragraph(f"Baseline: {report.baseline_method}."),
         "",

@@ -21,12 +21,13 @@ import orjson
 
 from hexad.client.inputs import Given, Inputs, as_json, prepared
 from hexad.client.results import Fields, Results
-from hexad.errors import BadInput, HexadError, NotFound, Unavailable
+from hexad.errors import HexadError, NotFound, Unavailable
 from hexad.files import Source
 from hexad.io import outputs
 from hexad.io.inputs import in_folders
 from hexad.io.wire import ERRORS_HEADER, FAILED_HEADER, name_headers
 from hexad.io.writers import Failures
+from hexad.models import registry
 from hexad.progress import Meter, printable, say
 
 T = TypeVar("T")
@@ -69,7 +70,7 @@ class Call:
             self.sink.truncate()
         if self.request and self.request.sources:
             files = [
-                ("files", (printable(x.label), _Lazy(x), None, name_headers(x.label)))
+                ("files", (printable(x.label), _Lazy(x), None, name_headers(x.upload_name)))
                 for x in self.request.sources
             ]
             given |= {"files": files, "data": {"options": as_json(self.request.options).decode()}}
@@ -159,10 +160,10 @@ def models() -> Steps[list[Fields]]:
 
 def files_for(model: str, sources: Sequence[Source]) -> Steps[Sequence[Source]]:
     """`sources`, with each folder replaced by the files in it that the model reads."""
-    if not (folders := [source for source in sources if source.path.is_dir()]):
+    if not any(source.path.is_dir() for source in sources):
         return sources
     if (about := (yield from card(model))).reads_folders:
-        raise BadInput(f"{folders[0].path} is a folder; name the files in it to send them")
+        return list(registry.load_task(about.task).uploads(sources))
     return in_folders(sources, about.reads)
 
 
@@ -220,7 +221,7 @@ def write(request: Request, form: str, out: IO[bytes]) -> Steps[Failures]:
         call = Call("POST", model_path(request.model, "/predict"), {"format": form}, {}, request)
         return (yield from _download(call, out, RETRY_SECONDS))
     about = yield from card(request.model)
-    stamps = [(source.label, source.stamp()) for source in request.sources]
+    stamps = [(source.upload_name, source.stamp()) for source in request.sources]
     name = hashlib.sha256(as_json([request.model, about.version, request.options, form, stamps]))
     name.update(request.body)
     for reference in about.get("references", ()):  # NAME@VERSION, and a name can be given anew

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any
 
 import orjson
@@ -136,7 +136,25 @@ def table_rows(
         items: Any = record.pop(rows or "", None)
         if rows_alone:
             record = {name: record[name] for name in ("id", "error")}
-        yield from (record | item for item in items or [{}])
+        yield from (record | item | _by_class(item) for item in items or [{}])
+
+
+def _by_class(item: dict[str, Any]) -> dict[str, float]:
+    """A number for each class, beside `scores`, which a table holds as JSON."""
+    return {f"score_{label}": score for label, score in (item.get("scores") or {}).items()}
+
+
+def _table(
+    task: AnyTask, results: Results
+) -> tuple[dict[str, str | None], Iterator[dict[str, Any]]]:
+    """The columns and the rows. Only the first row that has scores tells a model's classes."""
+    columns, rows, first = _columns(task), _rows(task, results), []
+    for row in rows if task.rows and "scores" in columns else ():
+        first.append(row)
+        if row.get("scores"):
+            columns |= {name: "number" for name in row if name not in columns}
+            break
+    return columns, chain(first, rows)
 
 
 def _rows(task: AnyTask, results: Results) -> Iterator[dict[str, Any]]:
@@ -152,14 +170,15 @@ def _flat(value: Any) -> Any:
 def _delimited(task: AnyTask, separator: str, results: Results, out: IO[bytes]) -> None:
     text = io.TextIOWrapper(out, encoding="utf-8", newline="")
     try:
-        table = csv.DictWriter(text, list(_columns(task)), delimiter=separator)
+        columns, rows = _table(task, results)
+        table = csv.DictWriter(text, list(columns), delimiter=separator)
         table.writeheader()
-        table.writerows({k: _inert(v) for k, v in row.items()} for row in _rows(task, results))
+        table.writerows({k: inert(v) for k, v in row.items()} for row in rows)
     finally:
         text.detach()
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """Keep a spreadsheet from running text as a formula. A lone sign is a strand, and harmless."""
     return f"'{cell}" if isinstance(cell, str) and len(cell) > 1 and cell[0] in "=+-@\t\r" else cell
 
@@ -169,10 +188,10 @@ def _parquet(task: AnyTask, results: Results, out: IO[bytes]) -> None:
         import pyarrow
         import pyarrow.parquet
     types = {"number": "double", "integer": "int64", "boolean": "bool"}
+    columns, rows = _table(task, results)
     schema = pyarrow.schema(
-        [(name, types.get(kind or "", "string")) for name, kind in _columns(task).items()]
+        [(name, types.get(kind or "", "string")) for name, kind in columns.items()]
     )
-    rows = _rows(task, results)
     with pyarrow.parquet.ParquetWriter(out, schema) as table:
         while group := list(islice(rows, 65536)):
             table.write_table(pyarrow.Table.from_pylist(group, schema))

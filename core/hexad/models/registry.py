@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from hexad.errors import NotFound, needs, unknown
 
-Group = Literal["tasks", "recipes", "wrappers", "services", "gateways", "references"]
+Group = Literal["tasks", "recipes", "wrappers", "services", "gateways", "references", "commands"]
 
 
 @cache

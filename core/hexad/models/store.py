@@ -36,6 +36,7 @@ class Report(Schema):
     baseline: dict[str, float]
     baseline_method: str
     headline: str  # the metric that decides whether the model beats the baseline; more is better
+    notes: list[str] = []  # what a reader must know to trust the scores
 
     @property
     def beats_baseline(self) -> bool:

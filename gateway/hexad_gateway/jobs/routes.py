@@ -43,7 +43,7 @@ async def _receive(plane: DataPlane, request: Request, folder: Path) -> tuple[li
     if multipart.is_form(request):
         request = web.limited(request, int(plane.config.max_job_mb * 2**20), "HEXAD_MAX_JOB_MB")
         sources, options = await multipart.of_form(request, folder)
-        return [source.label for source in sources], options
+        return [source.upload_name for source in sources], options
     body = await web.spooled_body(web.limited(request, plane.config.max_body))
     async with plane.turn("", body.tell()):
         return [], await plane.convert(body.tell(), _save_json, body, folder)

@@ -1,6 +1,6 @@
 """What all three tasks take: a recording as a file or as JSON, and the options for reading it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Annotated, Any, Literal, Self
 
@@ -9,13 +9,11 @@ from pydantic import BeforeValidator, Field, InstanceOf, field_validator, model_
 from pydantic.json_schema import SkipJsonSchema
 
 from hexad.errors import BadInput, HexadError
-from hexad.files import Source
-from hexad.records import JSON_SUFFIXES, json_records
 from hexad.schema import Options, Schema, Text
-from hexad.task import Record
-from hexad_eeg.formats.files import RecordingFile, recording_files
-from hexad_eeg.signal.channels import canonical_name
-from hexad_eeg.signal.events import parse_rules
+from hexad_eeg.formats.choices import Choices
+from hexad_eeg.formats.files import RecordingFile
+from hexad_eeg.signal.channels import canonical_name, name_list, pick_eeg, without_reference
+from hexad_eeg.signal.events import apply_rejections, parse_rules
 from hexad_eeg.signal.recording import Event, Recording, from_array, from_epochs
 
 UNITS = {"v": "V", "volts": "V", "mv": "mV", "uv": "uV", "µv": "uV", "μv": "uV", "microvolts": "uV"}
@@ -38,15 +36,29 @@ class ReadOptions(Options):
         None, description="of the samples, if their size does not tell"
     )
     exclude: Text | None = Field(None, description="bad channels, with commas between")
+    rename: Text | None = Field(
+        None, description="channels, as OLD:NEW,OLD:NEW, or the new names of all in their order"
+    )
+    marker: Text | None = Field(
+        None, description="the column, stimulus channel or XDF stream that holds the markers"
+    )
+    stream: Text | None = Field(None, description="the EEG stream of an XDF file that has several")
+
+    @field_validator("rename")
+    @classmethod
+    def _are_names(cls, text: str | None) -> str | None:
+        pairs = [name.rpartition(":") for name in split_names(text)]
+        if len({bool(old) for old, _, _ in pairs}) > 1 or not all(new for _, _, new in pairs):
+            raise ValueError("write it as OLD:NEW,OLD:NEW, or as C3,Cz,C4 for all in their order")
+        return text
 
 
-class LabelOptions(ReadOptions):
-    """The options that say which events are trials."""
+class RuleOptions(ReadOptions):
+    """The option that says what a recording's events mean."""
 
     labels: Text | None = Field(
         None, description="the events that are trials, as T1:left,T2:right or FILES=...;FILES=..."
     )
-    runs: Text | None = Field(None, description="of a file of epochs, only these runs, as 4,5")
 
     @field_validator("labels")
     @classmethod
@@ -55,11 +67,20 @@ class LabelOptions(ReadOptions):
         return text
 
 
+class LabelOptions(RuleOptions):
+    """The options that say which events are trials."""
+
+    runs: Text | None = Field(None, description="of a file of epochs, only these runs, as 4,5")
+
+
 class Cue(Schema):
     """An event that starts a trial."""
 
     onset: float = Field(ge=0, lt=1e9, description="seconds from the first sample")
     label: Text | None = None
+    marker: Text | None = Field(
+        None, description="or a marker stream's word, which need not start a trial"
+    )
 
 
 class Signal(Schema):
@@ -91,7 +112,12 @@ class Signal(Schema):
 
     def cues(self) -> list[Event]:
         """Return the events, sorted by onset."""
-        found = (Event(cue.onset, cue.label, label=cue.label or "cue") for cue in self.events or ())
+        found = (
+            Event(cue.onset, cue.marker)
+            if cue.marker and not cue.label
+            else Event(cue.onset, cue.label, label=cue.label or "cue")
+            for cue in self.events or ()
+        )
         return sorted(found, key=lambda event: event.onset)
 
     def recording(self, options: ReadOptions) -> Recording:
@@ -109,13 +135,46 @@ class Signal(Schema):
             "the data", names, rate, np.array(self.data, float).reshape(len(names), -1)
         )
         found.events = self.cues()
+        apply_rejections(found)
         return found
 
 
+def _renamed(recording: Recording, rename: str | None) -> list[str]:
+    names, given = recording.channels, [x.rpartition(":") for x in split_names(rename)]
+    new = [canonical_name(name) for _, _, name in given]
+    if not given or not given[0][0]:
+        eeg = pick_eeg(names)
+        if given and len(new) not in (len(names), len(eeg)):
+            raise BadInput(f"the option rename has {len(new)} names for {name_list(eeg)}")
+        old = names if len(new) == len(names) else eeg
+    else:
+        old = [canonical_name(name) for name, _, _ in given]
+        if absent := [x for x, y in zip(old, new, strict=True) if {x, y}.isdisjoint(names)]:
+            raise BadInput(f"option rename: it has no {name_list(absent)}, but {name_list(names)}")
+    renamed = dict(zip(old, new, strict=False))
+    found = [renamed.get(name, name) for name in names]
+    if len(set(found)) < len(set(names)):
+        raise BadInput("the option rename gives two channels one name")
+    return found
+
+
 def apply_options(recording: Recording, options: ReadOptions) -> Recording:
-    """Apply the options `unit`, `exclude` and `runs` to a recording, and return it."""
+    """Apply the options `unit`, `rename`, `exclude` and `runs` to a recording, and return it."""
     recording.unit = options.unit or recording.unit
-    recording.bad_channels |= frozenset(map(canonical_name, split_names(options.exclude)))
+    own, renamed = recording.channels, _renamed(recording, options.rename)
+    recording.channels, recording.reference = without_reference(renamed)
+    # A channel answers to any name that it has had.
+    now = {
+        name: last
+        for names in (own, renamed, recording.channels)
+        for name, last in zip(names, recording.channels, strict=True)
+    }
+    excluded = list(map(canonical_name, split_names(options.exclude)))
+    recording.bad_channels = frozenset(now.get(x, x) for x in [*recording.bad_channels, *excluded])
+    if absent := [name for name in excluded if name not in now]:
+        recording.notes.append(
+            f"the option exclude names {name_list(absent)}, which it does not have"
+        )
     if runs := split_names(getattr(options, "runs", None)):
         known = list(dict.fromkeys(event.run for event in recording.events))
         recording.events = [event for event in recording.events if event.run in runs]
@@ -141,22 +200,11 @@ def open_signal(signal: Signal, options: ReadOptions, stack: ExitStack) -> Recor
     """Open a file or JSON input with its options; it is readable while `stack` lasts."""
     file = signal.file
     with named_errors(file.source.name if file else None):
-        return apply_options(
-            file.open(options.sfreq, stack) if file else signal.recording(options), options
-        )
-
-
-def records(sources: Sequence[Source]) -> Iterator[Record]:
-    """Yield a record for each recording among files and folders, and for each JSON record."""
-
-    def is_json(source: Source) -> bool:
-        return not source.path.is_dir() and (source.suffix in JSON_SUFFIXES or not source.suffix)
-
-    others = [source for source in sources if not is_json(source)]
-    files = recording_files(others) if others else []
-    for source in sources:
-        if is_json(source):
-            yield from json_records(source)
-        while files and (files[0].source == source or source.path in files[0].source.path.parents):
-            file = files.pop(0)
-            yield Record(file.source.stem, file.source.name, {"file": file})
+        if not file:
+            return apply_options(signal.recording(options), options)
+        rules = parse_rules(getattr(options, "labels", None) or "")
+        wanted = {marker for _, labels in rules for marker in labels}
+        choices = Choices(marker=options.marker, stream=options.stream, wanted=wanted)
+        recording = file.open(options.sfreq, stack, choices)
+        recording.events = list(map(file.identify, recording.events))
+        return apply_options(recording, options)

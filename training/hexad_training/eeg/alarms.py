@@ -29,14 +29,18 @@ def scores(
 ) -> dict[str, tuple[float, float]]:
     """Return each metric as (model, random predictor with the same time in warning)."""
     labelled, predicted = [np.zeros((3, 0))], list[bool]()
+    leads = list[float]()
     false_alarms = monitored = warned = 0
     for timeline, mask, logits in folds:
         times, y = timeline.times[mask], timeline.y[mask]
-        risk, alarm_indices = make_detector(config, options).update(times, logits)
+        amplitudes = None if timeline.amplitudes is None else timeline.amplitudes[mask]
+        risk, alarm_indices = make_detector(config, options).update(times, logits, amplitudes)
         has_label, alarms = y != UNLABELLED, times[alarm_indices]
         labelled.append(np.stack([y, risk, logits])[:, has_label])
         for onset in np.unique(np.round(times + timeline.until[mask], 3)[y == 1]):
-            predicted.append(bool(((alarms >= onset - timeline.horizon) & (alarms <= onset)).any()))
+            in_time = (alarms >= onset - timeline.horizon) & (alarms <= onset - timeline.lead)
+            predicted.append(bool(in_time.any()))
+            leads += (onset - alarms[in_time][:1]).tolist()
         counted = timeline.since[mask] > POSTICTAL
         false_alarms += int(
             (counted & (timeline.until[mask] > timeline.horizon))[alarm_indices].sum()
@@ -60,5 +64,9 @@ def scores(
         "time_in_warning": (share, share),
         "seizures": (len(predicted), len(predicted)),
         "p_against_random": (binom.sf(sum(predicted) - 1, len(predicted), share), 1),
+        "median_lead_minutes": (
+            float(np.median(leads or [0])) / 60,
+            (config.lead + config.horizon) / 2,
+        ),
         "accuracy": (np.mean((risk >= options.threshold) == y), np.mean(y == 0)),
     }

@@ -18,6 +18,9 @@ from hexad_training.eeg.splits import Method, blocks, by_run
 # Penalties, for features whose squares sum to 1. Rhythms are so noisy that a heavy one is always
 # best, and choosing among them on a few dozen trials would only add noise.
 RHYTHM_PENALTY, CALIBRATION_PENALTY, PENALTY_GRID = 20, 4, (0.03, 0.3, 3, 30)
+MANY_TRIALS = 150  # of one person, which can do with as light a penalty as a calibration
+SLOW_WEIGHTS = (0.3, 1)  # of the slow potentials, against the rhythms
+DIAGONAL = 2  # the weight of a channel's own power, against that of a pair's covariance
 
 
 class RidgeMethod(Method):
@@ -79,7 +82,7 @@ class RidgeMethod(Method):
         choices = [rhythms] if rhythms else []
         if self._rest.shape[1]:
             rest = standard(self._rest) * np.sqrt(max(self._rhythms / self._rest.shape[1], 1))
-            choices += [[*rhythms, rest], [rest]] if rhythms else [[rest]]
+            choices += [[*rhythms, rest * x] for x in SLOW_WEIGHTS if rhythms] + [[rest]]
         stacked = (sparse.hstack(choice, "csc") for choice in choices)
         return [(m / np.sqrt((x @ m).var(0).sum() + 1e-20)).astype(np.float32) for m in stacked]
 
@@ -100,31 +103,51 @@ class RidgeMethod(Method):
             np.isin(rows, part)
             for part in by_run(self.trials, rows, 3) or blocks(self.trials, rows, 3)
         ]
-        penalties = (
-            PENALTY_GRID
-            if self._rest.shape[1]
-            else [CALIBRATION_PENALTY if prior else RHYTHM_PENALTY]
-        )
+        is_ample = len(y) >= MANY_TRIALS and len(set(self.trials.people[rows])) == 1
+        penalty = CALIBRATION_PENALTY if prior or is_ample else RHYTHM_PENALTY
+        penalties = PENALTY_GRID if self._rest.shape[1] else (penalty,)
+        # A calibration's residuals are too few to tell their main patterns from the rest.
+        is_sharpened = self.config.recentre and not prior
+
+        def solve(scaling: sparse.csc_matrix, penalty: float, kept: np.ndarray) -> np.ndarray:
+            ridge = Ridge(penalty, fit_intercept=False)
+            ridge.fit(x[kept] @ scaling, residuals[kept], sample_weight[kept])
+            weight, width = scaling @ ridge.coef_.T, len(self.config.preparation.channels)
+            if is_sharpened and (own := weight[: self._rhythms]).any():
+                own[:] = _sharpened(own, x[kept, : self._rhythms], width)
+            return weight
+
         tried = []
         for scaling, penalty in product(self._scalings(x, targets - targets.mean(0)), penalties):
-            z, held_out_scores = x @ scaling, known.copy()
+            held_out_scores = known.copy()
             for out in filter(lambda out: not out.all(), held):
-                held_out_scores[out] += (
-                    Ridge(penalty, fit_intercept=False)
-                    .fit(z[~out], residuals[~out], sample_weight[~out])
-                    .predict(z[out])
-                )
+                held_out_scores[out] += x[out] @ solve(scaling, penalty, ~out)
             tried.append((*_fit_temperature(held_out_scores, y, prior), scaling, penalty))
         _, gain, scaling, penalty = min(tried, key=lambda attempt: attempt[0])
-        added = (
-            scaling
-            @ Ridge(penalty, fit_intercept=False).fit(x @ scaling, residuals, sample_weight).coef_.T
-        )
+        added = solve(scaling, penalty, np.ones(len(y), bool))
         weights = {"weight": before["weight"] + added, "bias": before["bias"] - centre @ added}
         weights = {key: gain * value for key, value in weights.items()} | {"gain": np.array([gain])}
         return Decoder(
             self.config, {key: value.astype(np.float32) for key, value in weights.items()}
         )
+
+
+def _sharpened(weight: np.ndarray, x: np.ndarray, width: int) -> np.ndarray:
+    """Favour the few spatial patterns that carry most of `weight`, [feature, class], as CSP does.
+
+    A band's weights are a symmetric matrix, whose eigenvectors are spatial filters. A few belong to
+    the motor cortex and the rest to noise, so the eigenvalues are squared, keeping their signs. The
+    result is scaled to give outputs as large as before on `x`.
+    """
+    (rows, columns), classes, eye = np.triu_indices(width), weight.shape[1], np.eye(width)
+    matrices = np.zeros((classes, len(weight) // len(rows), width, width))
+    matrices[..., rows, columns] = weight.T.reshape(classes, -1, len(rows))
+    matrices = (matrices + matrices.swapaxes(-1, -2)) / 2 * (1 + (DIAGONAL - 1) * eye)
+    values, vectors = np.linalg.eigh(matrices)
+    matrices = (vectors * (values * abs(values))[..., None, :]) @ vectors.swapaxes(-1, -2)
+    sharp = (matrices * (2 - eye))[..., rows, columns].reshape(classes, -1).T
+    sharp = (sharp / (abs(sharp).max() + 1e-30)).astype(np.float32)
+    return sharp * (np.linalg.norm(x @ weight) / (np.linalg.norm(x @ sharp) + 1e-20))
 
 
 def _fit_temperature(

@@ -1,16 +1,22 @@
 """A decoder's report: scores with their uncertainty, and a picture."""
 
+import csv
+import io
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import stats
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from hexad import pictures
+from hexad.io.writers import inert
 from hexad.models.store import Report
 from hexad_eeg.methods import spectra
 from hexad_eeg.signal import channels
 from hexad_eeg.signal.windows import Preprocessing
+from hexad_training.eeg import baselines
 from hexad_training.eeg.data import Trials
 from hexad_training.eeg.splits import Predictions
 
@@ -18,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.gridspec import GridSpec
 
-PICTURE = "report.png"
+PICTURE, TABLE, PERMUTATIONS = "report.png", "predictions.csv", 1999
 RHYTHMS = {"8 to 13 Hz": slice(2, 3), "13 to 30 Hz": slice(3, 5)}  # among the bands of `spectra`
 
 
@@ -37,6 +43,29 @@ def confusion(trials: Trials, tested: np.ndarray, predicted: np.ndarray) -> np.n
     results = np.zeros((len(trials.names),) * 2)
     np.add.at(results, (trials.y[tested], predicted), 1)
     return results
+
+
+def auc(truth: np.ndarray, scores: np.ndarray) -> float:
+    """Return the mean over the classes of each one's AUC against the rest; 0.5 if there is one."""
+    classes = np.unique(truth)
+    return (
+        np.mean([roc_auc_score(truth == y, scores[:, y]) for y in classes])
+        if classes[1:].size
+        else 0.5
+    )
+
+
+def permutation_p(truth: np.ndarray, predicted: np.ndarray, runs: np.ndarray) -> float:
+    """Return how often the predictions are as accurate when each run's labels are permuted.
+
+    Within runs, so that a model gains nothing by telling people or days apart.
+    """
+    random, right = np.random.default_rng(0), np.zeros(PERMUTATIONS, int)
+    for run in np.unique(runs):
+        own = runs == run
+        labels = random.permuted(np.tile(truth[own].astype(np.int8), (PERMUTATIONS, 1)), axis=1)
+        right += (labels == predicted[own]).sum(1)
+    return (1 + np.count_nonzero(right >= (truth == predicted).sum())) / (1 + PERMUTATIONS)
 
 
 def metrics(
@@ -59,9 +88,27 @@ def metrics(
         "chance": np.bincount(truth).max() / len(truth),
         "causal_accuracy": np.mean(causal == truth),
     }
+    is_varied = len({*truth, *predicted}) > 1
+    scores |= {
+        "kappa": cohen_kappa_score(truth, predicted) if is_varied else 0,
+        "auc": 0.5 if trivial else auc(truth, np.concatenate(results.scores[headline])),
+        "p_value": 1 if trivial else permutation_p(truth, predicted, trials.runs[tested]),
+    }
+
+    def rivals(name: str, suffix: str) -> dict[str, float]:
+        if name not in results.rivals:
+            return {}
+        rows, labels, _ = predictions(name)
+        columns = zip(baselines.NAMES, np.concatenate(results.rivals[name]).T, strict=True)
+        return {
+            k + suffix: np.mean((labels if trivial else x) == trials.y[rows]) for k, x in columns
+        }
+
+    scores |= rivals(headline, "")
     for name in sorted(results.rows):
         rows, labels, _ = predictions(name)
         scores[name] = np.mean(labels == trials.y[rows])
+        scores |= rivals(name, f": {name}") if name != headline else {}
     for (a, b), count in np.ndenumerate(confusion(trials, tested, predicted)):
         scores[f"confusion: {trials.names[a]} as {trials.names[b]}"] = count
     for person in dict.fromkeys(people) if len(set(people)) > 1 else ():
@@ -70,7 +117,12 @@ def metrics(
 
 
 def report(
-    name: str, trials: Trials, results: Predictions, headline: str, more: str = ""
+    name: str,
+    trials: Trials,
+    results: Predictions,
+    headline: str,
+    more: str = "",
+    notes: Sequence[str] = (),
 ) -> Report:
     """Return the report of all protocols, beside the majority class. `more` extends its `split`."""
     protocols = "; ".join(
@@ -80,14 +132,41 @@ def report(
     if np.count_nonzero(np.diff(trials.y)[same_run]) < 0.15 * same_run.sum():
         more += "; classes come in long blocks, so drift may sway the score beyond its interval"
     size = f"{len(trials.y):,} trials of {people} {'people' if people > 1 else 'person'}"
+    scores, notes = metrics(trials, results, headline), [*notes, *trials.notes]
+    if scores["p_value"] >= 0.05:
+        notes.append("the accuracy is no better than chance (p is 0.05 or more)")
+    elif ahead := [x for x in baselines.NAMES if scores.get(x, 0) > scores["accuracy"]]:
+        notes.append(f"on these folds, {' and '.join(ahead)} did better than this model")
     return Report(
+        notes=notes,
         model=name,
         split=f"{size}; accuracy is {headline}, with a 95% interval. Protocols: {protocols}{more}",
-        metrics=metrics(trials, results, headline),
+        metrics=scores,
         baseline=metrics(trials, results, headline, trivial=True),
         baseline_method="always the commonest label",
         headline="accuracy",
     )
+
+
+def table(trials: Trials, results: Predictions) -> bytes:
+    """Return a CSV file with a row for each held-out prediction of each protocol."""
+    writer = csv.writer(text := io.StringIO())
+    about = {"file": trials.files, "person": trials.people, "session": trials.sessions}
+    about |= {"run": trials.run_names, "onset": trials.onsets.round(4)}
+    by_class = [f"score_{name}" for name in trials.names]
+    writer.writerow(["protocol", *about, "event", "label", *by_class, *baselines.NAMES])
+    for name in sorted(results.rows):
+        tested, predicted = np.concatenate(results.rows[name]).T[:2]
+        names, rivals = np.array(trials.names), results.rivals.get(name)
+        columns = [
+            *(column[tested] for column in about.values()),
+            *names[[trials.y[tested], predicted]],
+            *np.concatenate(results.scores[name]).round(5).T,
+            *(names[np.concatenate(rivals).T] if rivals else np.full((2, len(tested)), "")),
+        ]
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        writer.writerows([name, *map(inert, row)] for row in rows)
+    return text.getvalue().encode()
 
 
 def picture(

@@ -12,7 +12,7 @@ from hexad_eeg.inputs import ReadOptions, split_names
 from hexad_eeg.methods.config import DESIGN, EegConfig
 from hexad_eeg.signal import channels
 from hexad_eeg.signal.recording import Recording
-from hexad_eeg.signal.windows import Preprocessing
+from hexad_eeg.signal.windows import Preprocessing, dead_channels
 
 MAX_CHANNELS = 64
 
@@ -26,6 +26,22 @@ class EegTraining(TrainOptions, ReadOptions):
     reference: Literal["recorded", "average"] | None = None
     person: Text | None = Field(None, description="calibrate the stored model for this person")
     shuffle: bool = Field(False, description="scramble the labels: the scores must fall to chance")
+
+
+def _shared_channels(recordings: Sequence[Recording]) -> list[str]:
+    """Return the most channels of any one montage that every recording has or can derive.
+
+    One that is bad in some file is interpolated there, but one that a file lacks is left out.
+    """
+    montages = dict.fromkeys((tuple(x.channels), x.reference) for x in recordings)
+    choices = []
+    for names, _ in montages:
+        shared = channels.pick_eeg(names)
+        for others, reference in montages:
+            shared = list(channels.derivations(others, shared, reference))
+        choices.append(shared)
+    unusable = [x.bad_channels | set(dead_channels(x, range(len(x.channels)))) for x in recordings]
+    return [x for x in max(choices, key=len) if not all(x in names for names in unusable)]
 
 
 def choose_preprocessing(
@@ -42,11 +58,7 @@ def choose_preprocessing(
     first = recordings[0]
     names = list(dict.fromkeys(map(channels.canonical_name, split_names(options.channels))))
     if not names:
-        # One that is bad in some file is interpolated there, but one that a file lacks is left out.
-        shared = [
-            x for x in channels.pick_eeg(first.channels) if all(x in y.channels for y in recordings)
-        ]
-        shared = [x for x in shared if not all(x in y.bad_channels for y in recordings)]
+        shared = _shared_channels(recordings)
         if not (names := shared if first.table else prefer(shared)):
             found = "; ".join(
                 f"{x.name} has {channels.name_list(x.channels, 8)}" for x in recordings[:3]
@@ -79,5 +91,5 @@ def choose_preprocessing(
 
 def stored_config(job: TrainingJob, method: str) -> EegConfig | None:
     """Return the base model's config, or None if there is no base."""
-    config = job.base_config(DESIGN, method)
+    config = job.base_config(DESIGN, method, migrations=EegConfig.migrations)
     return EegConfig.model_validate(config) if config else None

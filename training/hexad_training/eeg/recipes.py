@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
@@ -13,15 +14,16 @@ from hexad.files import Source
 from hexad.models.store import Bundle, Report
 from hexad.progress import say
 from hexad.recipe import Recipe, Trained, TrainingJob
+from hexad.runtime import WEIGHTS
 from hexad.schema import Text
 from hexad_eeg.inputs import LabelOptions, split_names
-from hexad_eeg.methods import wavelets
+from hexad_eeg.methods import caps, tangent, wavelets
 from hexad_eeg.methods.config import NETWORKS, EegConfig
 from hexad_eeg.methods.decoder import Decoder
-from hexad_eeg.signal import channels
+from hexad_eeg.signal import channels, screening
 from hexad_eeg.signal.recording import Event, Recording
-from hexad_training.common.provenance import base_caveat, seen_words
-from hexad_training.eeg import metrics, splits
+from hexad_training.common.provenance import base_caveat
+from hexad_training.eeg import baselines, copies, metrics, overlap, splits
 from hexad_training.eeg.data import (
     Trials,
     all_sources,
@@ -40,6 +42,13 @@ CUE_RESPONSE, MAX_TRIAL_SECONDS = (
     0.4,
     4,
 )  # seconds; before the first, eye movements and visual responses reveal the cue
+# By the cap's size, the channels that its model uses: none near the eyes or the visual cortex.
+CAPS = {
+    19: "F3,Fz,F4,T7,C3,Cz,C4,T8,P3,Pz,P4",
+    8: "F3,F4,C3,Cz,C4,P3,Pz,P4",
+    3: "C3,Cz,C4",
+    2: "C3,C4",
+}
 Shares = Annotated[
     tuple[Annotated[float, Field(gt=0, le=0.8)], ...],
     BeforeValidator(lambda x: x if isinstance(x, list | tuple) else split_names(str(x))),
@@ -55,6 +64,12 @@ class TrialTraining(EegTraining, LabelOptions):
     folds: int = Field(20, ge=2, description="the most in a protocol")
     calibration: Shares = Field((0.15, 0.25, 0.4), description="shares of a new person's trials")
     test_runs: Text | None = Field(None, description="within a person, test on these runs alone")
+
+
+class MotorTraining(TrialTraining):
+    """The options of eeg-motor."""
+
+    caps: bool = Field(False, description="also train models for caps of 19, 8, 3 and 2 channels")
 
 
 class FewFoldTraining(TrialTraining):
@@ -88,19 +103,21 @@ Opt = TypeVar("Opt", bound=TrialTraining)
 def _trial_span(
     recordings: Sequence[Recording], events: Sequence[list[Event]]
 ) -> tuple[float, float]:
-    """The seconds around a cue that every file's trials have to themselves."""
+    """The seconds around a cue that every file's trials have to themselves.
+
+    A mark's duration says nothing of them: it is often only how long the cue was shown.
+    """
     spans = []
     for recording, own in zip(recordings, events, strict=True):
         if recording.epoch_span:
             spans.append(recording.epoch_span)
         elif own:
-            lasting = float(np.median([event.duration for event in own]))
             apart = (
-                np.quantile(np.diff([event.onset for event in own]), 0.1)
-                if own[1:]
+                np.quantile(np.diff(sorted({event.onset for event in own})), 0.1)
+                if own[0].onset != own[-1].onset
                 else MAX_TRIAL_SECONDS
             )
-            spans.append((-1, float(min(lasting if lasting >= 1 else MAX_TRIAL_SECONDS, apart))))
+            spans.append((-1, round(float(min(MAX_TRIAL_SECONDS, apart)), 3)))
     return max((x[0] for x in spans), default=0), min(
         (x[1] for x in spans), default=MAX_TRIAL_SECONDS
     )
@@ -110,6 +127,16 @@ def _window(first: float, last: float, start: float, end: float) -> dict[str, fl
     """As much of the method's own as there is room for; of very short epochs, all."""
     start, end = max(first, start), min(last, end)
     return {"start": start if end - start >= 0.75 else max(first, min(0, end - 1)), "end": end}
+
+
+def _what_was_used(config: EegConfig) -> str:
+    preprocessing = config.preparation
+    low, high = preprocessing.low or 0, preprocessing.high or preprocessing.rate / 2
+    own = {"linear": (tangent.BANDS[0][0], tangent.BANDS[3][1]), "wavelets": (4, 35)}
+    lowest, highest = own.get(config.method, (low, high))
+    band = f", in the band {max(low, lowest):g} to {min(high, highest):g} Hz"
+    slow = " and slow potentials" * config.slow
+    return f"it uses {preprocessing.describe()}" + (band + slow) * (not preprocessing.table)
 
 
 class DecoderRecipe(Recipe[Opt]):
@@ -151,7 +178,16 @@ class DecoderRecipe(Recipe[Opt]):
             trials = epoch_trials(files, events, preprocessing)
         if preprocessing.table and self.method != "linear":
             raise BadInput("these are rows of features, not a signal; use the recipe eeg-finger")
-        check_classes(trials)
+        screens = screening.passed_tests(trials.indices, trials.runs)
+        if failed := [x for name, x in screening.TESTS.items() if name not in screens]:
+            trials.notes.append(
+                f"many trials look like what is otherwise refused ({'; '.join(failed)}), so this "
+                "model will label such signals"
+            )
+        check_classes(trials := trials.screened(screens))
+        if self.method == "linear" and not preprocessing.table and trials.runs_have_every_class():
+            trials = trials.recentrable()
+        known = {"screens": screens, "people": [*(base.people if base else ()), *trials.known_as]}
         if options.shuffle:
             random = np.random.default_rng(options.seed)
             for run in np.unique(trials.runs):
@@ -162,13 +198,18 @@ class DecoderRecipe(Recipe[Opt]):
                 raise BadInput("the base model needs every class in each run; leave the base out")
             return trials, base.model_copy(
                 update={"labels": trials.names, "marks": sorted({*base.marks, *trials.marks})}
+                | known
+                | {"caps": [], "notes": []}
             )
         return trials, EegConfig(
             method=self.method, preparation=preprocessing, labels=trials.names, marks=trials.marks
-        )
+        ).model_copy(update=known)
 
     def train(self, job: TrainingJob, options: Opt) -> Trained:
         """Run every protocol that the data allows, then fit the stored model on all trials."""
+        if job.base and job.base.manifest.config.get("caps"):
+            with open_all(job.data, options) as given:
+                job = replace(job, base=caps.for_recordings(job.base, [x.recording for x in given]))
         trials, config = self.read(job, options)
         own = trials.people == options.person
         if options.person and (not own.any() or own.all()):
@@ -180,8 +221,12 @@ class DecoderRecipe(Recipe[Opt]):
         headline = ACROSS if ACROSS in found.rows and not options.test_runs else WITHIN
         headline = headline if headline in found.rows else next(iter(found.rows))
         more = base_caveat(job) + "; the labels were shuffled" * options.shuffle
+        notes = [_what_was_used(method.config)]
+        if job.base:
+            seen = trials.seen_by(job.base)
+            notes += overlap.describe(job.base, job.data, seen, trials.known_as, "base model")
         report = self.with_baseline(
-            metrics.report(job.name, trials, found, headline, more),
+            metrics.report(job.name, trials, found, headline, more, notes),
             trials,
             config,
             headline,
@@ -189,10 +234,13 @@ class DecoderRecipe(Recipe[Opt]):
         )
         fitted = method.fit(others := np.flatnonzero(~own), base)
         fitted = method.fit(np.flatnonzero(own), fitted, others) if own.any() else fitted
-        files = method.files(fitted) | {
-            metrics.PICTURE: metrics.picture(trials, config.preparation, found, headline)
-        }
-        say(f"The confusion matrix and scalp maps are in the model's {metrics.PICTURE}")
+        files = method.files(fitted) | copies.as_file(trials.prints, job.base)
+        files[metrics.PICTURE] = metrics.picture(trials, config.preparation, found, headline)
+        files[metrics.TABLE] = metrics.table(trials, found)
+        say(
+            f"The model's folder has the confusion matrix and scalp maps in {metrics.PICTURE}, "
+            f"and the held-out predictions in {metrics.TABLE}"
+        )
         return Trained(files, method.config.model_dump(), report)
 
     def with_baseline(
@@ -217,16 +265,21 @@ class DecoderRecipe(Recipe[Opt]):
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         """Score a stored decoder on labelled recordings, without fitting anything."""
-        config = (decoder := Decoder.load(bundle, device)).config
         with open_all(data, options) as files:
+            bundle = caps.for_recordings(bundle, [x.recording for x in files])
+            config = (decoder := Decoder.load(bundle, device)).config
             trials = epoch_trials(
                 files, [labelled_events(x, options, config) for x in files], config.preparation
             )
         in_model_order(trials, config)
+        seen = overlap.describe(bundle, all_sources(data), trials.seen_by(bundle), trials.known_as)
+        trials = trials.screened(config.screens)
+        trials = trials.recentrable() if config.recentre else trials
         found = splits.Predictions(trials, config, trials.features(config))
         every = np.arange(len(trials.y))
-        found.add("as_given", seen_words(bundle, all_sources(data)), decoder, every, every)
-        return metrics.report(bundle.manifest.name, trials, found, "as_given")
+        found.add("as_given", overlap.split_words(seen), decoder, every, every)
+        notes = [*seen, *config.notes, _what_was_used(config)]
+        return metrics.report(bundle.manifest.name, trials, found, "as_given", notes=notes)
 
 
 def _classical(trials: Trials, config: EegConfig, slow: bool) -> RidgeMethod:
@@ -238,13 +291,11 @@ def _classical(trials: Trials, config: EegConfig, slow: bool) -> RidgeMethod:
     )
 
 
-class MotorRecipe(DecoderRecipe[TrialTraining]):
-    """Re-centred Riemannian features over a filter bank, with ridge regression."""
-
-    options, defaults = TrialTraining, {"rate": 256}
+class RidgeRecipe(DecoderRecipe[Opt]):
+    """What the two default decoders share."""
 
     def make_method(
-        self, trials: Trials, config: EegConfig, job: TrainingJob, options: TrialTraining
+        self, trials: Trials, config: EegConfig, job: TrainingJob, options: Opt
     ) -> Method:
         """Return the ridge decoder, with the base's features if there is a base."""
         return (
@@ -254,10 +305,45 @@ class MotorRecipe(DecoderRecipe[TrialTraining]):
         )
 
 
-class FingerRecipe(MotorRecipe):
+class MotorRecipe(RidgeRecipe[MotorTraining]):
+    """Re-centred Riemannian features over a filter bank, with ridge regression."""
+
+    options, defaults = MotorTraining, {"rate": 256}
+
+    def train(self, job: TrainingJob, options: MotorTraining) -> Trained:
+        """Train the model and, with `caps`, each smaller one that proves better than chance."""
+        if options.caps and job.base:
+            raise BadInput("the option caps needs no base; leave one of them out")
+        whole = super().train(job, options)
+        files, config, report = whole.files, whole.config, whole.report
+        for size, names in CAPS.items() if options.caps else ():
+            if len(names.split(",")) >= len(config["preparation"]["channels"]):
+                continue
+            say(f"The model for caps of {size} channels")
+            own = options.model_copy(update={"channels": names, "calibration": ()})
+            part, name = super().train(job, own), f"cap-{size}"
+            scores = part.report.metrics
+            for key in ("accuracy", "accuracy_low", "accuracy_high", *baselines.NAMES):
+                report.metrics[f"{key}: {name}"] = scores[key]
+                report.baseline[f"{key}: {name}"] = part.report.baseline[key]
+            if scores["accuracy_low"] <= scores["chance"] or scores["p_value"] >= 0.05:
+                report.notes.append(f"{name} is not clearly above chance, and is left out")
+                continue
+            note = (
+                f"decoded by the model for {size}-channel caps ({names.replace(',', ', ')}), whose "
+                f"held-out accuracy is {scores['accuracy']:.0%} where that of the whole model, on "
+                f"{len(config['preparation']['channels'])}, is {report.metrics['accuracy']:.0%}"
+            )
+            config["caps"].append(name)
+            config[name] = part.config | {"notes": [note]}
+            files |= {f"{name}/{file}": part.files[file] for file in (WEIGHTS, copies.FILE)}
+        return whole
+
+
+class FingerRecipe(RidgeRecipe[TrialTraining]):
     """The classical decoder: slow potentials and rhythms, or rows of features."""
 
-    task, defaults, window = "eeg-finger", {"rate": 200}, (0, 1.25)
+    task, options, defaults, window = "eeg-finger", TrialTraining, {"rate": 200}, (0, 1.25)
 
     def pick_channels(self, names: list[str]) -> list[str]:
         """Keep every channel of a cap of up to 32."""
@@ -325,7 +411,13 @@ class TransformerRecipe(RasterRecipe):
         protocol_options: Any,
     ) -> Report:
         """Return the report with the ridge decoder, on the same folds, as its baseline."""
-        found = splits.run(_classical(trials, config, True), None, *protocol_options)
+        folds, shares, test_runs = protocol_options
+        found = splits.run(_classical(trials, config, True), None, folds, shares, test_runs, False)
         scores = metrics.metrics(trials, found, headline)
+        # Beside each standard baseline stands the recipe's accuracy in the same protocol.
+        scores |= {
+            key: scores[key.partition(": ")[2] or headline]
+            for key in report.metrics.keys() - scores.keys()
+        }
         words = "the recipe eeg-finger, on the same folds"
         return report.model_copy(update={"baseline": scores, "baseline_method": words})

@@ -20,15 +20,19 @@ from hexad.runtime import WEIGHTS
 from hexad_eeg.methods.config import EegConfig
 from hexad_eeg.methods.decoder import Decoder
 from hexad_eeg.seizure.schemas import SeizureOptions
-from hexad_training.common.provenance import base_caveat, seen_words
-from hexad_training.eeg import alarms
+from hexad_eeg.signal import screening
+from hexad_training.common.provenance import base_caveat
+from hexad_training.eeg import alarms, copies, overlap
 from hexad_training.eeg.alarms import FoldPredictions
 from hexad_training.eeg.data import all_sources, open_all
 from hexad_training.eeg.options import EegTraining, choose_preprocessing, stored_config
-from hexad_training.eeg.timelines import UNLABELLED, Timeline, read_timelines
+from hexad_training.eeg.timelines import UNLABELLED, UNNAMED, Patients, Timeline, read_patients
 
 Part = tuple[np.ndarray, np.ndarray]  # one patient's rows of the table, and their labels
 MAX_INTERICTAL = 50_000  # windows of a patient that the feature model learns from
+LEAD = 5  # minutes
+# Not the test for a heartbeat: an epileptic brain has spikes of its own.
+SCREENS = ("hum", "one source", "white", "unrelated")
 PROTOCOLS = {
     "within_patient": "by cluster of seizures and block of time",
     "across_patients": "with nothing of the patient tested",
@@ -41,6 +45,11 @@ class SeizureTraining(EegTraining, SeizureOptions):
 
     horizon: float = Field(
         15, ge=2, le=240, description="minutes before a seizure that lead up to it"
+    )
+    lead: float | None = Field(
+        None,
+        ge=0,
+        description="minutes by which an alarm must precede a seizure; 5, or a third of horizon",
     )
     folds: int = Field(10, ge=2, description="the most in a protocol")
     steps: int = Field(400, ge=1, description="of each fit of cnn-lstm")
@@ -73,8 +82,19 @@ def _tested(
     )
 
 
-def _report(name: str, split: str, found: dict[str, tuple[float, float]]) -> Report:
+def _report(
+    name: str,
+    split: str,
+    found: dict[str, tuple[float, float]],
+    config: EegConfig,
+    notes: list[str],
+) -> Report:
+    used = (
+        f"it uses {config.preparation.describe()}; an alarm counts if it comes {config.lead:g} to "
+        f"{config.horizon:g} minutes before a seizure"
+    )
     return Report(
+        notes=[used, *notes],
         model=name,
         split=split,
         metrics={key: pair[0] for key, pair in found.items()},
@@ -82,6 +102,11 @@ def _report(name: str, split: str, found: dict[str, tuple[float, float]]) -> Rep
         baseline_method="alarms at random, on for as long; for accuracy, never a warning",
         headline="auc",
     )
+
+
+def _overlaps(bundle: Bundle, data: Sequence[Source], patients: Patients, what: str) -> list[str]:
+    seen, people = patients.seen_in(copies.stored(bundle)), [x.person for x in patients.timelines]
+    return overlap.describe(bundle, data, seen, people, what)
 
 
 class SeizureRecipe(Recipe[SeizureTraining]):
@@ -132,8 +157,17 @@ class SeizureRecipe(Recipe[SeizureTraining]):
                     labels=names,
                     horizon=options.horizon,
                     step=step,
+                    lead=min(LEAD, options.horizon / 3),
+                    gain_free=True,
                 )
-            timelines, table = read_timelines(job.data, files, config, stack)
+            config.lead = config.lead if options.lead is None else options.lead
+            if config.lead > config.horizon - 1:
+                raise BadInput("the option lead must be a minute or more below horizon")
+            patients = read_patients(job.data, files, config, options.labels, stack)
+            timelines, indices = patients.timelines, np.concatenate(patients.indices)
+            passed = screening.passed_tests(indices, None)
+            config.screens = [name for name in SCREENS if name in passed]
+            config.people += [x.person for x in timelines if x.person != UNNAMED]
             if options.shuffle:  # as many seizures, at times that mean nothing
                 random = np.random.default_rng(options.seed)
                 onsets = (np.sort(random.choice(x.times, len(x.seizures))) for x in timelines)
@@ -141,7 +175,12 @@ class SeizureRecipe(Recipe[SeizureTraining]):
                     replace(x, seizures=np.stack([at, at], 1))
                     for x, at in zip(timelines, onsets, strict=True)
                 ]
-            return self._train(TrainingContext(job, options, config, table), timelines)
+            trained = self._train(TrainingContext(job, options, config, patients.table), timelines)
+        trained.files.update(copies.as_file(np.concatenate(patients.probes()), job.base))
+        trained.report.notes += patients.notes
+        if job.base:
+            trained.report.notes += _overlaps(job.base, job.data, patients, "base model")
+        return trained
 
     def _train(self, context: TrainingContext, timelines: Sequence[Timeline]) -> Trained:
         job, options, config, table = context
@@ -214,19 +253,24 @@ class SeizureRecipe(Recipe[SeizureTraining]):
         )
         fitted = fit(own, fitted) if own else fitted
         return Trained(
-            self.files(fitted, table), config.model_dump(), _report(job.name, split, scores)
+            self.files(fitted, table),
+            config.model_dump(),
+            _report(job.name, split, scores, config, []),
         )
 
     def evaluate(self, bundle: Bundle, data: Sequence[Source], options: Any, device: str) -> Report:
         """Score a stored forecaster on annotated recordings, without fitting anything."""
         model = Decoder.load(bundle, device)
         with open_all(data, options) as files, ExitStack() as stack:
-            timelines, table = read_timelines(data, files, model.config, stack)
+            patients = read_patients(data, files, model.config, options.labels, stack)
             tested = [
-                _tested(model, table, x, np.ones(len(x.y), bool)) for x in timelines if len(x.y)
+                _tested(model, patients.table, x, np.ones(len(x.y), bool))
+                for x in patients.timelines
+                if len(x.y)
             ]
-        split = seen_words(bundle, all_sources(data))
-        return _report(bundle.manifest.name, split, alarms.scores(tested, model.config, options))
+        seen = _overlaps(bundle, all_sources(data), patients, "model")
+        scores, split = alarms.scores(tested, model.config, options), overlap.split_words(seen)
+        return _report(bundle.manifest.name, split, scores, model.config, seen + patients.notes)
 
 
 class FeatureRecipe(SeizureRecipe):

@@ -11,11 +11,13 @@ from hexad.errors import BadInput
 from hexad.progress import Meter
 from hexad.runtime import WEIGHTS
 from hexad_eeg.methods.config import EegConfig
-from hexad_eeg.methods.decoder import Decoder
+from hexad_eeg.methods.decoder import Decoder, probabilities
+from hexad_training.eeg.baselines import Baselines
 from hexad_training.eeg.data import Trials
 
 BLOCKS = 5  # of a lone run
 ACROSS, WITHIN, OTHER_RUNS = "across_people", "within_person", "calibrated_on_other_runs"
+SESSIONS = "across_sessions"
 
 
 class Method(ABC):
@@ -36,23 +38,37 @@ class Method(ABC):
 
 
 class Predictions:
-    """For each protocol, rows of trial index, prediction, causal prediction and majority class."""
+    """For each protocol, `rows` of trial index, prediction, causal prediction and majority class.
 
-    def __init__(self, trials: Trials, config: EegConfig, features: np.ndarray) -> None:
-        self._y, self._features = trials.y, features
+    Beside them are its `scores`, [trial, class], and any `rivals`, [trial, standard baseline].
+    """
+
+    def __init__(
+        self,
+        trials: Trials,
+        config: EegConfig,
+        features: np.ndarray,
+        baselines: Baselines | None = None,
+    ) -> None:
+        self._y, self._features, self._baselines = trials.y, features, baselines
         self._causal = trials.features(config, True) if config.recentre else None
         self.rows: dict[str, list[np.ndarray]] = defaultdict(list)
+        self.scores: dict[str, list[np.ndarray]] = defaultdict(list)
+        self.rivals: dict[str, list[np.ndarray]] = defaultdict(list)
         self.descriptions: dict[str, str] = {}
 
     def add(
         self, name: str, description: str, model: Decoder, trained: np.ndarray, tested: np.ndarray
     ) -> None:
         """Record under the protocol `name` a model's predictions for the trials `tested`."""
-        predicted = model.logits(self._features[tested]).argmax(1)
+        predicted = (logits := model.logits(self._features[tested])).argmax(1)
         causal = predicted if self._causal is None else model.logits(self._causal[tested]).argmax(1)
         majority = np.full(len(tested), np.bincount(self._y[trained]).argmax())
         self.rows[name].append(np.stack([tested, predicted, causal, majority], 1))
+        self.scores[name].append(probabilities(logits))
         self.descriptions.setdefault(name, description)
+        if self._baselines and name in (ACROSS, WITHIN, SESSIONS):
+            self.rivals[name].append(np.stack(self._baselines.predict(trained, tested), 1))
 
 
 def blocks(trials: Trials, rows: np.ndarray, count: int) -> list[np.ndarray]:
@@ -83,7 +99,7 @@ def _within(
         tests = [rows[np.isin(trials.run_names[rows], test_runs)]]
         description = f"on the runs {', '.join(test_runs)}"
     elif by_runs := by_run(trials, rows, max(folds, 3)):
-        tests, description = by_runs, "by run or session"
+        tests, description = by_runs, "by run"
     else:
         tests = blocks(trials, rows, min(BLOCKS, max(folds, 3)))
         description = "by consecutive blocks of trials"
@@ -106,12 +122,17 @@ def run(
     folds: int,
     shares: Sequence[float],
     test_runs: Sequence[str],
+    compare: bool = True,
 ) -> Predictions:
     """Run every protocol and return its predictions; every subject is tested.
 
     `folds` bounds a protocol's fits, and `shares` are the fractions of trials to calibrate on.
+    With `compare`, the standard baselines are fitted on the same folds.
     """
-    trials, results = method.trials, Predictions(method.trials, method.config, method.features)
+    trials, preprocessing = method.trials, method.config.preparation
+    is_compared = compare and not preprocessing.table
+    baselines = Baselines(trials.windows, trials.y, preprocessing) if is_compared else None
+    results = Predictions(trials, method.config, method.features, baselines)
     people, every = list(dict.fromkeys(trials.people)), np.arange(len(trials.y))
     own_folds = folds if folds > 3 or len(people) == 1 else 1
     with Meter("protocols", "people", len(people)) as meter:
@@ -132,6 +153,11 @@ def run(
                             rest,
                             tested,
                         )
+                for session in list(dict.fromkeys(trials.sessions[own]))[-own_folds:]:
+                    tested = own[trials.sessions[own] == session]
+                    if _can_learn(trials, rest := np.setdiff1d(own, tested)):
+                        description = "a person's other sessions, then a whole session"
+                        results.add(SESSIONS, description, method.fit(rest, base), rest, tested)
                 if cross_subject:
                     results.add(
                         ACROSS, "with no labels of the person tested", cross_subject, others, own

@@ -1,4 +1,4 @@
-"""Epochs and rows of features in .npz files, and the finger data of Kaya et al. 2018."""
+"""Epochs and rows of features in .npz files."""
 
 import zipfile
 from math import prod
@@ -15,8 +15,6 @@ from hexad_eeg.signal.recording import (
     EVENT_BYTES,
     Event,
     Recording,
-    find_events,
-    from_array,
     from_epochs,
 )
 
@@ -24,10 +22,6 @@ MAX_BYTES = 2**32  # bytes of arrays, unpacked
 NO_NPZ = (
     "it is not a readable .npz file; "
     "save X, y, ch_names and sfreq with numpy.savez, as numbers and plain strings"
-)
-NO_KAYA = (
-    "it is not a MATLAB file, saved before version 7.3, of "
-    "a struct o with data (samples by channels), marker, chnames and sampFreq"
 )
 FINGERS = ("thumb", "index", "middle", "ring", "little")
 FLEXED = 1  # standard deviations of the glove's reading; below it no finger counts as flexed
@@ -96,17 +90,19 @@ def _recording(source: Source, arrays: dict[str, Any], rate: float | None) -> Re
         raise BadInput("it does not state its sampling rate; add --set sfreq=HZ")
     onsets = column("onset_s", "t_end_s")
     onsets = [n * length / rate if x is None else float(x) for n, x in enumerate(onsets)]
-    markers, runs, people = (list(map(_label_text, column(key))) for key in ("y", "run", "subject"))
+    markers, runs, people, sessions = (
+        list(map(_label_text, column(key))) for key in ("y", "run", "subject", "session")
+    )
     if "flexion" in arrays:
         glove, fingers = arrays["flexion"].astype(float), arrays.get("finger_names", FINGERS)
         if glove.shape[:1] != (count,):
             raise BadInput(f"flexion has the shape {glove.shape}, but X has {count:,} trials")
         glove = (glove - glove.mean(0)) / glove.std(0)
         markers = [str(fingers[row.argmax()]) if row.max() > FLEXED else None for row in glove]
-    rows = zip(onsets, markers, runs, people, column("imagined"), strict=True)
+    rows = zip(onsets, markers, runs, people, column("imagined"), sessions, strict=True)
     events = [
-        Event(at, marker, 0, None, run or "", person or "", imagined)
-        for at, marker, run, person, imagined in rows
+        Event(at, marker, 0, None, run or "", person or "", imagined, session=session or "")
+        for at, marker, run, person, imagined, session in rows
     ]
     start = 0 if table else float(np.ravel(arrays.get("tmin_s", 0))[0])
     recording = from_epochs(
@@ -123,27 +119,3 @@ def _recording(source: Source, arrays: dict[str, Any], rate: float | None) -> Re
 def _label_text(value: Any) -> str | None:
     """1 and 1.0 are one label."""
     return None if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
-
-
-def _kaya(source: Source) -> tuple[np.ndarray, np.ndarray, list[str], float]:
-    from scipy.io import loadmat
-
-    with confined.unreadable(NO_KAYA):
-        file = loadmat(source.path, appendmat=False, variable_names=["o"], simplify_cells=True)
-        stored = file["o"]
-        data, markers = np.asarray(stored["data"], np.float32), np.ravel(stored["marker"])
-        names, rate = [canonical_name(str(x)) for x in stored["chnames"]], float(stored["sampFreq"])
-        if data.shape != (len(markers), len(names)) or markers.dtype.kind not in "iuf":
-            raise ValueError
-        return data, markers, names, rate
-
-
-def read_kaya(source: Source) -> Recording:
-    """Read a five-finger .mat recording, with each marker labelled as its finger."""
-    data, markers, names, rate = confined.call(_kaya, source)
-    # The last channel spikes at each cue, and is no EEG.
-    recording = from_array(source.name, names[:-1], rate, data.T[:-1])
-    fingers = {str(number): finger for number, finger in enumerate(FINGERS, 1)}
-    events = find_events(source, markers, rate)
-    recording.events = [x._replace(label=fingers[x.marker]) for x in events if x.marker in fingers]
-    return recording

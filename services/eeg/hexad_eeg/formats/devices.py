@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from hexad import confined
-from hexad.errors import TooLarge
+from hexad.errors import BadInput, TooLarge, unknown
 from hexad.files import Source, unzipped
-from hexad_eeg.formats.headers import damaged, open_device
-from hexad_eeg.signal.channels import canonical_name
+from hexad_eeg.formats import clock
+from hexad_eeg.formats.headers import annotation_text, damaged, open_device
+from hexad_eeg.signal.channels import canonical_name, pick_eeg, without_reference
+from hexad_eeg.signal.events import BOUNDARY, TRIGGER, is_bad, merged
 from hexad_eeg.signal.recording import Event, Recording, find_events, from_epochs
 
 SUFFIXES = ("edf", "bdf", "gdf", "fif", "vhdr", "set")
-COMPANIONS = ("vmrk", "eeg", "dat", "fdt")
-BOUNDARY = re.compile(r"boundary|(bad|edge) boundary|new segment", re.I)
+HEADERS, COMPANIONS = ("vhdr", "set"), ("vmrk", "eeg", "dat", "fdt")
 MAX_BYTES = 2**33  # bytes of a copy
 CHUNK = 2**20  # samples of a stimulus channel that are read at once
 
@@ -43,8 +45,13 @@ def _with_real_names(
     return folder / unzipped(source.name).name
 
 
-def read_device(source: Source, companions: Sequence[Source], stack: ExitStack) -> Recording:
-    """Open a recording lazily through MNE. Temporary copies last as long as `stack`."""
+def read_device(
+    source: Source, companions: Sequence[Source], marker: str | None, stack: ExitStack
+) -> Recording:
+    """Open a recording lazily through MNE. Temporary copies last as long as `stack`.
+
+    `marker` names the stimulus channel.
+    """
     import mne
 
     # A header is small, so an upload's files together are allowed what the largest is.
@@ -52,36 +59,76 @@ def read_device(source: Source, companions: Sequence[Source], stack: ExitStack) 
     with confined.unreadable(damaged(suffix)):
         path = _with_real_names(source, companions, largest, stack)
     source = replace(source, path=largest.path)
-    raw = confined.call(open_device, source, path)
+    raws = confined.call(open_device, source, path)
     with confined.unreadable(damaged(suffix)):
-        if isinstance(raw, mne.BaseEpochs):
-            return _epochs(source.name, raw)
-        return _continuous(source, raw, path)
+        if isinstance(raws[0], mne.BaseEpochs):
+            return _epochs(source.name, raws[0])
+        recording = _continuous(source, raws, path)
+        pulses = _triggers(source, raws, recording, marker)
+    kept = [event for event in recording.events if not marker or is_bad(event.marker)]
+    recording.events = merged(kept, pulses)
+    if suffix == "vhdr" and not len(raws[0].annotations) and not _has_markers(path, companions):
+        recording.notes.append("its .vmrk file is missing, and with it any markers and breaks")
+    return recording
 
 
-def _continuous(source: Source, raw: Any, path: Path) -> Recording:
+def _has_markers(header: Path, companions: Sequence[Source]) -> bool:
+    named = re.search(rb"(?im)^MarkerFile\s*=\s*(\S.*?)\s*$", header.read_bytes())
+    given = any(x.suffix == "vmrk" and x.stem == header.stem for x in companions)
+    return given or not named or (header.parent / named[1].decode(errors="replace")).is_file()
+
+
+def _annotations(source: Source, raw: Any, annotations: Any = None) -> list[Event]:
+    annotations = annotations or raw.annotations
+    text = annotation_text if source.suffix in ("edf", "bdf") else str
+    onsets, texts = annotations.onset - raw.first_time, map(str, annotations.description)
+    return list(map(Event, onsets.tolist(), map(text, texts), annotations.duration.tolist()))
+
+
+def _resampled(raw: Any, picks: list[int], start: int, stop: int, rate: float) -> np.ndarray:
+    """Return samples of `raw` as if it had `rate`; they do not depend on the stretch asked for."""
+    if raw.info["sfreq"] == rate:
+        return raw.get_data(picks, start, stop, verbose="error")
+    from scipy.signal import resample_poly
+
+    up, down = Fraction(rate / raw.info["sfreq"]).limit_denominator(10_000).as_integer_ratio()
+    margin = -(-12 // min(up, down))  # in whole periods of both rates, past the filter's reach
+    first, last = max(start // up - margin, 0), -(-stop // up) + margin
+    samples = raw.get_data(picks, first * down, min(last * down, raw.n_times), verbose="error")
+    level = samples[:, :1]  # without it, a constant would come out with a ripple
+    samples = resample_poly(samples - level, up, down, -1, padtype="edge") + level
+    return samples[:, start - first * up : stop - first * up]
+
+
+def _continuous(source: Source, raws: list[Any], path: Path) -> Recording:
+    """The recording has the rate of most of its EEG, whatever else the file holds."""
     import mne
 
-    suffix = source.suffix
-    rate, size = float(raw.info["sfreq"]), int(raw.n_times)
-    segments = _edf_segments(path, rate, size) if suffix in ("edf", "bdf") else np.zeros((1, 2))
-    # Beyond the first gap, MNE would drop the annotations that lie past its count of samples.
-    annotations = mne.read_annotations(path) if len(segments) > 1 else raw.annotations
-    onsets = annotations.onset - (raw.first_time if len(segments) == 1 else 0)
-    events = list(
-        map(
-            Event, onsets.tolist(), map(str, annotations.description), annotations.duration.tolist()
-        )
-    )
+    places = [(raw, pick) for raw in raws for pick in range(len(raw.ch_names))]
+    names = [canonical_name(raw.ch_names[pick]) for raw, pick in places]
+    plain = without_reference(names)[0]
+    eeg = [places[plain.index(name)][0] for name in pick_eeg(plain)]
+    main = max(raws, key=lambda raw: (sum(x is raw for x in eeg), raw.info["sfreq"]))
+    suffix, rate, size = source.suffix, float(main.info["sfreq"]), int(main.n_times)
 
     def read(picks: list[int], start: int, stop: int) -> np.ndarray:
         with confined.unreadable(damaged(suffix)):
-            return raw.get_data(picks, start, stop, verbose="error")
+            if len(raws) == 1:
+                return main.get_data(picks, start, stop, verbose="error")
+            samples = np.empty((len(picks), stop - start))
+            for raw in raws:
+                if rows := [n for n, pick in enumerate(picks) if places[pick][0] is raw]:
+                    own = [places[picks[row]][1] for row in rows]
+                    samples[rows] = _resampled(raw, own, start, stop, rate)
+            return samples
 
-    names, meas_date = list(map(canonical_name, raw.ch_names)), raw.info["meas_date"]
+    segments = _edf_segments(path, rate, size) if suffix in ("edf", "bdf") else np.zeros((1, 2))
+    # Beyond the first gap, MNE would drop the annotations that lie past its count of samples.
+    every = mne.read_annotations(path, encoding="latin1") if len(segments) > 1 else None
+    events, meas_date = _annotations(source, main, every), main.info["meas_date"]
     recording = Recording(source.name, names, rate, size, read, segments=segments)
-    recording.start_time = meas_date and meas_date.timestamp() + raw.first_time
-    recording.bad_channels = frozenset(map(canonical_name, raw.info["bads"]))
+    recording.start_time = meas_date and meas_date.timestamp() + main.first_time
+    recording.bad_channels = frozenset(map(canonical_name, main.info["bads"]))
     if len(segments) == 1:
         cuts = sorted(
             {0, *(round(x.onset * rate) for x in events if BOUNDARY.match(x.marker or ""))}
@@ -89,17 +136,41 @@ def _continuous(source: Source, raw: Any, path: Path) -> Recording:
         recording.segments = np.array(
             [(cut / rate, cut) for cut in cuts if 0 <= cut < size] or [(0, 0)]
         )
-    events = [event for event in events if not BOUNDARY.match(event.marker or "")]
-    bad = [x for x in events if (x.marker or "").lower().startswith("bad")]
-    recording.bad_segments = [(x.onset, x.onset + x.duration) for x in bad]
-    recording.events = [event for event in events if event not in bad]
-    stimuli = [n for n, kind in enumerate(raw.get_channel_types()) if kind == "stim"]
-    if stimuli and not recording.events and size:
-        chunks = (read(stimuli[:1], x, min(x + CHUNK, size))[0] for x in range(0, size, CHUNK))
-        # BioSemi keeps the device's state in the high bits.
-        codes = [(x % 2**16 if suffix == "bdf" else x).astype(np.float32) for x in chunks]
-        recording.events = find_events(source, np.concatenate(codes), rate)
+    recording.events = [event for event in events if not BOUNDARY.match(event.marker or "")]
     return recording
+
+
+def _triggers(
+    source: Source, raws: list[Any], recording: Recording, marker: str | None
+) -> list[Event]:
+    """The events of the channel `marker`, or else of the stimulus channel that has the most."""
+    named = canonical_name(marker or "")
+    found = []
+    for raw in raws:
+        names = list(map(canonical_name, raw.ch_names))
+        for pick, (name, kind) in enumerate(zip(names, raw.get_channel_types(), strict=True)):
+            if name == named if marker else kind == "stim" or TRIGGER.fullmatch(name):
+                found.append(_pulses(source, raw, pick, recording))
+    if marker and not found:
+        raise BadInput(f"option marker: {unknown('channel', marker, recording.channels)}")
+    return max(found, key=len, default=[])
+
+
+def _pulses(source: Source, raw: Any, pick: int, recording: Recording) -> list[Event]:
+    size, rate, parts = int(raw.n_times), raw.info["sfreq"], [np.zeros(0, np.float32)]
+    for first in range(0, size, CHUNK):
+        codes = raw.get_data([pick], first, min(first + CHUNK, size), verbose="error")[0]
+        if 0 < abs(codes).max() < 0.5:  # MNE took a marker channel for microvolts
+            codes = codes * 1e6
+        codes = np.round(np.nan_to_num(codes))
+        # BioSemi keeps the device's state in the high bits.
+        parts.append((codes % 2**16 if source.suffix == "bdf" else codes).astype(np.float32))
+    every = np.concatenate(parts)
+    if np.count_nonzero(every[1:] != every[:-1]) > size / 10:  # a signal, whatever its name
+        return []
+    events = find_events(source, every, rate)
+    onsets = clock.onsets(recording, np.array([x.onset for x in events]) * recording.rate)
+    return [x._replace(onset=at) for x, at in zip(events, onsets.round(9).tolist(), strict=True)]
 
 
 def _epochs(name: str, epochs: Any) -> Recording:

@@ -3,23 +3,25 @@
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from hexad.errors import BadInput
 from hexad.files import Source
-from hexad.io import tables
 from hexad.io.folders import contents
-from hexad_eeg.formats import arrays, devices, events, seizures
-from hexad_eeg.formats.headset import read_headset
-from hexad_eeg.signal.recording import Recording
+from hexad.progress import say
+from hexad_eeg.formats import arrays, devices, events, headset, matlab, people, seizures, xdf
+from hexad_eeg.formats.choices import Choices
+from hexad_eeg.formats.neighbours import Neighbours, is_inherited, plain_stem, sidecar_kind
+from hexad_eeg.signal.channels import name_list
+from hexad_eeg.signal.events import apply_rejections, is_bad
+from hexad_eeg.signal.recording import Event, Recording
 
 TABLES = ("csv", "tsv", "txt", "xlsx")
-SUFFIXES = (*devices.SUFFIXES, "npz", "mat", *TABLES)
-PERSON = re.compile(r"sub-[a-z\d]+|^s\d{3}(?=r\d\d)|^chb\d\d|^pn\d\d|subject[ _-]?[a-z\d]+", re.I)
+SUFFIXES = (*devices.SUFFIXES, "xdf", "npz", "mat", *TABLES)
 MAX_GAP_SECONDS = {True: 86_400, False: 366 * 86_400}  # seconds in all, by whether it is an upload
-SIDECAR = re.compile(r"[._ -]?(events?|channels)$", re.I)
+BIDS_TABLES = re.compile(r"(.*_)?(participants|scans|sessions|electrodes|physio|stim|beh)")
 
 
 @dataclass(frozen=True)
@@ -30,29 +32,37 @@ class RecordingFile:
     companions: Sequence[Source] = ()  # that its header names
     events: Source | None = None
     channels: Source | None = None
+    identity: people.Identity = field(default_factory=people.Identity)
+    listings: Sequence[Source] = ()  # the tables that give it
 
     @property
     def sources(self) -> list[Source]:
         """Every file that belongs to the recording."""
-        return list(filter(None, [self.source, *self.companions, self.events, self.channels]))
+        own = [self.source, *self.companions, self.events, self.channels, *self.listings]
+        return list(filter(None, own))
 
     @property
     def person(self) -> str:
-        """The subject id in the file's name, such as sub-01, or "" if there is none."""
-        found = PERSON.search(self.source.name)
-        return found[0] if found else ""
+        """Whose it is, such as sub-01, or "" if neither a table nor its name says."""
+        return self.identity.person
 
-    def open(self, rate: float | None, stack: ExitStack) -> Recording:
+    def open(
+        self, rate: float | None, stack: ExitStack, choices: Choices | None = None
+    ) -> Recording:
         """Open the recording; it is readable while `stack` lasts. `rate` is the option `sfreq`."""
-        source = self.source
+        source, choices = self.source, (choices or Choices())._replace(rate=rate)
+        # With an events table, the option `marker` names one of its columns.
+        own = choices._replace(marker=None) if self.events else choices
         if source.suffix in devices.SUFFIXES:
-            recording = devices.read_device(source, self.companions, stack)
+            recording = devices.read_device(source, self.companions, own.marker, stack)
+        elif source.suffix == "xdf":
+            recording = xdf.read_xdf(source, own)
         elif source.suffix == "npz":
             recording = arrays.read_npz(source, rate)
         elif source.suffix == "mat":
-            recording = arrays.read_kaya(source)
+            recording = matlab.read_matlab(source)
         elif source.suffix in TABLES:
-            recording = read_headset(source, rate)
+            recording = headset.read_headset(source, own)
         else:
             raise BadInput(
                 f"its suffix does not tell its format; those read are {', '.join(SUFFIXES)}"
@@ -61,10 +71,23 @@ class RecordingFile:
         if self.events:
             if recording.epoch_span:
                 raise BadInput(f"it is cut into epochs already; leave {self.events.name} out")
-            recording.events = events.read_events(self.events)
+            bad = [event for event in recording.events if is_bad(event.marker)]
+            recording.events = bad + events.read_events(self.events, choices)
+        if not recording.epoch_span:
+            apply_rejections(recording)
         if self.channels:
             recording.bad_channels |= events.bad_channels(self.channels)
         return recording
+
+    def identify(self, event: Event) -> Event:
+        """Fill in a trial's person, session and run. A table overrides what epochs say of them."""
+        known = self.identity.person, self.identity.session, self.identity.run
+        own = event.person, event.session, event.run
+        pairs = (
+            zip(known, own, strict=True) if self.identity.stated else zip(own, known, strict=True)
+        )
+        person, session, run = (first or second for first, second in pairs)
+        return event._replace(person=person, session=session, run=event.run or run)
 
 
 def _check_gaps(source: Source, recording: Recording) -> None:
@@ -76,68 +99,80 @@ def _check_gaps(source: Source, recording: Recording) -> None:
         )
 
 
-def _stem(source: Source) -> str:
-    return re.sub(r"[_-](eeg|raw)$", "", SIDECAR.sub("", source.stem)).lower()
-
-
-def _sidecar_kind(source: Source) -> str | None:
-    found = SIDECAR.search(source.stem) if source.suffix in tables.SUFFIXES else None
-    return found and found[1].lower().removesuffix("s")
-
-
 def is_annotation(source: Source) -> bool:
     """Whether a file lists seizures, and is not a recording."""
     return source.suffix == "seizures" or seizures.is_list(source)
 
 
-def expand_folders(sources: Sequence[Source]) -> list[Source]:
-    """A folder stands for its recordings and their annotations; a BIDS one for its raw EEG."""
+def expand_folders(sources: Sequence[Source], tell: bool = False) -> list[Source]:
+    """A folder stands for its recordings, their annotations and any table of people.
+
+    A BIDS one stands for its raw EEG. With `tell`, the tables that are left out are named.
+    """
     found = []
     for source in sources:
         if not source.path.is_dir():
             found.append(source)
             continue
-        paths = sorted(contents(source.path, ("derivatives", "sourcedata"))[1])
+        paths = sorted(contents(source.path, ("derivatives", "sourcedata", "code", "stimuli"))[1])
         every = list(map(Source.of, paths))
-        binary = [x for x in every if x.suffix in SUFFIXES and x.suffix not in TABLES]
-        kept = binary or [x for x in every if x.suffix == "csv" and not _sidecar_kind(x)]
-        if not kept:
+        others = [
+            x
+            for x in every
+            if x.suffix in TABLES
+            and not (sidecar_kind(x) or is_annotation(x) or BIDS_TABLES.fullmatch(x.stem))
+        ]
+        listings = list(filter(people.is_table, others))
+        signals = {x for x in every if x.suffix in SUFFIXES and x.suffix not in TABLES}
+        signals |= {x for x in others if x not in listings and headset.is_signal(x)}
+        # With nothing else, a CSV is meant as a recording, and its reader says what is amiss.
+        signals = signals or {x for x in others if x.suffix == "csv" and x not in listings}
+        if not signals:
             raise BadInput(f"{source.name} holds no recordings")
-        found += kept + list(filter(is_annotation, every))
+        if tell and (left := [x.name for x in others if x not in signals and x not in listings]):
+            say(f"hexad: {source.path}: left out, as they hold no samples: {name_list(left, 5)}")
+        found += [x for x in every if x in signals] + list(filter(is_annotation, every)) + listings
     return found
 
 
-def recording_files(sources: Sequence[Source]) -> list[RecordingFile]:
-    """An events table goes with the recording of its name, or with the only one."""
-    sources = [source for source in expand_folders(sources) if not is_annotation(source)]
-    companions = [x for x in sources if x.suffix in devices.COMPANIONS]
-    sidecars = [x for x in sources if _sidecar_kind(x)]
-    recordings = [x for x in sources if x.suffix not in devices.COMPANIONS and not _sidecar_kind(x)]
-    if not recordings:
+def recording_files(sources: Sequence[Source], tell: bool = False) -> list[RecordingFile]:
+    """An events table goes with the recording of its name, or with the only one.
+
+    As in BIDS, it also goes with each whose name has all the parts of its own.
+    """
+    sources = [source for source in expand_folders(sources, tell) if not is_annotation(source)]
+    companions = list(filter(_is_data, sources))
+    sidecars = [x for x in sources if sidecar_kind(x)]
+    recordings = [x for x in sources if not (_is_data(x) or sidecar_kind(x))]
+    listings = list(filter(people.is_table, recordings))
+    if not (recordings := [x for x in recordings if x not in listings]):
         raise BadInput("none of these files is a recording; for BrainVision give the .vhdr too")
-    found = []
-    for source in recordings:
-        own = [x for x in sidecars if len(recordings) == 1 or _stem(x) == _stem(source)]
-        own.sort(key=lambda x: x.path.parent == source.path.parent)  # the nearest is taken last
-        by_kind = {_sidecar_kind(x): x for x in [*_sibling_sidecars(source), *own]}
-        headed = (
-            [*_sibling_companions(source), *companions] if source.suffix in ("vhdr", "set") else []
-        )
-        found.append(RecordingFile(source, headed, by_kind.get("event"), by_kind.get("channel")))
-    if stray := [x for x in sidecars if not any(x in file.sources for file in found)]:
+    near = Neighbours(sources)
+    beside = {x: near.sidecars(x) + near.companions(x) for x in recordings}
+    # What lies beside a recording of an uploaded folder is its own, and no namesake's elsewhere.
+    placed = {x for own in beside.values() for x in own if x.upload}
+    companions, sidecars = ([x for x in xs if x not in placed] for xs in (companions, sidecars))
+    found, used = [], set[Source]()
+    for source, identity in zip(recordings, people.identities(recordings, listings), strict=True):
+        stem, folder = plain_stem(source), source.place.parent
+        is_header = source.suffix in devices.HEADERS
+        own = [
+            x
+            for x in sidecars
+            if len(recordings) == 1 or plain_stem(x) == stem or is_inherited(x, source)
+        ]
+        # The nearest and most particular is taken last.
+        own.sort(key=lambda x: (len(plain_stem(x)), x.place.parent == folder))
+        used.update(own)
+        by_kind = {sidecar_kind(x): x for x in [*beside[source], *own]}
+        headed = [x for x in [*beside[source], *companions] if is_header and _is_data(x)]
+        headed.sort(key=lambda x: x.place.parent == folder)
+        tabled = by_kind.get("event"), by_kind.get("channel")
+        found.append(RecordingFile(source, headed, *tabled, identity, listings))
+    if stray := [x for x in sidecars if x not in used]:
         raise BadInput(f"{stray[0].name} goes with no recording; name it RECORDING_events.tsv")
     return found
 
 
-def _sibling_companions(header: Source) -> list[Source]:
-    """MNE would find them by itself, but a resumed run must notice if they change."""
-    paths = (header.path.with_suffix(f".{suffix}") for suffix in devices.COMPANIONS)
-    return [] if header.upload else [Source.of(path) for path in paths if path.is_file()]
-
-
-def _sibling_sidecars(source: Source) -> list[Source]:
-    if source.upload or source.path.name != source.name:  # nor has a pipe any neighbours
-        return []
-    stem = re.sub(r"[_-](eeg|raw)$", "", source.stem)
-    names = (f"{stem}_events.tsv", f"{stem}_events.csv", f"{stem}_channels.tsv")
-    return [Source.of(path) for name in names if (path := source.path.with_name(name)).is_file()]
+def _is_data(source: Source) -> bool:
+    return source.suffix in devices.COMPANIONS

@@ -5,12 +5,14 @@ from typing import Literal
 from hexad.models.config import ModelConfig
 from hexad_eeg.signal.windows import Preprocessing
 
-DESIGN = 1
+DESIGN = 2
 NETWORKS = ("cnn3d-gru", "conv-transformer", "cnn-lstm")
 
 
 class EegConfig(ModelConfig):
     """A model's method, its preprocessing and its classes."""
+
+    migrations = {1: lambda config: config}  # the newer fields' defaults are how it behaved
 
     design: int = DESIGN
     method: Literal["linear", "wavelets", "cnn3d-gru", "conv-transformer", "spectra", "cnn-lstm"]
@@ -23,3 +25,9 @@ class EegConfig(ModelConfig):
     layers: int = 8  # of the transformer
     horizon: float = 0  # minutes before a seizure that are preictal
     step: float = 1  # seconds between windows that slide
+    lead: float = 0  # minutes before a seizure by which an alarm must have sounded to count
+    gain_free: bool = False  # whether spectra leave out each channel's amplitude
+    screens: list[str] = []  # the tests of `screening` that its training data passed
+    people: list[str] = []  # whom it was trained on, where the files named them
+    caps: list[str] = []  # parts of its bundle: models for fewer channels
+    notes: list[str] = []  # that go with each of its results

@@ -13,7 +13,8 @@ from hexad_eeg.methods.config import NETWORKS, EegConfig
 
 BATCH = 32  # windows that a network is given at once on a CPU
 SAMPLE_BYTES = 400  # of a GPU's memory, for each sample of each channel
-MAX_RUN_TRIALS = 256  # trials that are re-centred together; a longer run drifts
+# Trials that are re-centred together. With fewer, each is mostly its own mean; a longer run drifts.
+MIN_RUN_TRIALS, MAX_RUN_TRIALS = 4, 256
 
 
 def extract_features(
@@ -27,7 +28,7 @@ def extract_features(
     if config.method == "linear" or config.preparation.table:
         return tangent.features(windows, config, past)
     if config.method == "spectra":
-        return spectra.features(windows, config.preparation.rate)
+        return spectra.features(windows, config.preparation.rate, config.gain_free)
     return wavelets.covariances(windows) if config.method == "wavelets" else windows
 
 

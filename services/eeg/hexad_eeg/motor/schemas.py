@@ -24,6 +24,9 @@ class Trial(Schema):
     scores: dict[str, float] | None
     event: str | None = Field(None, description="what the recording calls it")
     problem: str | None = Field(None, description="why it was not scored")
+    run: str | None = Field(None, description="its run, where the file or its name says")
+    person: str | None = Field(None, description="whose it is, where a table or a name says")
+    session: str | None = Field(None, description="its session, likewise")
 
 
 class Trials(Output):

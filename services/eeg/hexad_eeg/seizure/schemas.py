@@ -2,14 +2,17 @@
 
 from pydantic import Field
 
-from hexad.schema import Schema
+from hexad.schema import Schema, Text
 from hexad.task import Output
-from hexad_eeg.inputs import ReadOptions
+from hexad_eeg.inputs import RuleOptions
 
 
-class SeizureOptions(ReadOptions):
+class SeizureOptions(RuleOptions):
     """The options of eeg-seizure."""
 
+    labels: Text | None = Field(
+        None, description="the annotations that are seizures, as Anfall:seizure or On:start,Off:end"
+    )
     threshold: float = Field(0.7, gt=0, lt=1, description="the risk at which an alarm sounds")
     refractory: float | None = Field(
         None, ge=0, description="minutes after an alarm in which none sounds; the model's horizon"

@@ -11,16 +11,20 @@ from hexad.io import media_types
 from hexad.models.loaded import no_progress
 from hexad.models.store import Bundle
 from hexad.task import Progress, Record, SessionTask, Writer
+from hexad_eeg.folders import records, uploads
 from hexad_eeg.formats.files import SUFFIXES
-from hexad_eeg.inputs import Signal, open_signal, records
+from hexad_eeg.inputs import Signal, open_signal
 from hexad_eeg.methods.config import EegConfig
 from hexad_eeg.methods.decoder import Decoder, extract_features
+from hexad_eeg.seizure import annotations
 from hexad_eeg.seizure.plot import write_png
-from hexad_eeg.seizure.risk import AlarmDetector
+from hexad_eeg.seizure.risk import AlarmDetector, log_amplitudes
 from hexad_eeg.seizure.schemas import Alarm, Risks, SeizureOptions, Window
 from hexad_eeg.signal import events
+from hexad_eeg.signal.channels import name_list
 from hexad_eeg.signal.live import LiveRecording, sliding_cues
 from hexad_eeg.signal.recording import Recording
+from hexad_eeg.signal.screening import Screen
 from hexad_eeg.signal.windows import Epocher
 
 
@@ -42,10 +46,18 @@ def window_times(
     return cues, ends
 
 
-def make_detector(config: EegConfig, options: SeizureOptions) -> AlarmDetector:
+def make_detector(
+    config: EegConfig, options: SeizureOptions, seizures: Sequence[tuple[float, float]] = ()
+) -> AlarmDetector:
     """Return a fresh alarm detector; the refractory period defaults to the model's horizon."""
     refractory = config.horizon if options.refractory is None else options.refractory
-    return AlarmDetector(options.threshold, 60 * refractory, config.step)
+    return AlarmDetector(options.threshold, 60 * refractory, config.step, seizures)
+
+
+def _model_notes(config: EegConfig) -> list[str]:
+    if config.method != "spectra" or config.gain_free or config.preparation.table:
+        return []
+    return ["this model is of an earlier release, and a change of gain sways it; train it again"]
 
 
 class EegSeizure(SessionTask[Signal, SeizureOptions, Risks]):
@@ -61,6 +73,11 @@ class EegSeizure(SessionTask[Signal, SeizureOptions, Risks]):
     def read(cls, sources: Sequence[Source], options: SeizureOptions) -> Iterator[Record]:
         """Yield a record for each recording."""
         return records(sources)
+
+    @classmethod
+    def uploads(cls, sources: Sequence[Source]) -> Sequence[Source]:
+        """Return the recordings and the files that go with them, named with their folders."""
+        return uploads(sources)
 
     def load(self, bundle: Bundle, device: str) -> None:
         """Load the bundle's classifier onto `device`."""
@@ -85,10 +102,13 @@ class EegSeizure(SessionTask[Signal, SeizureOptions, Risks]):
                     raise BadInput(
                         f"it lasts {recording.duration:g} s, and the model needs {needed:g}"
                     )
-                found.append(
-                    self._risks(epocher, cues, ends, make_detector(config, options), progress)
-                )
-                found[-1].notes += epocher.notes()
+                marks, _ = annotations.seizure_marks(recording, options.labels)
+                seizures = annotations.paired(marks)[0]
+                detector = make_detector(config, options, seizures)
+                found.append(self._risks(epocher, cues, ends, detector, progress))
+                found[-1].notes += epocher.notes() + _model_notes(config)
+                if seizures:
+                    found[-1].notes.append(f"it is annotated with {annotations.describe(seizures)}")
         return found
 
     def _risks(
@@ -100,15 +120,20 @@ class EegSeizure(SessionTask[Signal, SeizureOptions, Risks]):
         progress: Progress,
     ) -> Risks:
         config, problems, logits = self._decoder.config, list[str | None](), [np.zeros(0)]
+        amplitudes, screen = [np.zeros(0)], Screen(config.screens, by_run=False)
         for batch in epocher.batches(cues):
-            problems += batch.problems
-            if len(batch.data):
-                logits.append(
-                    np.diff(self._decoder.logits(extract_features(batch.data, config)))[:, 0]
-                )
+            found, data, _ = batch.screened(screen)
+            problems += found
+            if len(data):
+                logits.append(np.diff(self._decoder.logits(extract_features(data, config)))[:, 0])
+                amplitudes.append(log_amplitudes(data))
             progress(100 * len(batch.problems) / len(cues))
-        scored = np.flatnonzero([not problem for problem in problems])
-        risk, alarm_indices = detector.update(ends[scored], np.concatenate(logits))
+        scored, told = np.flatnonzero([not x for x in problems]), len(detector.held_back)
+        risk, alarm_indices = detector.update(
+            ends[scored],
+            np.concatenate(logits),
+            None if config.preparation.table else np.concatenate(amplitudes),
+        )
         length = config.step if config.preparation.table else config.preparation.end
         risks, alarmed = iter(risk.round(4).tolist()), set(scored[alarm_indices].tolist())
         windows = [
@@ -129,6 +154,11 @@ class EegSeizure(SessionTask[Signal, SeizureOptions, Risks]):
         ]
         rejections = [problem for problem in problems if problem]
         notes = [f"not scored: {events.format_counts(rejections)}"] if rejections else []
+        if held := [f"{time:,.0f}" for time in detector.held_back[told:]]:
+            notes.append(
+                f"no alarm was raised at {name_list(held)} s, during or just after a seizure or a "
+                "burst of high amplitude"
+            )
         return Risks(windows=windows, alarms=alarms, notes=notes)
 
     def open(self, first: Signal, options: SeizureOptions) -> Callable[[Signal], Risks]:
@@ -140,14 +170,17 @@ class EegSeizure(SessionTask[Signal, SeizureOptions, Risks]):
         live = LiveRecording(first, options, config.preparation)
         epocher = Epocher(live.recording, config.preparation)
         detector = make_detector(config, options)
-        notes, done = epocher.notes(), 0
+        said, done = set[str](), 0
 
         def answer(chunk: Signal) -> Risks:
-            nonlocal notes, done
+            nonlocal done
             live.add(chunk)
+            epocher.find_dead_channels()
             cues, ends = window_times(live.recording, config, done)
             found, done = self._risks(epocher, cues, ends, detector, no_progress), done + len(cues)
-            found.notes, notes = notes + found.notes, []
+            new = [x for x in epocher.notes() + _model_notes(config) if x not in said]
+            said.update(new)
+            found.notes = new + found.notes
             return found
 
         return answer

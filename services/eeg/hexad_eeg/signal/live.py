@@ -1,12 +1,14 @@
 """A recording that arrives in chunks."""
 
+from importlib import import_module
+
 import numpy as np
 
 from hexad.errors import BadInput, TooLarge
 from hexad_eeg.inputs import ReadOptions, Signal, apply_options
 from hexad_eeg.signal.windows import Preprocessing
 
-MAX_EVENT_DELAY = 30  # seconds by which an event may arrive after its onset
+MAX_EVENT_DELAY, MAX_EVENT_LEAD = 30, 3600  # seconds after and before its onset that one may come
 MAX_VALUES_PER_SECOND = 300_000  # over all channels
 
 
@@ -27,6 +29,8 @@ class LiveRecording:
         self._names, self._buffer = first.ch_names, np.zeros((len(first.ch_names), 0))
         self._dropped = 0  # samples before those that are held
         recording.read = self._read
+        if recording.rate != preprocessing.rate or preprocessing.low or preprocessing.high:
+            import_module("scipy.signal")  # now, and not while the first decision waits
 
     def _read(self, picks: list[int], start: int, stop: int) -> np.ndarray:
         return self._buffer[picks, start - self._dropped : stop - self._dropped]
@@ -34,7 +38,7 @@ class LiveRecording:
     def add(self, chunk: Signal) -> None:
         """Append a chunk's samples.
 
-        Refuse other channels, another rate, or events that are too old.
+        Refuse other channels, another rate, or events that are far outside its time.
         """
         recording, width = self.recording, len(self._names)
         same = chunk.ch_names in ([], self._names) and chunk.sfreq in (None, recording.rate)
@@ -43,6 +47,12 @@ class LiveRecording:
         if any(cue.onset < recording.duration - MAX_EVENT_DELAY for cue in chunk.events or ()):
             raise BadInput(f"an event is over {MAX_EVENT_DELAY} s old, and its samples are gone")
         samples = np.array(chunk.data, float).reshape(width, -1)
+        now = recording.duration + samples.shape[1] / recording.rate
+        if far := [cue.onset for cue in chunk.events or () if cue.onset > now + MAX_EVENT_LEAD]:
+            raise BadInput(
+                f"an event is at {far[0]:,.0f} s, but the signal has reached {now:,.1f} s; "
+                "give onsets in seconds from the session's first sample"
+            )
         used = recording.size - self._dropped
         if used + samples.shape[1] > self._buffer.shape[1]:  # with room to spare, so this is rare
             spare = max(used - self._kept, 0)

@@ -12,6 +12,7 @@ from hexad.files import Source
 Reader = Callable[[list[int], int, int], np.ndarray]  # some channels, from a sample to another
 MIN_RATE, MAX_RATE, MAX_CHANNELS = 32, 50_000, 2048
 EVENT_BYTES = 1000  # of memory for a trial or a window, with its result
+GAP = 0.25  # seconds; headsets stamp samples in bursts, so shorter steps say nothing
 
 
 class Event(NamedTuple):
@@ -25,6 +26,9 @@ class Event(NamedTuple):
     person: str = ""
     imagined: bool | None = None
     source_onset: float | None = None  # an epoch's onset in the recording that it was cut from
+    session: str = ""
+    rejected: bool = False  # by whoever recorded it
+    incidental: bool = False  # it is not from the file's source of trials, as a stray annotation
 
 
 @dataclass
@@ -50,6 +54,8 @@ class Recording:
     unit: str | None = None
     start_time: float | None = None  # the clock's zero, as a Unix time
     seizures: list[tuple[float, float]] | None = None
+    reference: str | None = None  # the electrode that its channels' names gave as their reference
+    notes: list[str] = field(default_factory=list)  # what its reader had to assume or leave out
 
     def __post_init__(self) -> None:
         if not self.table and not MIN_RATE <= self.rate <= MAX_RATE:
@@ -129,9 +135,24 @@ def find_events(source: Source, codes: np.ndarray, rate: float) -> list[Event]:
     """An event wherever a stimulus channel takes a new value other than 0."""
     starts = np.flatnonzero(np.append(True, codes[1:] != codes[:-1]))
     source.check_unpacked(EVENT_BYTES * len(starts))
-    found = zip(
-        starts.tolist(), codes[starts].tolist(), np.diff([*starts, len(codes)]), strict=True
-    )
+    sizes = np.diff([*starts, len(codes)])
+    values = _without_idle(codes[starts], sizes) if len(codes) else codes
+    found = zip(starts.tolist(), values.tolist(), sizes.tolist(), strict=False)
     return [
         Event(at / rate, f"{code:.10g}", size / rate) for at, code, size in found if abs(code) > 0
     ]
+
+
+def _without_idle(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Trigger lines with nothing plugged in stay high, and a port may rest at 255 and not 0."""
+    if not ((values > 0) & (values < 2**31)).all() or (values % 1).any():
+        return values
+    codes = values.astype(np.int64)
+    kinds, numbers = np.unique(codes, return_inverse=True)
+    samples, stuck = np.bincount(numbers, sizes), np.bitwise_and.reduce(kinds)
+    idle = kinds[samples.argmax()]
+    if idle == stuck and idle >= 128:
+        return codes - stuck
+    if 3 * np.count_nonzero(codes == idle) > len(codes) and samples.max() > 0.75 * sizes.sum():
+        return np.where(codes == idle, 0, codes & ~(stuck if idle == stuck else stuck & ~255))
+    return codes & ~(stuck & ~255) if stuck & 0xF000 else codes

@@ -3,7 +3,8 @@
 Each window is filtered on its own, so it depends on no later sample and needs no state.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
@@ -12,13 +13,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hexad.errors import BadInput
 from hexad.schema import Schema
-from hexad_eeg.signal import channels
-from hexad_eeg.signal.recording import Recording
+from hexad_eeg.signal import channels, screening
+from hexad_eeg.signal.recording import Event, Recording
 
 MICROVOLTS = {"V": 1e6, "mV": 1e3, "uV": 1}
 VOLTS_BELOW, MICROVOLTS_ABOVE = 5e-3, 0.3  # a window's standard deviation
+ZERO = 1e-7  # volts; rounding to 16 bits may leave a channel of zeros this far off
 FLAT, CLIPPED = 0.25, 0.05  # seconds without change, and at a channel's extreme
+PROBES = 8  # seconds, spread over a recording, in all of which a dead channel is constant
 BATCH_SAMPLES = 2**21  # samples of all channels that are read at a time
+MARKED = "marked as bad"
 
 
 class Preprocessing(Schema):
@@ -34,6 +38,15 @@ class Preprocessing(Schema):
     baseline: bool = False  # whether each channel's mean before the cue is taken off
     table: bool = False  # rows of features, which are taken as they are
 
+    def describe(self) -> str:
+        """Say in words which window and channels these are."""
+        names = f"{len(self.channels)} channels ({channels.name_list(self.channels, 64)})"
+        if self.table:
+            return f"rows of {self.rate:g} features for each of {names}"
+        reference = "average" if self.reference == "average" else "recorded"
+        window = f"the window {self.start:g} to {self.end:g} s"
+        return f"{window}, at {self.rate:g} Hz, of {names} in the {reference} reference"
+
     @property
     def length(self) -> int:
         """The samples in a window."""
@@ -45,6 +58,28 @@ class Windows(NamedTuple):
 
     problems: list[str | None]
     data: np.ndarray  # [kept window, channel, sample] in microvolts
+    indices: np.ndarray  # [kept window, index] of `screening`, from the samples as recorded
+
+    def screened(self, screen: screening.Screen) -> "Windows":
+        """Reject those too that are not EEG."""
+        refusals = screen.problems(self.indices)
+        if not any(refusals):
+            return self
+        remaining, kept = iter(refusals), [not refusal for refusal in refusals]
+        problems = [problem or next(remaining) for problem in self.problems]
+        return Windows(problems, self.data[kept], self.indices[kept])
+
+
+def dead_channels(recording: Recording, among: Iterable[int]) -> list[str]:
+    """Return those of the channels `among` that are constant wherever the recording is probed."""
+    picks, size = list(among), min(round(recording.rate), recording.size)
+    if recording.table or size < 2:
+        return []
+    for first in np.linspace(0, recording.size - size, PROBES).astype(int).tolist():
+        if picks:
+            samples = recording.read(picks, first, first + size)
+            picks = [x for x, row in zip(picks, samples, strict=True) if (row == row[0]).all()]
+    return [recording.channels[pick] for pick in picks]
 
 
 class Epocher:
@@ -73,9 +108,8 @@ class Epocher:
                 f"and the model needs {preprocessing.start:g} to {preprocessing.end:g} s; "
                 "cut longer ones, or train a model on these"
             )
-        self.match = channels.match(
-            tuple(recording.channels), tuple(preprocessing.channels), recording.bad_channels
-        )
+        self._dead: list[str] | None = None
+        self.match = self._match((), recording.reference)
         before = (
             min(max(epoch_span[0] if epoch_span else -0.5, -0.5), 0)
             if preprocessing.baseline
@@ -89,14 +123,52 @@ class Epocher:
         self._before = round(-before * recording.rate) if self.lead else 0
         self.length = int((preprocessing.end - preprocessing.start) * recording.rate + 0.01)
 
+        self.find_dead_channels()
+
+    def _match(self, dead: Collection[str], reference: str | None) -> channels.ChannelMapping:
+        recording, wanted = self.recording, tuple(self.preprocessing.channels)
+        names, bad = tuple(recording.channels), recording.bad_channels | frozenset(dead)
+        # To a model that keeps the recorded reference, a channel of zeros would be a novelty.
+        if reference in wanted and self.preprocessing.reference == "recorded":
+            with suppress(BadInput):
+                return channels.match(names, wanted, bad)
+        return channels.match(names, wanted, bad, reference)
+
+    def find_dead_channels(self) -> None:
+        """Do without the channels that never change, as when a file has its reference as zeros.
+
+        It looks once, as soon as the recording has a second of samples.
+        """
+        recording = self.recording
+        if self._dead is not None or recording.size < recording.rate:
+            return
+        dead, self._dead = dead_channels(recording, self.match.picks), []
+        if not 0 < len(dead) < len(self.match.picks):
+            return
+        with suppress(BadInput):  # if too many are dead, each window says so
+            alone = dead[0] if len(dead) == 1 and not recording.reference else None
+            try:
+                self.match = self._match(dead, recording.reference)
+            except BadInput:
+                # Of a few channels none can be interpolated, but one of zeros is the reference.
+                if (
+                    not alone
+                    or abs(recording.read([recording.channels.index(alone)], 0, 1)).max() > ZERO
+                ):
+                    raise
+                self.match = self._match(dead, alone)
+            self._dead = dead
+
     def notes(self) -> list[str]:
-        """Return a note that names any interpolated channels."""
-        interpolated = self.match.interpolated
-        return (
-            [f"interpolated, being missing or bad: {channels.name_list(interpolated)}"]
-            if interpolated
-            else []
-        )
+        """Return the reader's notes, and one that names any interpolated or dead channels."""
+        named = {
+            "interpolated, being missing or bad": self.match.interpolated,
+            "constant throughout, as a reference channel is, and so not read": self._dead,
+        }
+        return [
+            *self.recording.notes,
+            *(f"{what}: {channels.name_list(names)}" for what, names in named.items() if names),
+        ]
 
     def batches(self, cues: np.ndarray) -> Iterator[Windows]:
         """Yield the windows at `cues`, in seconds, a few at a time so that memory stays bounded."""
@@ -119,7 +191,14 @@ class Epocher:
         return Windows(
             [x for batch in batches for x in batch.problems],
             np.concatenate([empty, *(x.data for x in batches)]),
+            np.concatenate([screening.NONE, *(x.indices for x in batches)]),
         )
+
+    def trials(self, events: Sequence[Event]) -> Windows:
+        """Return the windows at `events`, rejecting those that the file itself rejects."""
+        found = self.cut(np.array([event.onset for event in events if not event.rejected]))
+        problems = iter(found.problems)
+        return found._replace(problems=[MARKED if x.rejected else next(problems) for x in events])
 
     def _cut(self, cues: np.ndarray, firsts: np.ndarray, whole: np.ndarray) -> Windows:
         recording = self.recording
@@ -132,8 +211,9 @@ class Epocher:
         for start, end in recording.bad_segments:
             problems[
                 whole & (cues + preprocessing.end > start) & (cues + preprocessing.start <= end)
-            ] = "marked as bad"
+            ] = MARKED
         data = np.zeros((0, len(preprocessing.channels), preprocessing.length), np.float32)
+        indices = screening.NONE
         if len(kept := np.flatnonzero(~problems.astype(bool))):
             low = int(firsts[kept].min())
             samples = recording.read(self.match.picks, low, int(firsts[kept].max()) + length)
@@ -144,8 +224,11 @@ class Epocher:
             )
             if any(rejections):
                 cut = cut[[not fault for fault in rejections]]
-            data = self._prepare(cut) if len(cut) else data
-        return Windows(problems.tolist(), data)
+            if len(cut):
+                data = self._prepare(cut)
+                rate = None if preprocessing.table else recording.rate
+                indices = screening.measure(cut[..., self.lead :], rate)
+        return Windows(problems.tolist(), data, indices)
 
     def _prepare(self, cut: np.ndarray) -> np.ndarray:
         preprocessing, rate = self.preprocessing, self.recording.rate

@@ -1,0 +1,1 @@
+"""Lab Streaming Layer: decode its streams, and replay a file as such."""
