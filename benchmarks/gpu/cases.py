@@ -305,20 +305,20 @@ def rst_parse(models: Models, device: str) -> Run:
     return whole(RstParse, models.shipped("rst-parse", "encoder"), device, view)
 
 
-def rst_complete(models: Models, device: str) -> Run:
+def rst_complete(name: str, models: Models, device: str) -> Run:
     from hexad_generation.completion.task import RstComplete
 
-    bundle = models.shipped("rst-complete", "encoder", "writer")
+    bundle = models.shipped(name, "encoder", "writer")
     options = {"max_tokens": 10, "top_k": 10}  # random weights would fill any nucleus
     return whole(RstComplete, bundle, device, lambda x: {x.completion: 1}, **options)
 
 
-def rst_writer(models: Models, device: str) -> Run:
+def rst_writer(name: str, models: Models, device: str) -> Run:
     """The language model's next token: a prompt is read, and its last token is a batched step."""
     from hexad_generation.completion.decoder import DecoderState
     from hexad_generation.completion.task import load_models
 
-    loaded = load_models(models.shipped("rst-complete", "encoder", "writer"), device)
+    loaded = load_models(models.shipped(name, "encoder", "writer"), device)
 
     def run(rows: Sequence[dict[str, str]]) -> list[Answer]:
         texts = [(DecoderState(), loaded.vocabulary.encode(row["prompt"])) for row in rows]
@@ -373,8 +373,12 @@ CASES = {
     "text-audit": Case(text_audit, review, 1024),
     "rst-relation": Case(rst_relation, pair, 1024),
     "rst-parse": Case(rst_parse, review, 256, chooses=True),
-    "rst-complete": Case(rst_complete, prompt, 128, chooses=True),
-    "rst-writer": Case(rst_writer, prompt, 128),
+    "rst-complete": Case(partial(rst_complete, "rst-complete"), prompt, 128, chooses=True),
+    "rst-writer": Case(partial(rst_writer, "rst-complete"), prompt, 128),
+    "rst-complete-small": Case(
+        partial(rst_complete, "rst-complete-small"), prompt, 128, chooses=True
+    ),
+    "rst-writer-small": Case(partial(rst_writer, "rst-complete-small"), prompt, 128),
     "meeting-minutes": Case(meeting_minutes, meeting, 32, chooses=True),
     "meeting-encoder": Case(partial(meeting_encoder, "encoder"), review, 1024),
     "meeting-embedder": Case(partial(meeting_encoder, "embedder"), review, 1024),

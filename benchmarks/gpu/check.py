@@ -109,7 +109,7 @@ def report(name: str, models: Models, device: str, given: argparse.Namespace) ->
         traceback.print_exc()
         status, verdict, words = DIFFERS, "FAILED", f"{type(error).__name__}: {error}"
     weights = f" [{'; '.join(sorted(models.notes))}]" * bool(models.notes)
-    print(f"{name:17}{verdict}: {words}{weights}", flush=True)
+    print(f"{name:19}{verdict}: {words}{weights}", flush=True)
     return status
 
 

@@ -37,6 +37,7 @@ ARCHITECTURES: dict[str, dict[str, Any]] = {
         "rope_theta": 100000,
         "tie_word_embeddings": True,
     },
+    "HuggingFaceTB/SmolLM3-3B": {"model_type": "smollm3", "rope_theta": 5000000},
     "google/flan-t5-base": {
         "model_type": "t5",
         "d_model": 768,
@@ -110,7 +111,7 @@ class Models:
         learned = Tokenizer(models.BPE())
         learned.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         learned.decoder = decoders.ByteLevel()
-        if config.model_type != "llama":
+        if config.model_type not in ("llama", "smollm3"):
             learned.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 0))
         alphabet = pre_tokenizers.ByteLevel.alphabet()
         trainer = trainers.BpeTrainer(

@@ -36,6 +36,7 @@ from hexad.runtime.device import FAKE_GPU
 COLUMNS = ("Python", "HTTP", "gRPC", "Client", "`--url`", "`hexad score`", "MB", "Growth", "Torch")
 # These have no network to compare.
 WITHOUT_TORCH = ("hic-tads", "hic-changes", "eeg-motor", "eeg-finger", "eeg-seizure")
+MODELS = {"rst-complete": "rst-complete-small"}  # the default is timed by generation.speed
 
 
 def apart(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -111,7 +112,7 @@ def prepare(task: str, data: Path, new: Callable[[], Path]) -> tuple[str, dict[s
         paths = apart(workloads.large, task, data, folder := new(), 2.4 if "seiz" in task else 0.1)
         timed(HEXAD, "train", task, *([folder] if "seiz" in task else paths), "--name", task[4:])
         return task[4:], {}
-    return task, {}
+    return MODELS.get(task, task), {}
 
 
 def measure(task: str, data: Path, scratch: str) -> list[str]:
@@ -142,7 +143,8 @@ def main(data: Path, tasks: list[str], peers: bool) -> None:
     for task in tasks:
         with TemporaryDirectory() as scratch:
             os.environ["HEXAD_HOME"] = scratch
-            print(f"| `{task}` |", " | ".join(measure(task, data, scratch)), "|", flush=True)
+            cells = [f"`{MODELS.get(task, task)}`", *measure(task, data, scratch)]
+            print("|", " | ".join(cells), "|", flush=True)
     for task in filter(workloads.PEERS.get, tasks if peers else []):
         script, *words = shlex.split(workloads.PEERS[task].replace("{}", shlex.quote(str(data))))
         print(f"\n{task}", flush=True)

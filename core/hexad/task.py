@@ -133,6 +133,11 @@ class Task(ABC, Generic[In, Opt, Out]):
     def fetch(self) -> None:
         """After `load`: get whatever it left until first use, so that all works offline."""
 
+    @classmethod
+    def preloads(cls, bundle: Bundle) -> bool:
+        """Whether `hexad serve --preload` loads this model, or leaves it until its first call."""
+        return True
+
     def cost(self, item: In) -> float:
         """The work that an input takes, in the task's `unit`."""
         return 1

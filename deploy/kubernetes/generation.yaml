@@ -30,8 +30,8 @@ spec:
           readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 5, timeoutSeconds: 5}
           livenessProbe: {httpGet: {path: /livez, port: http}, periodSeconds: 30, timeoutSeconds: 10}
           resources:
-            requests: {cpu: "2", memory: 3Gi}
-            limits: {memory: 8Gi}
+            requests: {cpu: "2", memory: 6Gi}
+            limits: {memory: 12Gi}  # converting rst-complete takes 8 GB beside the loaded models
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts: [{name: data, mountPath: /data}]
       volumes: [{name: data, emptyDir: {}}]

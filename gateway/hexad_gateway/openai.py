@@ -1,8 +1,9 @@
 """OpenAI's completions and chat completions, for any model that streams from a `prompt`."""
 
 import os
+import secrets
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Collection, Mapping
 from contextlib import aclosing
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -34,8 +35,10 @@ NEUTRAL: Json = {
     "store": False,
     "tools": [],
     "tool_choice": "none",
+    "parallel_tool_calls": False,
     "response_format": {"type": "text"},
 }
+EXTRAS = ("relation", "notes")  # of a result, which its choice has beside the protocol's fields
 
 
 class StreamOptions(Schema):
@@ -54,8 +57,8 @@ class _Call(Schema):
     prefix: ClassVar[str]
     objects: ClassVar[tuple[str, str]]  # what an answer and a chunk are called
 
-    def prompts(self) -> list[str]:
-        """The texts to continue."""
+    def inputs(self, fields: Collection[str]) -> list[Json]:
+        """The records for a model whose input has these `fields`."""
         raise NotImplementedError
 
     def content(self, text: str, *, first: bool) -> Json:
@@ -69,11 +72,12 @@ class Completion(_Call):
     prompt: str | list[str]
     prefix, objects = "cmpl", ("text_completion", "text_completion")
 
-    def prompts(self) -> list[str]:
-        """The prompt, or the several."""
+    def inputs(self, fields: Collection[str]) -> list[Json]:
+        """One for each prompt."""
         if isinstance(self.prompt, list) and len(self.prompt) > wire.MOST_STREAMED:
             raise BadInput(f"prompt: give at most {wire.MOST_STREAMED:,} at a time")
-        return [self.prompt] if isinstance(self.prompt, str) else self.prompt or [""]
+        prompts = [self.prompt] if isinstance(self.prompt, str) else self.prompt or [""]
+        return [{"prompt": prompt} for prompt in prompts]
 
     def content(self, text: str, *, first: bool) -> Json:
         """A choice's `text`."""
@@ -93,18 +97,30 @@ class Message(Schema):
     role: Literal["system", "developer", "user", "assistant"]
     content: str | list[Part]
 
+    def plain(self) -> Json:
+        """As a model takes it."""
+        text = self.content
+        return {
+            "role": "system" if self.role == "developer" else self.role,
+            "content": text if isinstance(text, str) else "".join(part.text for part in text),
+        }
+
 
 class Chat(_Call):
-    """Continue the text of the messages, a line each."""
+    """Answer the messages, or go on with the last if it is the assistant's."""
 
     messages: list[Message] = Field(min_length=1)
     prefix, objects = "chatcmpl", ("chat.completion", "chat.completion.chunk")
 
-    def prompts(self) -> list[str]:
-        """The one prompt that the messages make."""
-        texts = [x.content for x in self.messages]
-        lines = [x if isinstance(x, str) else "".join(part.text for part in x) for x in texts]
-        return ["\n".join(lines) if lines[-1].strip() else ""]
+    def inputs(self, fields: Collection[str]) -> list[Json]:
+        """The one record. A model that takes no `messages` continues their text, a line each."""
+        *earlier, last = messages = [message.plain() for message in self.messages]
+        if "messages" not in fields:
+            lines = "\n".join(message["content"] for message in messages)
+            return [{"prompt": lines if last["content"].strip() else ""}]
+        if last["role"] == "assistant":
+            return [{"prompt": last["content"], "messages": earlier}]
+        return [{"prompt": "", "messages": messages}]
 
     def content(self, text: str, *, first: bool) -> Json:
         """A choice's `message`, or in a stream its `delta`."""
@@ -147,13 +163,17 @@ async def _complete(plane: DataPlane, kind: type[_Call], request: Request) -> Re
             refusal = BadInput(f"the parameter {name!r} is not supported; leave it out")
             return web.json_response(error_body(refusal, name, "unsupported_parameter"), 400)
     shared = {name: rest.pop(name) for name in fields & rest.keys()}
-    inputs = [shared | {"prompt": prompt} for prompt in call.prompts()]
+    inputs = [shared | record for record in call.inputs(fields)]
     chosen = {name: rest[name] for name in options & rest.keys()}
+    if "seed" in options:  # drawn here, so that one seed repeats the whole response
+        chosen.setdefault("seed", secrets.randbits(31))
     sent = orjson.dumps({"inputs": inputs, "options": chosen})
     top = {"id": f"{call.prefix}-{os.urandom(12).hex()}", "created": int(time.time())}
     top |= {"model": call.model, "object": call.objects[call.stream]}
+    top |= {"seed": chosen["seed"]} if "seed" in chosen else {}
     if call.stream:
-        chunks = _chunks(call, top, await plane.stream(call.model, sent))
+        pieces = await plane.stream(call.model, sent)
+        chunks = _chunks(call, card, top, chosen.get("n", 1), pieces)
         events = web.framed(chunks, b"data: %b\n\n", error_body, b"data: [DONE]\n\n")
         return web.Streamed(events, "text/event-stream")
     answer = await web.while_connected(request, plane.predict(call.model, sent))
@@ -179,26 +199,44 @@ def _usage(results: list[Json]) -> Json:
     return counts | {"total_tokens": sum(counts.values())}
 
 
+def _alternatives(results: list[Json]) -> list[Json]:
+    """In the order of the choices: all of the first prompt's, then the second's."""
+    return [one for result in results for one in result.get("alternatives") or [result]]
+
+
+def _last_choice(call: _Call, index: int, text: str, one: Json, *, first: bool) -> Json:
+    extras = {name: one[name] for name in EXTRAS if name in one}
+    return _choice(call, index, text, one["finish_reason"], first=first) | extras
+
+
 def _whole(call: _Call, card: Card, results: list[Json]) -> Json:
     choices = [
-        _choice(call, index, result[card["streamed"]], result["finish_reason"], first=True)
-        for index, result in enumerate(results)
+        _last_choice(call, index, one[card["streamed"]], one, first=True)
+        for index, one in enumerate(_alternatives(results))
     ]
     return {"choices": choices, "usage": _usage(results)}
 
 
-async def _chunks(call: _Call, top: Json, events: AsyncGenerator[Json]) -> AsyncGenerator[Json]:
-    first = True
+async def _chunks(
+    call: _Call, card: Card, top: Json, n: Any, events: AsyncGenerator[Json]
+) -> AsyncGenerator[Json]:
+    """Each prompt's first alternative comes as it is written, and its others whole at the end."""
+    begun: set[int] = set()
+
+    def piece(index: int, text: str) -> Json:
+        choice = _choice(call, index, text, None, first=index not in begun)
+        begun.add(index)
+        return top | {"choices": [choice]}
+
     async with aclosing(events):
         async for event in events:
-            if "text" in event:
-                yield top | {
-                    "choices": [_choice(call, event["index"], event["text"], None, first=first)]
-                }
-                first = False
+            if "text" in event:  # so the model has accepted `n`
+                yield piece(event["index"] * int(float(n)), event["text"])
     results = _results(event)
-    for index, result in enumerate(results):
-        yield top | {"choices": [_choice(call, index, "", result["finish_reason"], first=first)]}
+    for index, one in enumerate(_alternatives(results)):
+        if index not in begun:
+            yield piece(index, one[card["streamed"]])
+        yield top | {"choices": [_last_choice(call, index, "", one, first=False)]}
     if call.stream_options.include_usage:
         yield top | {"choices": [], "usage": _usage(results)}
 

@@ -1,4 +1,4 @@
-"""rst-complete, with the shipped model."""
+"""rst-complete, with the small shipped model."""
 
 import time
 from queue import Queue
@@ -23,7 +23,7 @@ CAUSES = ("because", "due", "as", "since", "owing", "thanks")
 
 @pytest.fixture(scope="module")
 def task():
-    return Model(Store().open("rst-complete")).task
+    return Model(Store().open("rst-complete-small")).task
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +92,38 @@ def test_limits_stop_strings_and_seeds(complete):
     assert drawn[0] == drawn[1] != drawn[2]
 
 
+def test_a_result_says_when_it_missed_its_relation_or_was_cut_off(complete):
+    assert complete(LAUNCH, "cause", max_tokens=2).notes[-1].startswith("It was cut off")
+    (note,) = complete(LAUNCH, "condition", alpha=0, min_words=2).notes
+    assert "missed its relation: a condition (Condition_NS) was asked for" in note
+
+
+def test_without_a_seed_samples_differ_and_name_the_one_that_repeats_them(complete):
+    options = {"temperature": 2, "top_p": 1, "max_tokens": 5, **UNENDING}
+    first, second = complete(LAUNCH, **options), complete(LAUNCH, **options)
+    assert first.completion != second.completion
+    assert complete(LAUNCH, seed=first.seed, **options) == first
+
+
+def test_alternatives_differ_and_the_first_is_the_lone_answer(complete):
+    done = complete(LAUNCH, "cause", n=3, max_tokens=4)
+    assert len({one.completion for one in done.alternatives}) == 3
+    alone = complete(LAUNCH, "cause", max_tokens=4)
+    assert done.alternatives[0].completion == done.completion == alone.completion
+    assert (done.completion_tokens, alone.alternatives) == (12, [])
+    with pytest.raises(BadInput, match="unknown relation"):
+        complete(LAUNCH, "reason", n=2)
+
+
+@pytest.mark.parametrize("penalty", ["frequency_penalty", "presence_penalty"])
+def test_penalties_hold_back_what_was_written(complete, penalty):
+    def commas(value):
+        options = {penalty: value, "max_tokens": 8, **UNENDING}
+        return complete("Red, green, blue", **options).completion.count(",")
+
+    assert commas(2) < commas(-2)
+
+
 def test_tracing_scores_every_candidate_and_chooses_the_same(complete):
     traced = complete(LAUNCH, "cause", trace=True)
     assert traced.completion == complete(LAUNCH, "cause").completion
@@ -101,10 +133,20 @@ def test_tracing_scores_every_candidate_and_chooses_the_same(complete):
 def test_company_changes_no_answer(task, complete):
     long = "The crew checked the valves again and again. " * 20 + LAUNCH  # read in two turns
     items = [(LAUNCH, "cause"), (long, "contrast"), ("Llovió,", "none"), ("Rain", "joint")]
-    options = {"temperature": 0.7, "max_tokens": 10}
+    options = {"temperature": 0.7, "seed": 0, "max_tokens": 10}
     batch = [Prompt(prompt=prompt, relation=relation) for prompt, relation in items]
     together = task.predict(batch, CompletionOptions(**options), no_progress)
     assert together == [complete(*item, **options) for item in items]
+
+
+def test_a_primer_changes_the_text_whatever_the_company(task, complete, monkeypatch):
+    primer = tuple(task.models.vocabulary.encode("The bus was delayed, because a cow sat on it.\n"))
+    monkeypatch.setattr(task.models, "primer", lambda target: primer if target else ())
+    options = {"primer": True, "max_tokens": 5}
+    batch = [Prompt(prompt=LAUNCH, relation=relation) for relation in ("cause", "none", "joint")]
+    together = task.predict(batch, CompletionOptions(**options), no_progress)
+    assert together[0] == complete(LAUNCH, "cause", **options)
+    assert together[0].completion != complete(LAUNCH, "cause", max_tokens=5).completion
 
 
 def test_requests_join_and_leave_a_running_batch(task, complete):
@@ -139,7 +181,7 @@ def test_every_interface_gives_the_same_text(server, complete):
     expected = complete(LAUNCH, "Cause_NS").completion
     done = hexad(
         "score",
-        "rst-complete",
+        "rst-complete-small",
         ROOT / "examples" / "discourse" / "prompts.csv",
         PYTHONPROFILEIMPORTTIME="1",
     )
@@ -148,16 +190,22 @@ def test_every_interface_gives_the_same_text(server, complete):
     assert len(lines(done.out)[-1]["units"]) == 3
 
     client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused")
-    given = {"model": "rst-complete", "extra_body": {"relation": "Cause_NS"}}
+    given = {"model": "rst-complete-small", "extra_body": {"relation": "Cause_NS"}}
     chunks = list(client.completions.create(prompt=LAUNCH, stream=True, **given))
     assert "".join(chunk.choices[0].text for chunk in chunks) == expected and len(chunks) > 3
     chat = client.chat.completions.create(messages=[{"role": "user", "content": LAUNCH}], **given)
     assert chat.choices[0].message.content == expected
+    assert "no chat template" in chat.choices[0].notes[0]
+    sampled = given | {"prompt": [LAUNCH, "We left,"], "n": 2, "temperature": 1, "max_tokens": 3}
+    whole, texts = client.completions.create(**sampled), [""] * 4
+    for chunk in client.completions.create(**sampled, seed=whole.seed, stream=True):
+        texts[chunk.choices[0].index] += chunk.choices[0].text
+    assert texts == [choice.text for choice in whole.choices] and chunk.seed == whole.seed
     with pytest.raises(openai.BadRequestError, match="empty"):
         client.completions.create(prompt="", stream=True, **given)
 
     tensors = [triton.InferInput(name, [1], "BYTES") for name in ("prompt", "relation")]
     for tensor, value in zip(tensors, (LAUNCH, "Cause_NS"), strict=True):
         tensor.set_data_from_numpy(np.array([value], object))
-    answer = triton.InferenceServerClient(server.grpc).infer("rst-complete", tensors)
+    answer = triton.InferenceServerClient(server.grpc).infer("rst-complete-small", tensors)
     assert answer.as_numpy("completion").tolist() == [expected.encode()]

@@ -31,7 +31,12 @@ PAIRS = [
 @pytest.fixture(scope="module")
 def parse():
     task = Model(Store().open("rst-parse")).task
-    return lambda text: task.predict([Document(text=text)], Options(), no_progress)[0]
+
+    def one(text=None, company=(), **fields):
+        batch = [Document(text=text, **fields), *(Document(text=x) for x in company)]
+        return task.predict(batch, Options(), no_progress)[0]
+
+    return one
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +111,62 @@ def test_wrapped_lines_mean_nothing_but_a_heading_is_a_unit(parse):
     wrapped = "\r\n\r\n".join("\r\n".join(textwrap.wrap(x, 30)) for x in TEXT.split("\n\n"))
     assert parse(wrapped).tree == parse(TEXT).tree
     assert parse("Space news\nThe launch was delayed.").units[0].text == "Space news"
+
+
+def test_company_changes_no_parse(parse):
+    assert parse(TEXT, company=[TEXT[::-1], TEXT.upper(), TEXT[:-9]]) == parse(TEXT)
+
+
+GUIDE = """# Bikes
+
+## Repairs
+
+Before you ride:
+- Check the [brakes, which wear](https://example.org/a?b=1), because they matter.
+- If one fails, fill in form no. 4.
+
+| Part | Price |
+|---|---|
+| Chain | 20 |
+
+## Hire
+
+Ask at the desk. https://example.org/hire
+"""
+
+
+def test_markdown_is_structure(parse):
+    parsed = parse(GUIDE)
+    assert [unit.text for unit in parsed.units] == [
+        *("Bikes", "Repairs", "Before you ride:"),
+        *("Check the [brakes, which wear](https://example.org/a?b=1),", "because they matter."),
+        *("If one fails,", "fill in form no. 4.", "Part | Price", "Chain | 20"),
+        *("Hire", "Ask at the desk. https://example.org/hire"),
+    ]
+    assert all(GUIDE[unit.start : unit.end] == unit.text for unit in parsed.units)
+    labels = {(node.first, node.last): node.label for node in parsed.tree.walk()}
+    assert {labels[x] for x in [(0, 10), (1, 8), (9, 10)]} == {"Textual-Organization_SN"}
+    assert {labels[x] for x in [(1, 10), (3, 6), (7, 8)]} == {"Joint_NN"}
+    assert (2, 6) in labels and labels[5, 6] == "Condition_SN"
+    assert parse(GUIDE, markdown=False).units[0].text.startswith("#")
+
+
+def test_the_tree_is_built_over_the_users_own_units(parse):
+    for text in (TEXT, GUIDE):
+        found = parse(text)
+        assert parse(text, units=[unit.model_dump() for unit in found.units]).tree == found.tree
+    coarse = ["She said that we had left,", "because it rained and the bus was late."]
+    parsed = parse(units=coarse)
+    assert [unit.text for unit in parsed.units] == coarse
+    assert (parsed.tree.last, parsed.tree.label, parsed.notes) == (1, "Cause_NS", [])
+    assert parse("We left. It rained.", units=["We left."]).notes[0].endswith(": 2.")
+
+
+def test_the_terminal_gives_a_relation_in_words(server):
+    call = {"inputs": [{"left": "If it rains,", "right": "we will stay in."}]}
+    shown = server.http.post("/v1/models/rst-relation/predict?format=txt", json=call).text
+    assert "The first side gives a condition for the second (Condition_SN): 9" in shown
+    assert shown.splitlines()[2].startswith("  Runners-up: ") and shown.count("%") == 4
 
 
 @pytest.fixture(scope="module")

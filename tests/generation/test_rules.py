@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hexad.errors import BadInput
 from hexad_generation.completion import sampling
 from hexad_generation.completion.endings import UnitEndDetector, cut_at_stop
-from hexad_generation.completion.schemas import CompletionOptions, split_relations
+from hexad_generation.completion.schemas import CompletionOptions, Mix, split_relations
 from hexad_generation.parsing import trees
 from hexad_generation.parsing.labels import RESULT, SAME_UNIT, resolve
 from hexad_generation.parsing.spacing import normalise_spacing
@@ -72,10 +72,10 @@ def test_a_list_of_relations_in_one_cell(cell):
 def test_the_nucleus_is_the_fewest_tokens_that_reach_p_and_never_a_banned_one():
     with np.errstate(divide="ignore"):
         log_p = np.log([0.1, 0.5, 0, 0.3, 0.1])
-    assert sampling.nucleus(log_p, CompletionOptions()).tolist() == [1, 3]
-    assert sampling.nucleus(log_p, CompletionOptions(top_p=0.4)).tolist() == [1]
-    assert sampling.nucleus(log_p, CompletionOptions(top_p=1)).tolist() == [1, 3, 0, 4]
-    assert sampling.nucleus(log_p, CompletionOptions(top_p=1, top_k=2)).tolist() == [1, 3]
+    assert sampling.nucleus(log_p, Mix()).tolist() == [1, 3]
+    assert sampling.nucleus(log_p, Mix(top_p=0.4)).tolist() == [1]
+    assert sampling.nucleus(log_p, Mix(top_p=1)).tolist() == [1, 3, 0, 4]
+    assert sampling.nucleus(log_p, Mix(top_p=1, top_k=2)).tolist() == [1, 3]
 
 
 def product(log_p, judged, options):
@@ -87,7 +87,7 @@ def product(log_p, judged, options):
 
 @given(st.integers(0, 999), st.integers(1, 100), st.sampled_from([0, 0.3, 0.7, 0.99]))
 def test_skipping_hopeless_candidates_never_changes_the_choice(seed, count, alpha):
-    random, options = np.random.default_rng(seed), CompletionOptions(alpha=alpha)
+    random, options = np.random.default_rng(seed), Mix(alpha=alpha)
     log_p, judged = np.log(random.dirichlet(np.ones(count))), np.log(random.random(count))
     chosen = sampling.choose(log_p, judged.__getitem__, options, random)
     assert chosen == product(log_p, judged, options).argmax()
@@ -95,7 +95,7 @@ def test_skipping_hopeless_candidates_never_changes_the_choice(seed, count, alph
 
 def test_samples_follow_the_normalised_mix_with_no_second_softmax():
     log_p, judged = np.log([0.6, 0.1, 0.05]), np.log([0.3, 0.45, 0.2])
-    options, random = CompletionOptions(temperature=1), np.random.default_rng(0)
+    options, random = Mix(temperature=1), np.random.default_rng(0)
     draws = [sampling.choose(log_p, judged.__getitem__, options, random) for _ in range(4000)]
     shares = np.bincount(draws, minlength=3) / len(draws)
     assert shares == pytest.approx(product(log_p, judged, options), abs=0.02)

@@ -15,7 +15,7 @@ from hexad_generation.completion.decoder import BatchedDecoder, DecoderState, Tr
 from hexad_generation.completion.task import load_models
 from hexad_generation.config import OPENERS_FILE, DiscourseConfig
 from hexad_generation.runtime.loading import ConvertedModel
-from hexad_training.generation.completers import LANGUAGE_MODEL
+from hexad_training.generation.completers import SMALL_MODEL
 from hexad_training.generation.data import Corpus
 from support import ROOT
 
@@ -99,19 +99,24 @@ def test_no_prompt_for_scoring_opens_a_training_pair():
     assert not {x.left.rstrip(",.") for x in pairs} & {x.rstrip(",") for x in prompts}
 
 
+FOUR_LAYERS = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 4}
+FOUR_LAYERS |= {"num_attention_heads": 4, "num_key_value_heads": 2, "pad_token_id": 0}
+
+
 @pytest.mark.parametrize(
     ("config", "kind"),
     [
         (transformers.GPT2Config(n_embd=64, n_layer=2, n_head=2), BatchedDecoder),
+        (transformers.SmolLM3Config(**FOUR_LAYERS), BatchedDecoder),  # one has no rotary embedding
         (transformers.BloomConfig(hidden_size=64, n_layer=2, n_head=2), TransformersDecoder),
     ],
-    ids=["gpt2", "bloom"],
+    ids=["gpt2", "smollm3", "bloom"],
 )
 @pytest.mark.slow
 def test_a_language_model_from_a_folder_gives_transformers_own_logits(config, kind, tmp_path):
     """The models are untrained: this checks the decoders and the report, not the text."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(
-        LANGUAGE_MODEL.name, revision=LANGUAGE_MODEL.revision
+        SMALL_MODEL.name, revision=SMALL_MODEL.revision
     )
     config.update({"vocab_size": len(tokenizer), "eos_token_id": 0, "bos_token_id": 0})
     torch.manual_seed(0)

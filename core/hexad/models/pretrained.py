@@ -7,9 +7,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import orjson
+
 from hexad.errors import Unavailable
 from hexad.models import cache
 from hexad.models.store import Bundle
+from hexad.progress import say
 from hexad.schema import Schema
 
 # The bases whose results were measured to hold in half precision. Any other might overflow.
@@ -21,6 +24,13 @@ HOLD_IN_HALF = {
     "intfloat/e5-small-v2",
     "sentence-transformers/all-MiniLM-L6-v2",
 }
+# The large downloads of the shipped models, which are announced before they start.
+GIGABYTES = {
+    "FacebookAI/xlm-roberta-base": 1.1,
+    "HuggingFaceTB/SmolLM2-360M": 0.7,
+    "HuggingFaceTB/SmolLM3-3B": 6.2,
+}
+WEIGHTS = "model.safetensors"
 
 
 class Converter(NamedTuple):
@@ -90,12 +100,14 @@ class Pretrained(Schema):
         checksums = bundle.manifest.checksums
         return {name: checksums[name] for name in checksums if name.startswith(f"{self.role}/")}
 
-    def load(self, bundle: Bundle, *, merged: bool = True) -> tuple[Any, Any]:
-        """The Torch model and its tokenizer."""
+    def load(
+        self, bundle: Bundle, *, merged: bool = True, dtype: str = "float32"
+    ) -> tuple[Any, Any]:
+        """The Torch model and its tokenizer. The `dtype` "auto" leaves the weights as stored."""
         if self.revision is None:
             for name in self.files(bundle):
                 bundle.read(name)  # checks it
-        model, tokenizer = self.load_base(bundle.folder / self.role / "base")
+        model, tokenizer = self.load_base(bundle.folder / self.role / "base", dtype)
         if not self.adapter:
             return model, tokenizer
         from safetensors.torch import load
@@ -109,14 +121,32 @@ class Pretrained(Schema):
         set_peft_model_state_dict(model, weights)
         return model.eval(), tokenizer
 
-    def load_base(self, folder: Path) -> tuple[Any, Any]:
+    def load_base(self, folder: Path, dtype: str = "float32") -> tuple[Any, Any]:
         """`folder` is used only if there is no revision."""
         with loading(self.name) as transformers:
+            self._announce_download()
             place = self.name if self.revision else folder
             given: dict[str, Any] = {"revision": self.revision, "trust_remote_code": False}
             loader = getattr(transformers, self.loader)
-            model = loader.from_pretrained(place, dtype="float32", **given, **self.changes)
+            model = loader.from_pretrained(place, dtype=dtype, **given, **self.changes)
             return model.eval(), transformers.AutoTokenizer.from_pretrained(place, **given)
+
+    def _announce_download(self) -> None:
+        """Say how much is about to be downloaded. It asks nothing of the hub."""
+        from huggingface_hub import try_to_load_from_cache
+
+        if not self.revision:
+            return
+
+        def cached(file: str) -> str | None:
+            found = try_to_load_from_cache(self.name, file, revision=self.revision)
+            return found if isinstance(found, str) else None
+
+        files = [WEIGHTS]
+        if index := cached(f"{WEIGHTS}.index.json"):
+            files = list(orjson.loads(Path(index).read_bytes())["weight_map"].values())
+        if not all(map(cached, set(files))) and (size := GIGABYTES.get(self.name)):
+            say(f"hexad: downloading {self.name}, {size} GB, from the Hugging Face hub")
 
     def converted(self, bundle: Bundle, converter: Converter) -> Path:
         """The folder in the cache that holds what `converter` made of this network."""

@@ -123,7 +123,7 @@ class ServiceApp:
         self.app.key = keys.service_key().encode()
         if split_commas(self._config.api_keys.get_secret_value()):
             self.app.api_keys = Auth(self._config)
-        for name in self._pool.catalog()["cards"] if self._config.preload else ():
+        for name in self._pool.preloaded() if self._config.preload else ():
             try:
                 await self._pool.get(name)
             except HexadError as error:

@@ -62,6 +62,11 @@ class ModelPool:
                 problems[name] = error.to_json()
         return {"cards": cards, "problems": problems}
 
+    def preloaded(self) -> list[str]:
+        """The names of the models to load at the start, if any are."""
+        bundles = {name: self._store.open(name) for name in self.catalog()["cards"]}
+        return [x for x, y in bundles.items() if registry.load_task(y.manifest.task).preloads(y)]
+
     async def get(self, reference: str) -> Served:
         """The model, loaded. The store is asked every time, so a new one is served at once."""
         folder = self._store.locate(reference)

@@ -50,6 +50,7 @@ def test_a_terminal_gets_a_readable_view_and_a_pipe_json():
         "hic-tads",
         "meeting-minutes",
         "rst-complete",
+        "rst-complete-small",
         "rst-parse",
         "rst-relation",
         "splice-sites",

@@ -1,12 +1,15 @@
 """The recipe rst-complete. Steering trains nothing: it joins a parser to a language model."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import orjson
 from pydantic import Field
 
 from hexad.errors import BadInput
@@ -20,13 +23,14 @@ from hexad.schema import Options
 from hexad.task import Record
 from hexad_generation.completion.schemas import CompletionOptions, CompletionResult
 from hexad_generation.completion.task import RstComplete
-from hexad_generation.config import DiscourseConfig
+from hexad_generation.config import PRIMERS_FILE, DiscourseConfig, SteeringDefaults
 from hexad_training.common.lora import draft_bundle, named
 from hexad_training.common.perplexity import perplexity_on
 from hexad_training.generation.baselines import fit_svm
 from hexad_training.generation.data import Corpus
 from hexad_training.generation.metrics import Scores, report
 from hexad_training.generation.parsers import parser_of
+from hexad_training.generation.primers import primers
 
 PAPER_RELATIONS = (
     "Cause_NS",
@@ -40,9 +44,19 @@ PAPER_RELATIONS = (
 STEPS = 8  # whose spread is reported
 LANGUAGE_MODEL = Pretrained(
     role="writer",
-    name="HuggingFaceTB/SmolLM2-360M",
-    revision="f8027fd0eaeea54caa13c31d31b9fdc459c38b49",
+    name="HuggingFaceTB/SmolLM3-3B",
+    revision="fcdab600285a1a9288ed2b08a38e2499bb9cca79",
     loader="AutoModelForCausalLM",
+)
+SMALL_MODEL = LANGUAGE_MODEL.model_copy(
+    update={
+        "name": "HuggingFaceTB/SmolLM2-360M",
+        "revision": "f8027fd0eaeea54caa13c31d31b9fdc459c38b49",
+    }
+)
+# A capable model that has seen examples needs the parser only to keep it from straying.
+GENTLE = SteeringDefaults(
+    top_p=0.9, alpha=0.3, parser_temperature=0.5, enough=0.6, specific=0, min_words=3, primer=True
 )
 
 
@@ -59,6 +73,9 @@ class CompleteTraining(TrainOptions, JudgeOptions):
     parser: str | None = Field(None, description="any rst- model; rst-parse if there is no base")
     model: str | None = Field(
         None, description="a causal language model, on the hub or in a folder"
+    )
+    steering: Literal["gentle", "firm"] | None = Field(
+        None, description="the defaults: gentle for SmolLM3-3B, and otherwise firm or the base's"
     )
     context: int = Field(2048, ge=64, description="the most tokens of prompt and completion")
     max_tokens: int | None = Field(None, ge=1, description="of each completion that is scored")
@@ -83,10 +100,16 @@ class CompleteRecipe(Recipe[CompleteTraining]):
         )
         config, files = parser_of(source)
         if base and not options.model and (language_model := DiscourseConfig.of(base).writer):
+            config.steering = DiscourseConfig.of(base).steering
             files |= {name: base.read(name) for name in language_model.files(base)}
         else:
-            language_model, own = named(options.model or LANGUAGE_MODEL.name, LANGUAGE_MODEL)
+            known = SMALL_MODEL if options.model == SMALL_MODEL.name else LANGUAGE_MODEL
+            language_model, own = named(options.model or known.name, known)
+            config.steering = GENTLE if language_model == LANGUAGE_MODEL else SteeringDefaults()
             files |= own
+        if options.steering:
+            config.steering = GENTLE if options.steering == "gentle" else SteeringDefaults()
+        files[PRIMERS_FILE] = orjson.dumps(primers(language_model.name))
         config.writer, config.context = language_model, options.context
         scoring = CompleteEvaluation(
             trace=False, **options.model_dump(include={"max_tokens", *JudgeOptions.model_fields})
@@ -156,10 +179,10 @@ def _measure(
     )
     scores["words"] = _length(steered), _length(unsteered_results)
     if options.perplexity:
-        perplexity = _perplexity(device)
-        scores["perplexity"] = (
-            perplexity(prompts * len(by_relation), steered),
-            perplexity(prompts, unsteered_results),
+        scores |= _perplexities(
+            perplexity_on(device),
+            prompts * len(by_relation),
+            zip(steered, unsteered_results * len(by_relation), strict=True),
         )
     for step in range(STEPS):
         if found := [x.units[0].spread[step] for x in steered if len(x.units[0].spread) > step]:
@@ -202,9 +225,18 @@ def _length(own: list[CompletionResult]) -> float:
     return float(np.mean([len(one.completion.split()) for one in own]))
 
 
-def _perplexity(device: str) -> Callable[[list[str], list[CompletionResult]], float]:
-    """The mean over whole sentences, prompt and all."""
-    one = perplexity_on(device)
-    return lambda prompts, own: float(
-        np.mean([one(a + b.completion) for a, b in zip(prompts, own, strict=True)])
-    )
+def _perplexities(
+    perplexity: Callable[[str], float],
+    prompts: list[str],
+    pairs: Iterable[tuple[CompletionResult, CompletionResult]],
+) -> Scores:
+    """The means over whole sentences, prompt and all, for steered and unsteered `pairs`.
+
+    Perplexity falls with length, so it is also taken with each pair cut to its shorter's words.
+    """
+    perplexity, whole, equal = cache(perplexity), [], []
+    for prompt, pair in zip(prompts, pairs, strict=True):
+        words = [re.findall(r"\s*\S+", one.completion.rstrip(".!?")) for one in pair]
+        whole.append([perplexity(prompt + one.completion) for one in pair])
+        equal.append([perplexity(prompt + "".join(x[: min(map(len, words))])) for x in words])
+    return {"perplexity": tuple(np.mean(whole, 0)), "perplexity_equal": tuple(np.mean(equal, 0))}

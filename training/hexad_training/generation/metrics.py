@@ -74,13 +74,13 @@ def _f1_counts(parser: Parser, document: Document) -> dict[str, np.ndarray]:
     """F1's two sums, for the model and the baseline."""
     text, truth = document.text, document.starts
     tokens = parser.pair_tokenizer.tokens(text)
-    outputs = token_scores(parser, tokens.ids, no_progress)
-    starts = segment(text, tokens, outputs).starts
+    (outputs,) = token_scores(parser, [tokens.ids], no_progress)
+    starts = tokens.offsets[segment(text, tokens, outputs)].tolist()
     found = {"segmentation_f1": [_overlap(x, truth) for x in (starts, document.sentence_starts)]}
     if document.spans:
         firsts = tokens.at(truth).tolist()
         tree = trees.build(outputs[firsts, framing.SPLIT], 0, len(firsts) - 1)
-        trees.label_relations(parser, tree, tokens.cut(firsts), no_progress)
+        trees.label_relations(parser, [trees.Unlabelled(tree, tokens.cut(firsts))], no_progress)
         gold = [(x.first, x.last, x.nuclearity) for x in document.spans]
         ours = [(x.first, x.last, x.label[-2:]) for x in tree.walk() if x.label]
         both = ours, _right_branching(document)

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import lru_cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,9 @@ from hexad_generation.parsing.framing import Ids
 from hexad_generation.runtime.networks import Cache, Network
 
 PREFILL_CHUNK = 128  # prompt tokens per engine step, so that other sequences keep decoding
-MIN_SLOTS = 64  # in the smallest cache; each next one has four times as many
+# In the smallest cache, and in the next, which holds a primed sentence. Later ones grow fourfold.
+MIN_SLOTS, PRIMED_SLOTS = 64, 192
+KEPT_PRIMERS = 8  # whose caches are kept
 
 
 @dataclass(eq=False)
@@ -21,6 +25,7 @@ class DecoderState:
 
     ids: Ids = field(default_factory=list)
     cache: Cache = None
+    most: int = 0  # the tokens that it may come to have
 
     def rewind(self, ids: Ids) -> Ids:
         """Drop what differs from `ids`; return the tokens left to process, at least the last."""
@@ -29,6 +34,13 @@ class DecoderState:
             same = next(index for index in range(same) if self.ids[index] != ids[index])
         del self.ids[same:]
         return ids[same:]
+
+
+def _slots(tokens: int) -> int:
+    slots = MIN_SLOTS if tokens <= MIN_SLOTS else PRIMED_SLOTS
+    while slots < tokens:
+        slots *= 4
+    return slots
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
@@ -54,6 +66,13 @@ class Decoder(ABC):
     def score_phrases(self, state: DecoderState, phrases: Sequence[Ids]) -> list[np.ndarray]:
         """Return the logits, [token, vocabulary], of each continuation; `state` is unchanged."""
 
+    def start_with(self, state: DecoderState, primer: tuple[int, ...]) -> None:  # noqa: B027
+        """Make `state` begin with tokens that many sequences share, if that saves reading them."""
+
+    def cache_bytes(self, state: DecoderState) -> int:
+        """Return the most memory that a sequence's cache will take, if that is known."""
+        return 0
+
     def release(self) -> None:  # noqa: B027
         """Free the batch's caches; called when no sequence is running."""
 
@@ -67,11 +86,28 @@ class BatchedDecoder(Decoder):
     def __init__(self, network: Network) -> None:
         self._network, self.batches_threads = network, network.batches_threads
         self._batches: dict[int, tuple[list[DecoderState], Cache]] = {}
+        self._primer, self._priming = lru_cache(KEPT_PRIMERS)(self._read_primer), Lock()
+
+    def _read_primer(self, primer: tuple[int, ...]) -> Cache:
+        state = DecoderState(cache=self._network.cache(1, 1))
+        return self._run_single(state, [list(primer)], np.array([0]))[1]
+
+    def start_with(self, state: DecoderState, primer: tuple[int, ...]) -> None:
+        """Copy the primer's keys and values, which are worked out once."""
+        if state.ids[: len(primer)] != list(primer):
+            with self._priming:
+                cache = self._primer(primer)
+            state.ids = []
+            self._reserve(state, len(primer))
+            state.cache[:, :, :, : len(primer)], state.ids = cache, list(primer)
+
+    def cache_bytes(self, state: DecoderState) -> int:
+        """Return the size of the largest cache that it may need."""
+        return self._network.slot_bytes * _slots(state.most)
 
     def _reserve(self, state: DecoderState, count: int) -> int:
-        slots, old, used = MIN_SLOTS, state.cache, len(state.ids)
-        while slots < used + count:
-            slots *= 4
+        old, used = state.cache, len(state.ids)
+        slots = _slots(used + count)
         if old is not None and old.shape[3] >= slots:
             return old.shape[3]
         state.cache = self._network.cache(1, slots)
@@ -118,7 +154,9 @@ class BatchedDecoder(Decoder):
             used = np.array([[len(state.ids)] for state in group])
             attends = np.pad(np.arange(slots) < used, [(0, 0), (0, 1)], constant_values=True)
             ids = np.array([[given[state]] for state in group])
-            logits, new_cache = self._network(ids, used, attends[:, None], np.array([0]), past)
+            logits, new_cache = self._network(
+                ids, used, attends[:, None], np.array([0]), past[:, : len(group)]
+            )
             for row, state in enumerate(group):
                 past[:, row, :, len(state.ids)] = new_cache[:, row, :, 0]
                 state.ids.append(given[state])
@@ -126,14 +164,25 @@ class BatchedDecoder(Decoder):
         return [found[state] for state in states]
 
     def _gather(self, slots: int, group: list[DecoderState]) -> tuple[list[DecoderState], Cache]:
-        """Their caches become rows of one array, which lasts until a text joins or leaves."""
-        if slots in self._batches and self._batches[slots][0] == group:
-            return self._batches[slots]
-        past = self._network.cache(len(group), slots)
-        for row, state in enumerate(group):
-            past[:, row, :, : len(state.ids)] = state.cache[:, 0, :, : len(state.ids)]
-            state.cache = past[:, row : row + 1]
-        return group, past
+        """Their caches become the first rows of one array. Those that are there keep their rows."""
+        old, past = self._batches.get(slots, ([], None))
+        if past is None and len(group) == 1:
+            return group, group[0].cache
+        if past is None or past.shape[1] < len(group):
+            old, past = [], self._network.cache(1 << (len(group) - 1).bit_length(), slots)
+        for state in set(old).difference(group):  # it may come back, after reading a phrase
+            if state.cache is not None and state.cache.shape[3] == slots:
+                self._move(state, self._network.cache(1, slots))
+        rows = {row: state for row, state in enumerate(old[: len(group)]) if state in group}
+        moving = [state for state in group if state not in rows.values()]
+        for row in sorted(set(range(len(group))) - set(rows)):
+            rows[row] = moving.pop()
+            self._move(rows[row], past[:, row : row + 1])
+        return [rows[row] for row in range(len(group))], past
+
+    def _move(self, state: DecoderState, cache: Cache) -> None:
+        cache[:, :, :, : len(state.ids)] = state.cache[:, :, :, : len(state.ids)]
+        state.cache = cache
 
     def release(self) -> None:
         """Free the batched caches."""

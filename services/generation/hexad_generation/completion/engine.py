@@ -3,11 +3,12 @@
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 
 from hexad.runtime.batch_sizing import BatchSizer
-from hexad.runtime.device import OutOfMemory, out_of_memory
+from hexad.runtime.device import OutOfMemory, accelerated, out_of_memory
 from hexad.task import Stream
 from hexad_generation.completion.decoder import PREFILL_CHUNK, DecoderState
 from hexad_generation.completion.schemas import CompletionResult
@@ -16,6 +17,7 @@ from hexad_generation.completion.steering import Models
 from hexad_generation.parsing.framing import Ids
 
 MAX_BATCH = 16  # at once on a CPU
+CACHE_BYTES = 0.7e9  # for all their caches on a CPU; past it, later texts wait
 TEXT_BYTES = 64e6  # of a GPU's memory, for a text's cache and its copies
 
 
@@ -48,6 +50,7 @@ class Engine:
 
     def __init__(self, models: Models, device: str) -> None:
         self._models, self.sizer = models, BatchSizer(device, MAX_BATCH, TEXT_BYTES)
+        self._room = np.inf if accelerated(device) else CACHE_BYTES
         self._waiting: deque[_Running] = deque()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="generation")
 
@@ -94,6 +97,10 @@ class Engine:
         for _ in self._models.parser.map(_Running.advance, ready):
             pass
         live = [sequence for sequence in running if not sequence.stream.done()]
+        for sequence in set(running).difference(live):
+            sequence.state.cache = None
+        totals = accumulate(decoder.cache_bytes(sequence.state) for sequence in live)
+        live = live[: max(1, sum(total <= self._room for total in totals))]
         decoding = [sequence for sequence in live if len(sequence.unread) == 1]
 
         def read(sequence: _Running) -> None:

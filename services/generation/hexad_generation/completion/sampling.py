@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hexad_generation.completion.decoder import log_softmax
-from hexad_generation.completion.schemas import CompletionOptions
+from hexad_generation.completion.schemas import Mix
 
 # Candidate indices to the parser's log scores, at most 0.
 Scorer = Callable[[np.ndarray], np.ndarray]
@@ -18,7 +18,7 @@ def top_k(logits: np.ndarray, count: int) -> np.ndarray:
     return top[np.lexsort((top, -logits[top]))]
 
 
-def nucleus(log_p: np.ndarray, options: CompletionOptions) -> np.ndarray:
+def nucleus(log_p: np.ndarray, options: Mix) -> np.ndarray:
     """Return the top-p, top-k nucleus as token ids, likeliest first, without banned tokens."""
     top = top_k(log_p, options.top_k)
     top = top[log_p[top] > -np.inf]
@@ -28,7 +28,7 @@ def nucleus(log_p: np.ndarray, options: CompletionOptions) -> np.ndarray:
 def choose(
     log_p: np.ndarray,
     scorer: Scorer | None,
-    options: CompletionOptions,
+    options: Mix,
     random: np.random.Generator,
 ) -> int:
     """Return a candidate's index: the argmax of, or a sample from, P^(1 - alpha) * score^alpha.
@@ -52,6 +52,12 @@ def choose(
     return int(mixed.argmax())
 
 
-def spread(parser_scores: np.ndarray, options: CompletionOptions) -> float:
+def draw(log_p: np.ndarray, options: Mix, random: np.random.Generator) -> int:
+    """Return the language model's own next token, from its nucleus."""
+    tokens = nucleus(log_p, options)
+    return int(tokens[choose(log_p[tokens], None, options, random)])
+
+
+def spread(parser_scores: np.ndarray, options: Mix) -> float:
     """The paper's measure of how far the parser could move a step's distribution."""
     return round(float(np.ptp(np.exp(log_softmax(parser_scores / options.parser_temperature)))), 4)

@@ -1,19 +1,23 @@
 """Steer one unit: gather each step's candidates, and score them with the parser."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
 from hexad_generation.completion import sampling
+from hexad_generation.completion.chat import ChatTemplate
 from hexad_generation.completion.decoder import Decoder, DecoderState, log_softmax
 from hexad_generation.completion.endings import count_words
-from hexad_generation.completion.schemas import CompletionOptions
+from hexad_generation.completion.schemas import Mix
 from hexad_generation.completion.vocabulary import Vocabulary
 from hexad_generation.parsing import framing
 from hexad_generation.parsing.framing import START, Ids
+from hexad_generation.parsing.labels import label_of
 from hexad_generation.parsing.parser import Parser
+from hexad_generation.parsing.segments import segment, token_scores
 
 SIDE_TOKENS = 64  # of the parser's tokens, on either side
 # See _with_openers.
@@ -25,14 +29,43 @@ MIN_PRIOR = -3.3  # a log-probability; being rarer than this earns a second word
 class Models:
     """What all completions share: the parser, the language model and its `context` in tokens."""
 
-    def __init__(self, parser: Parser, decoder: Decoder, vocabulary: Vocabulary, context: int):
+    def __init__(
+        self,
+        parser: Parser,
+        decoder: Decoder,
+        vocabulary: Vocabulary,
+        context: int,
+        chat: ChatTemplate | None,
+        primers: Mapping[str, str],
+    ) -> None:
         self.parser, self.decoder, self.vocabulary = parser, decoder, vocabulary
-        self.context, self.prior = context, lru_cache(256)(self._prior)
+        self.context, self.chat, self.defaults = context, chat, parser.config.steering
+        encode = chat.marked if chat else vocabulary.encode
+        self._primers = {name: tuple(encode(text)) for name, text in primers.items()}
+        self.prior = lru_cache(256)(self._prior)
+
+    def primer(self, target: str | None) -> tuple[int, ...]:
+        """Return the token ids of a relation's examples, or none."""
+        return self._primers.get(target or "", ())
 
     def _prior(self, neutral_prompt: str, opening: tuple[int, ...]) -> np.ndarray:
         """Return the log-probabilities after an opening under a neutral prompt of common words."""
         ids = [*self.vocabulary.encode(f"{neutral_prompt},"), *opening]
         return np.maximum(log_softmax(self.decoder.read(DecoderState(), ids)), MIN_PRIOR)
+
+
+def before_relation(parser: Parser, sentence: str, target: str | None) -> str:
+    """Return a sentence up to its first unit that has the relation to the text before it."""
+    tokens = parser.pair_tokenizer.tokens(sentence)
+    if not tokens.ids or not target:
+        return sentence
+    (outputs,) = token_scores(parser, [tokens.ids], lambda _: None)
+    for first, end in pairwise([*segment(sentence, tokens, outputs)[1:], len(tokens.ids)]):
+        left, right = tokens.ids[:first][-SIDE_TOKENS:], tokens.ids[first:end][:SIDE_TOKENS]
+        label = next(iter(parser.relation(parser.run_pair(left, right))))
+        if label.rpartition("_")[0] == target.rpartition("_")[0]:
+            return sentence[: tokens.offsets[first]]
+    return sentence
 
 
 class Steering:
@@ -41,7 +74,7 @@ class Steering:
     def __init__(
         self,
         models: Models,
-        options: CompletionOptions,
+        options: Mix,
         state: DecoderState,
         random: np.random.Generator,
         left: Ids,
@@ -53,6 +86,7 @@ class Steering:
         self._ceiling = options.enough
         self._openers: list[Ids] = []
         self.spread: list[float] = []
+        self.must_open = False  # whether the unit has to begin with one of its openers
 
     def unit_ids(self, text: str) -> Ids:
         """Return a unit's text as the parser's token ids, truncated to SIDE_TOKENS."""
@@ -70,9 +104,9 @@ class Steering:
         if new in self._openers:  # "si" must not grow into "siempre"
             logits[vocabulary.word_continuations] = -np.inf
         log_p = log_softmax(logits)
-        tokens = sampling.nucleus(log_p, options).tolist()
         if not self.target or not options.alpha:
-            return [tokens[sampling.choose(log_p[tokens], None, options, self._random)]]
+            return [sampling.draw(log_p, options, self._random)]
+        tokens = sampling.nucleus(log_p, options).tolist()
         # A bare space changes nothing for the parser, which would use it to put off a choice.
         candidates = [[x] for x in tokens if x == tokens[0] or vocabulary.pieces[x] != " "]
         if not new:
@@ -81,13 +115,19 @@ class Steering:
         if not new and options.openers:
             candidates, ceilings = self._with_openers(candidates, before, limit)
 
-        def scorer(indices: np.ndarray) -> np.ndarray:
+        def parsed(indices: np.ndarray) -> np.ndarray:
             found = self._relation_log_probs([new + candidates[index] for index in indices])
             return np.minimum(found - np.log(ceilings[indices]), 0)
 
+        def scorer(indices: np.ndarray) -> np.ndarray:
+            """A phrase's later tokens are counted here, so that a hopeless one is never read."""
+            later = self._later_log_probs([candidates[index] for index in indices])
+            weight = (1 - options.alpha) * options.parser_temperature / options.alpha
+            return parsed(indices) + weight * later
+
         if options.trace:
-            self.spread.append(sampling.spread(scorer(np.arange(len(candidates))), options))
-        likelihoods = self._likelihoods(candidates, log_p)
+            self.spread.append(sampling.spread(parsed(np.arange(len(candidates))), options))
+        likelihoods = log_p[[ids[0] for ids in candidates]]
         if options.specific and count_words(text) == 1 and len(candidates) > 1:
             likelihoods -= self._genericness_penalty(before, new, np.ravel(candidates), likelihoods)
         return candidates[sampling.choose(likelihoods, scorer, options, self._random)]
@@ -127,6 +167,7 @@ class Steering:
         self._ceiling = min(max(usual, MIN_TARGET), self._ceiling)
         fragments = self._vocabulary.fragments(self._language)
         others = [ids for ids in candidates if ids not in phrases and ids[0] not in fragments]
+        others = [] if self.must_open else others
         ceilings = np.repeat([self._ceiling, self._options.enough], [len(phrases), len(others)])
         # What follows it can still settle the nuclearity.
         ceilings[0] = min(ceilings[0], VAGUE_PROBABILITY)
@@ -139,9 +180,9 @@ class Steering:
         found = map(self._parser.log_probabilities, self._parser.run_rights(self._encoded, rights))
         return np.array(list(found))[:, self._parser.classes.index(self.target)]
 
-    def _likelihoods(self, candidates: list[Ids], log_p: np.ndarray) -> np.ndarray:
-        """A phrase's is that of all its tokens."""
-        found = log_p[[ids[0] for ids in candidates]]
+    def _later_log_probs(self, candidates: list[Ids]) -> np.ndarray:
+        """The log-probability of each candidate's tokens after its first."""
+        found = np.zeros(len(candidates))
         if long := [index for index, ids in enumerate(candidates) if len(ids) > 1]:
             tried = self._models.decoder.score_phrases(
                 self._state, [candidates[x][:-1] for x in long]
@@ -162,6 +203,10 @@ class Steering:
         )
         return bool(outputs[1 + after[0] - start, START] > 0)
 
-    def relation(self, text: str) -> dict[str, float]:
-        """Return each label's probability for the unit `text`, as rst-relation gives them."""
-        return self._parser.relation(self._parser.run_pair(self._left, self.unit_ids(text)))
+    def relation(self, text: str) -> tuple[str, str, float]:
+        """Return the class of the unit `text`, with its label and score as in rst-relation."""
+        parser = self._parser
+        outputs = parser.run_pair(self._left, self.unit_ids(text))
+        label, score = next(iter(parser.relation(outputs).items()))
+        ranked = (parser.classes[x] for x in np.argsort(-parser.log_probabilities(outputs)))
+        return next(name for name in ranked if label_of(name) == label), label, score

@@ -3,22 +3,29 @@
 from collections.abc import Iterable, Iterator
 from typing import IO
 
+import orjson
+
 from hexad.files import Source
 from hexad.io import media_types
+from hexad.models.pretrained import GIGABYTES
 from hexad.models.store import Bundle
 from hexad.progress import printable
 from hexad.runtime import cores
 from hexad.runtime.device import Placement
 from hexad.task import Record, Result, Stream, StreamTask, Writer
 from hexad_generation.completion import engine
+from hexad_generation.completion.alternatives import branch
+from hexad_generation.completion.chat import ChatTemplate
 from hexad_generation.completion.decoder import BatchedDecoder, Decoder, TransformersDecoder
 from hexad_generation.completion.schemas import CompletionOptions, CompletionResult, Prompt
 from hexad_generation.completion.sequence import Completion
 from hexad_generation.completion.steering import Models
 from hexad_generation.completion.vocabulary import Openers, Vocabulary
-from hexad_generation.config import OPENERS_FILE
+from hexad_generation.config import OPENERS_FILE, PRIMERS_FILE, DiscourseConfig
 from hexad_generation.parsing.parser import Parser
 from hexad_generation.runtime.loading import open_network
+
+PRELOADED_GIGABYTES = 2
 
 
 def read_lines(source: Source) -> Iterator[Record]:
@@ -30,13 +37,16 @@ def read_lines(source: Source) -> Iterator[Record]:
 
 
 def write_lines(results: Iterable[Result[Prompt, CompletionResult]], out: IO[bytes]) -> None:
-    """Write each prompt with its completion and parsed relations, one to a line."""
+    """Write each prompt with each completion and its parsed relations, and any notes under it."""
     for result in results:
-        line = f"{result.id}: failed"
-        if result.input and result.output:
-            labels = ", ".join(unit.relation or "none" for unit in result.output.units)
-            line = f"{result.input.prompt}{result.output.completion}  [{labels}]"
-        out.write(f"{printable(line)}\n".encode())
+        lines = [f"{result.id}: failed"]
+        if result.input and (output := result.output):
+            lines, seed = [], "" if output.seed is None else f"  (seed {output.seed})"
+            for one in output.alternatives or [output]:
+                labels = ", ".join(unit.relation or "none" for unit in one.units)
+                lines += f"{result.input.prompt}{one.completion}  [{labels}]{seed}".split("\n")
+                lines += [f"  {note}" for note in one.notes]
+        out.writelines(f"{printable(line)}\n".encode() for line in lines)
 
 
 def load_models(bundle: Bundle, device: str) -> Models:
@@ -52,7 +62,11 @@ def load_models(bundle: Bundle, device: str) -> Models:
     )
     openers = Openers.model_validate_json(bundle.read(OPENERS_FILE))
     vocabulary = Vocabulary(opened.tokenizer, opened.info, openers)
-    return Models(parser, decoder, vocabulary, min(opened.info.context, parser.config.context))
+    chat = ChatTemplate(opened.tokenizer, opened.info) if opened.info.chat_template else None
+    primed = PRIMERS_FILE in bundle.manifest.checksums
+    primers = orjson.loads(bundle.read(PRIMERS_FILE)) if primed else {}
+    context = min(opened.info.context, parser.config.context)
+    return Models(parser, decoder, vocabulary, context, chat, primers)
 
 
 class RstComplete(StreamTask[Prompt, CompletionOptions, CompletionResult]):
@@ -64,6 +78,12 @@ class RstComplete(StreamTask[Prompt, CompletionOptions, CompletionResult]):
     readers = {"txt": read_lines}
     writers = {"txt": Writer(media_types.TEXT, write_lines)}
 
+    @classmethod
+    def preloads(cls, bundle: Bundle) -> bool:
+        """Not a language model that takes gigabytes to download and to hold."""
+        writer = DiscourseConfig.of(bundle).writer
+        return not writer or GIGABYTES.get(writer.name, 0) <= PRELOADED_GIGABYTES
+
     def load(self, bundle: Bundle, device: str) -> None:
         """Load both networks and start the batching engine."""
         self.models = load_models(bundle, device)
@@ -74,4 +94,6 @@ class RstComplete(StreamTask[Prompt, CompletionOptions, CompletionResult]):
         self, item: Prompt, options: CompletionOptions, stream: Stream[CompletionResult]
     ) -> None:
         """Queue a prompt and return at once; its text and result arrive on `stream`."""
-        self._engine.add(Completion(self.models, item, options, stream.emit), stream)
+        options = options.seeded()
+        for index, own in enumerate(branch(stream, options.n)):
+            self._engine.add(Completion(self.models, item, options, own.emit, index), own)

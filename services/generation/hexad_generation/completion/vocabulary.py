@@ -39,6 +39,8 @@ class Vocabulary:
         self._languages = list(openers.languages.values())
         # Line breaks and tabs as in the paper, and the special tokens.
         self._banned = np.setdiff1d(self._matching(_BANNED), self.ends).astype(int)
+        self.specials = np.setdiff1d(self._matching(re.compile(r"\A\Z")), self.ends).astype(int)
+        self.word_starts = np.array([x[:1] == " " and x[1:2].isalnum() for x in self.pieces])
         self.sentence_enders = np.union1d(self._matching(FULL_STOP), self.ends).astype(int)
         self.pauses = self._matching(re.compile(r"^ ?[,;:—(]"))
         self.full_stops = self._matching(re.compile(r"^[.!?]"))
@@ -69,7 +71,7 @@ class Vocabulary:
             logits[self._unquote] = -np.inf
         recent = text[-1000:].lower().split()
         triples = zip(recent, recent[1:], recent[2:], strict=False)
-        for word in [recent[-1], *(c for a, b, c in triples if [a, b] == recent[-2:])]:
+        for word in [*recent[-1:], *(c for a, b, c in triples if [a, b] == recent[-2:])]:
             if word := re.sub(r"\W+$", "", word):
                 logits[[self.phrase(f" {x}")[0] for x in (word, word.capitalize())]] = -np.inf
         if re.search(r"\d[\d.,]{8}$", text[-9:]):
@@ -80,6 +82,10 @@ class Vocabulary:
         ids = self._tokenizer.encode(text).ids
         # The first token is an attention sink, which 8-bit weights handle badly.
         return ids if len(ids) > 1 else [*self.ends[:1], *ids]
+
+    def bare(self, text: str) -> Ids:
+        """Return the token ids of a text that starts a line, without special tokens."""
+        return self._tokenizer.encode(text, add_special_tokens=False).ids
 
     def _phrase(self, text: str) -> Ids:
         return self._tokenizer.encode(f"a{text}", add_special_tokens=False).ids[len(self._anchor) :]
@@ -101,7 +107,7 @@ class Vocabulary:
     def openers(self, language: Language, target: str, before: str) -> list[Ids]:
         """Return the token ids of the relation's openers, spaced and cased to follow `before`."""
         joined, paused = language.joined.get(target, []), language.paused.get(target, [])
-        if before[-1].isalnum():
+        if before[-1:].isalnum():
             found = [*(f" {x}" for x in joined), *(f", {x}" for x in paused)]
         elif FULL_STOP.search(before):
             own = language.initial.get(target) or paused or joined

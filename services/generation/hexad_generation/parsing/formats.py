@@ -94,5 +94,6 @@ def write_outline(results: Results, out: IO[bytes]) -> None:
         lines = [f"{result.id}: failed"]
         if parsed := result.output:
             title = f"{result.id}: {len(parsed.units):,} units"
-            lines = [title, *_outline(parsed.tree, parsed.units, "", "  ")]
+            lines = [title, *(f"  {note}" for note in parsed.notes)]
+            lines += _outline(parsed.tree, parsed.units, "", "  ")
         out.writelines(f"{printable(line)}\n".encode() for line in lines)

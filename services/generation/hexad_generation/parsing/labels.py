@@ -20,11 +20,50 @@ _ALIASES = {
     "sequence": "Temporal_NN",
     "restatement": "Summary_NS",
 }
+_WORDS = {  # by class, or else by its name without the nuclearity
+    "Attribution": "an attribution",
+    "Background": "background",
+    "Cause": "a cause",
+    RESULT: "a result",
+    "Condition": "a condition",
+    "Contrast": "a concession",
+    "Contrast_NN": "a contrast",
+    "Elaboration": "an elaboration",
+    "Enablement": "a purpose",
+    "Evaluation": "an evaluation",
+    "Explanation": "an explanation",
+    "Joint": "a list",
+    "Manner-Means": "a manner or means",
+    "Summary": "a restatement",
+    "Temporal": "a sequence",
+    "Textual-Organization": "a heading or signpost",
+    "Topic-Comment": "a question or an aside",
+}
 
 
 def label_of(name: str) -> str:
     """The label that a class is reported as."""
     return name.partition("/")[0]
+
+
+def plain_words(name: str) -> str:
+    """A class in a word or two, such as "a cause"."""
+    kind = label_of(name).rpartition("_")[0]
+    return _WORDS.get(name) or _WORDS.get(kind) or kind.lower()
+
+
+def in_words(name: str) -> str:
+    """A class as a reader would say it, such as "a cause (Cause_NS)"."""
+    return f"{plain_words(name)} ({label_of(name)})"
+
+
+def in_a_sentence(label: str) -> str:
+    """What a label says of a pair's two sides. The treebanks' causes include results."""
+    if label.endswith("_NN"):
+        return f"The two sides weigh the same, and form {plain_words(label)}"
+    satellite, nucleus = ("second", "first") if label.endswith("_NS") else ("first", "second")
+    words = "a cause or result" if label.startswith("Cause_") else plain_words(label)
+    return f"The {satellite} side gives {words} for the {nucleus}"
 
 
 def _key(name: str) -> str:

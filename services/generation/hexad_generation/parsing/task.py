@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from hexad.cancellation import ThreadPool
 from hexad.errors import BadInput, TooLarge
 from hexad.files import Source
 from hexad.io import media_types
@@ -11,9 +10,12 @@ from hexad.runtime.device import accelerated
 from hexad.schema import Options
 from hexad.task import Progress, Record, Task, Writer
 from hexad_generation.parsing import drawing, formats, trees
+from hexad_generation.parsing.documents import Draft
 from hexad_generation.parsing.parser import Parser
-from hexad_generation.parsing.schemas import MAX_CHARACTERS, Document, ParseResult, Unit
-from hexad_generation.parsing.segments import segment, token_scores
+from hexad_generation.parsing.schemas import MAX_CHARACTERS, Document, ParseResult
+from hexad_generation.parsing.segments import token_scores
+
+MARKDOWN = ("md", "markdown")
 
 
 def read_document(source: Source) -> Iterator[Record]:
@@ -24,7 +26,8 @@ def read_document(source: Source) -> Iterator[Record]:
             raise BadInput("this is not plain UTF-8 text; save it as that")
         if len(text) > MAX_CHARACTERS:
             raise TooLarge(f"it has over {MAX_CHARACTERS:,} characters; split it")
-    yield Record(source.stem, source.name, {"text": text})
+    markdown = source.suffix in MARKDOWN or None
+    yield Record(source.stem, source.name, {"text": text, "markdown": markdown})
 
 
 class RstParse(Task[Document, Options, ParseResult]):
@@ -33,7 +36,7 @@ class RstParse(Task[Document, Options, ParseResult]):
     input, options, output = Document, Options, ParseResult
     example = {"text": "The launch was delayed, because the wind had risen. The crew went home."}
     batch_cost, unit = 4000, "characters"
-    readers = {"txt": read_document, "md": read_document}
+    readers = dict.fromkeys(("txt", *MARKDOWN), read_document)
     writers = {
         "rs3": Writer("application/xml", formats.write_rs3),
         "dis": Writer(media_types.TEXT, formats.write_dis),
@@ -54,26 +57,15 @@ class RstParse(Task[Document, Options, ParseResult]):
     def predict(
         self, batch: Sequence[Document], options: Options, progress: Progress
     ) -> list[ParseResult]:
-        """Return each document's units and tree."""
-        # A short text has one pass at a time to run.
-        with ThreadPool(self.parser.workers) as threads:
-            each = threads.map if len(batch) > 1 else map
-            return list(each(lambda item: self._parse(item.text, progress), batch))
-
-    def _parse(self, text: str, progress: Progress) -> ParseResult:
-        tokens = self.parser.pair_tokenizer.tokens(text)
-        if not tokens.ids:
-            raise BadInput("text: it is empty; fill it in")
-        outputs = token_scores(
-            self.parser, tokens.ids, lambda share: progress(share * len(text) / 3)
+        """Return each document's units and tree. Documents share the encoder's passes."""
+        parser = self.parser
+        drafts = list(parser.map(lambda item: Draft(item, parser.pair_tokenizer), batch))
+        cost = sum(map(self.cost, batch))
+        scores = token_scores(
+            parser, [draft.tokens.ids for draft in drafts], lambda share: progress(share * cost / 3)
         )
-        found = segment(text, tokens, outputs)
-        tree = trees.build(found.split_scores, 0, len(found.ids) - 1)
+        found = [draft.structure(own) for draft, own in zip(drafts, scores, strict=True)]
         trees.label_relations(
-            self.parser, tree, found.ids, lambda share: progress(share * len(text) * 2 / 3)
+            parser, [tree for _, tree in found], lambda share: progress(share * cost * 2 / 3)
         )
-        # The first unit takes in whatever the tokenizer passed over before it.
-        starts = [len(text) - len(text.lstrip()), *found.starts[1:]]
-        pieces = [text[a:b].rstrip() for a, b in zip(starts, [*starts[1:], None], strict=True)]
-        units = [Unit(start=a, end=a + len(x), text=x) for a, x in zip(starts, pieces, strict=True)]
-        return ParseResult(units=units, tree=tree)
+        return [result for result, _ in found]

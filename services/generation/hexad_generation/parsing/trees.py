@@ -1,7 +1,8 @@
 """Build a binary RST tree top-down from split scores, then label its relations bottom-up."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -59,30 +60,47 @@ def build(split_scores: np.ndarray, first: int, last: int, depth: int = MAX_DEPT
     )
 
 
-def label_relations(parser: Parser, tree: Node, units: list[Ids], progress: Progress) -> None:
-    """Label each inner node in place from its children's head units, as treebanks pair them."""
-    heads = {
-        (index, index): framing.truncate_middle(ids, SIDE_TOKENS) for index, ids in enumerate(units)
-    }
+class Unlabelled(NamedTuple):
+    """A tree, its units' token ids, and for each unit any label of the split just before it."""
 
-    def classify(node: Node) -> None:
-        left, right = (heads[child.first, child.last] for child in node.children)
-        scores = parser.scores(framing.relation_logits(parser.run_pair(left, right)))
-        node.label, score = next(iter(scores.items()))
-        node.score = round(score, 6)
-        if node.label == SAME_UNIT:
-            left = framing.truncate_middle(
-                left + parser.pair_tokenizer.ids("<*>") + right, SIDE_TOKENS
-            )
-        heads[node.first, node.last] = right if node.label.endswith("_SN") else left
+    tree: Node
+    units: list[Ids]
+    known: Sequence[str | None] = ()
 
-    levels: dict[int, list[Node]] = {}
 
-    def height(node: Node) -> int:
-        own = 1 + max(map(height, node.children), default=-1)
-        levels.setdefault(own, []).append(node)
-        return own
+def label_relations(parser: Parser, trees: Sequence[Unlabelled], progress: Progress) -> None:
+    """Label each inner node in place from its children's head units, as treebanks pair them.
 
-    for level in range(1, height(tree) + 1):
-        for _ in parser.map(classify, levels[level]):
-            progress(1 / (len(units) - 1))
+    All nodes of one height share the encoder's passes. `progress` gets fractions.
+    """
+    heads: dict[int, Ids] = {}  # by the node's id
+    levels: dict[int, list[Node]] = defaultdict(list)
+
+    def height(node: Node, own: Unlabelled) -> int:
+        if not node.children:
+            heads[id(node)] = framing.truncate_middle(own.units[node.first], SIDE_TOKENS)
+            return 0
+        if own.known and (label := own.known[node.children[1].first]) in parser.classes:
+            node.label, node.score = label, 1
+        levels[level := 1 + max(height(child, own) for child in node.children)].append(node)
+        return level
+
+    def sides(node: Node) -> tuple[Ids, Ids]:
+        return heads[id(node.children[0])], heads[id(node.children[1])]
+
+    def best(outputs: np.ndarray) -> tuple[str, float]:
+        return next(iter(parser.scores(framing.relation_logits(outputs)).items()))
+
+    tallest = max(height(own.tree, own) for own in trees)
+    total, gap = sum(map(len, levels.values())), parser.pair_tokenizer.ids("<*>")
+    for nodes in (levels[level] for level in range(1, tallest + 1)):
+        unknown = [node for node in nodes if not node.label]
+        share = len(nodes) / total
+        found = parser.run_pairs(list(map(sides, unknown)), best, lambda x: progress(x * share))  # noqa: B023
+        for node, (label, score) in zip(unknown, found, strict=True):
+            node.label, node.score = label, round(score, 6)
+        for node in nodes:
+            left, right = sides(node)
+            if node.label == SAME_UNIT:
+                left = framing.truncate_middle(left + gap + right, SIDE_TOKENS)
+            heads[id(node)] = right if str(node.label).endswith("_SN") else left

@@ -1,17 +1,24 @@
 """The task rst-relation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import IO
 
 from pydantic import Field
 
 from hexad.errors import BadInput, TooLarge
+from hexad.io import media_types
 from hexad.models.store import Bundle
+from hexad.progress import printable
 from hexad.runtime.device import accelerated
 from hexad.schema import Options, Schema
-from hexad.task import Output, Progress, Task
+from hexad.task import Output, Progress, Result, Task, Writer
+from hexad_generation.parsing.formats import one_line
+from hexad_generation.parsing.framing import Ids
+from hexad_generation.parsing.labels import in_a_sentence, in_words
 from hexad_generation.parsing.parser import Parser
 
 MAX_CHARACTERS = 20_000  # characters; far past the encoder's limit, and refused before tokenising
+RUNNERS_UP = 3
 
 
 class Pair(Schema):
@@ -28,12 +35,28 @@ class RelationResult(Output):
     scores: dict[str, float]
 
 
+def write_words(results: Iterable[Result[Pair, RelationResult]], out: IO[bytes]) -> None:
+    """Write each pair with its relation in words, and the next likeliest ones."""
+    for result in results:
+        lines = [f"{result.id}: failed"]
+        if (pair := result.input) and result.output:
+            (label, score), *others = list(result.output.scores.items())[: 1 + RUNNERS_UP]
+            runners_up = ", ".join(f"{in_words(name)} {share:.1%}" for name, share in others)
+            lines = [
+                f"{result.id}: {one_line(pair.left)} | {one_line(pair.right)}",
+                f"  {in_a_sentence(label)} ({label}): {score:.1%}",
+                *[f"  Runners-up: {runners_up}"] * bool(others),
+            ]
+        out.writelines(f"{printable(line)}\n".encode() for line in lines)
+
+
 class RstRelation(Task[Pair, Options, RelationResult]):
     """The discourse relation between two clauses or sentences, in English or Spanish."""
 
     input, options, output = Pair, Options, RelationResult
     example = {"left": "The launch was delayed,", "right": "because the wind had risen."}
     unit = "pairs"
+    writers = {"txt": Writer(media_types.TEXT, write_words)}
 
     def load(self, bundle: Bundle, device: str) -> None:
         """Load the bundle's parser onto `device`."""
@@ -45,9 +68,10 @@ class RstRelation(Task[Pair, Options, RelationResult]):
         self, batch: Sequence[Pair], options: Options, progress: Progress
     ) -> list[RelationResult]:
         """Return the relation of each pair."""
-        return list(self.parser.map(self._relate, batch))
+        found = self.parser.run_pairs(list(map(self._sides, batch)), self.parser.relation)
+        return [RelationResult(label=next(iter(scores)), scores=scores) for scores in found]
 
-    def _relate(self, pair: Pair) -> RelationResult:
+    def _sides(self, pair: Pair) -> tuple[Ids, Ids]:
         parser = self.parser
         left, right = parser.pair_tokenizer.ids(pair.left), parser.pair_tokenizer.ids(pair.right)
         if not left or not right:
@@ -57,5 +81,4 @@ class RstRelation(Task[Pair, Options, RelationResult]):
                 f"left and right have {count:,} tokens, and the most is {parser.max_tokens}; "
                 "give single clauses or sentences, or use rst-parse"
             )
-        scores = parser.relation(parser.run_pair(left, right))
-        return RelationResult(label=next(iter(scores)), scores=scores)
+        return left, right

@@ -8,7 +8,7 @@ from hexad.models.store import Bundle
 from hexad.runtime.device import Placement, accelerated
 from hexad_generation.runtime.networks import Network, NetworkInfo, OnnxNetwork
 
-CONVERTER = Converter("hexad_generation.runtime.conversion:convert", 1, ("onnx", "onnxruntime"))
+CONVERTER = Converter("hexad_generation.runtime.conversion:convert", 2, ("onnx", "onnxruntime"))
 
 
 def _prepared(tokenizer: Tokenizer) -> Tokenizer:

@@ -34,6 +34,8 @@ class NetworkInfo(Schema):
     context: int
     ends: list[int] = []  # a language model's end-of-text tokens
     pieces: list[str] = []  # and each token's text; empty for a special token
+    chat_template: str | None = None  # in Jinja
+    named_tokens: dict[str, str] = {}  # its variables, such as eos_token
 
 
 class Network(ABC):
@@ -43,6 +45,7 @@ class Network(ABC):
 
     def __init__(self, shape: Shape) -> None:
         self._shape = shape
+        self.slot_bytes = 4 * shape.parts * shape.heads * shape.width  # of a cache, in float32
 
     def cache(self, rows: int, slots: int) -> Cache:
         """Return an empty cache for `rows` sequences of `slots` tokens."""

@@ -12,6 +12,7 @@ from hexad.models.store import Bundle
 from hexad.progress import say
 from hexad.runtime.device import Placement
 from hexad_generation.runtime.attention import Cached, context_length, load_head
+from hexad_generation.runtime.layers import keep_as_stored
 from hexad_generation.runtime.networks import Network, NetworkInfo
 from hexad_generation.runtime.torch_networks import TorchNetwork
 
@@ -29,9 +30,15 @@ class ProbeResult(NamedTuple):
 
 
 @torch.no_grad()
-def probe(network: Pretrained, bundle: Bundle) -> ProbeResult:
-    """Load a network, and check our attention against transformers' own on a sample."""
-    model, tokenizer = network.load(bundle)
+def probe(network: Pretrained, bundle: Bundle, *, as_stored: bool = False) -> ProbeResult:
+    """Load a network, and check our attention against transformers' own on a sample.
+
+    `as_stored` is for conversion: it is slow, but does not widen the weights to float32.
+    """
+    dtype = "auto" if as_stored and not network.adapter else "float32"
+    model, tokenizer = network.load(bundle, dtype=dtype)
+    if as_stored:
+        keep_as_stored(model)
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise BadInput(f"{network.name} has no tokenizer.json; choose a model that has")
     head, ids = load_head(network, bundle), np.array([tokenizer.encode(SAMPLE)])
@@ -42,6 +49,9 @@ def probe(network: Pretrained, bundle: Bundle) -> ProbeResult:
         ends = [tokenizer.eos_token_id, model.generation_config.eos_token_id]
         info.ends = sorted({int(x) for end in ends if end is not None for x in np.ravel(end)})
         info.pieces = _pieces(tokenizer, expected.shape[-1])
+        if tokenizer.chat_template:
+            info.chat_template = tokenizer.get_chat_template()
+            info.named_tokens = {k: str(x) for k, x in tokenizer.special_tokens_map.items()}
 
     module = Cached(model, head).eval()
     try:

@@ -9,9 +9,9 @@ import torch
 
 from hexad.errors import Unavailable
 from hexad.models.conversion import GRAPH, NETWORK_INFO, TOKENIZER, fall_back, opened
+from hexad.models.quantising import quantise
 from hexad.runtime import onnx_graph
 from hexad_text_defense.runtime.networks import Network
-from hexad_text_defense.runtime.quantising import quantise
 from hexad_text_defense.runtime.torch_networks import module_of
 
 SAMPLES = (
