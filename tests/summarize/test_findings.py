@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hexad_summarize.config import Thresholds
-from hexad_summarize.detection import procedure
 from hexad_summarize.detection.detector import Head
 from hexad_summarize.detection.findings import find
 from hexad_summarize.detection.items import quotation
 from hexad_summarize.detection.scoring import ScoredMeeting
+from hexad_summarize.text import votes
 from hexad_summarize.text.people import People
 from hexad_summarize.text.sentences import Sentence
 
@@ -75,6 +75,35 @@ def test_an_announced_result_overrules_the_detector(motion, result, outcome, vot
     (item,) = find(meeting).decisions
     assert (item.outcome, item.vote) == (outcome, vote)
     assert quotation(meeting.sentences, item) == f"I move to {motion}. … {result}"
+
+
+@pytest.mark.parametrize(
+    ("said", "count"),
+    [
+        ("Those for? Seven, eight.\nAnd against? That's two.", (8, 2)),
+        ("Yes, one hundred and six. No, ninety.", (106, 90)),
+        ("Four yeas, no nays.", (4, 0)),
+        ("By a vote of seven to twelve bill three fails.", (7, 12)),
+        ("Roll call.\nAsh?\nYes.\nBirch?\nI abstain.\nCole?\nNo.\nThe chair votes yes.", (2, 1)),
+        ("Ash?\nYes.\nBirch?\nCole?\nNo.\nDale?\nNo.", None),  # Birch was not heard
+        ("All in favour?\nAye.\nAye.\nAye.", None),
+        ("Resolution 25-16, the water rate.", None),
+        ("It rises from 3 to 4.", None),
+    ],
+    ids=range(9),
+)
+def test_a_vote_is_read_however_it_was_counted_and_never_guessed(said, count):
+    assert votes.tally("", said) == count
+
+
+def test_what_is_seconded_is_a_motion_and_shares_its_fate():
+    meeting = scored(
+        "Ann: Well, let's open the pool at | DECISION",
+        "Ann: six from now on. | DECISION",
+        "Bo: Seconded.",
+        "Di: All in favour? The motion is lost.",
+    )
+    assert [(x.about, x.outcome) for x in find(meeting).decisions] == [([0], "rejected")]
 
 
 def test_an_amendment_and_its_motion_each_have_their_own_result():
@@ -146,7 +175,7 @@ def test_possible_items_are_the_likeliest_near_misses_and_one_for_500_words():
 
 @given(st.integers(0, 999), st.integers(0, 999), st.sampled_from(["{} to {}", "{}-{}"]))
 def test_any_count_in_digits_is_read(ayes, noes, form):
-    assert procedure.tally("", f"The motion fails, {form.format(ayes, noes)}.") == (ayes, noes)
+    assert votes.tally("", f"The motion fails, {form.format(ayes, noes)}.") == (ayes, noes)
 
 
 @given(st.integers(0, 10_000))

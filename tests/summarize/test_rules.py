@@ -185,6 +185,33 @@ def test_an_items_wording_keeps_its_negation_and_its_condition(job, said, writte
     assert drafts(summarizer, [Request(job, said, focus=said)], Said([said]))[0].text == ""
 
 
+@pytest.mark.parametrize(
+    ("said", "about", "written", "kept"),
+    [
+        ("I'll drain the big boiler first.", "", "Drain the boiler.", True),
+        ("I'll drain it.", "The boiler leaks.", "Drain the boiler.", True),
+        ("I'll drain it.", "The pump leaks.", "Drain the boiler.", False),
+        ("I'll drain the pump.", "", "Drain the boiler pump.", False),
+        ("I drained the boiler, so have a look.", "", "Drain the boiler.", False),
+        ("The valve is cheap, and I'll drain the pump.", "", "Drain the valve.", False),
+    ],
+)
+def test_a_small_model_may_only_trim_a_task_and_spell_out_its_it(said, about, written, kept):
+    passage = f"Bo: The boiler leaks. The pump leaks.\nAnn: {said}"
+    summarizer = SimpleNamespace(small=True, write=lambda _: [[written]])
+    request = Request("action", passage, focus=said, about=about)
+    assert drafts(summarizer, [request], Said([passage]))[0].text == written * kept
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"), [("Bo drained the boiler.", False), ("Bo could drain the boiler.", True)]
+)
+def test_a_question_is_not_summarised_as_a_fact(written, kept):
+    said = "Ann: Could Bo drain the boiler?"
+    summarizer = SimpleNamespace(small=True, write=lambda _: [[written]])
+    assert drafts(summarizer, [Request("section", said)], Said([said]))[0].text == written * kept
+
+
 @pytest.mark.parametrize(("kept", "left"), [(1, 1), (99, 40)])
 def test_the_recursive_merge_reads_everything_and_ends_even_if_nothing_shortens(kept, left):
     sentences, read = [f"Item w{n} came up." for n in range(40)], []

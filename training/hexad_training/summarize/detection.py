@@ -1,7 +1,7 @@
 """Train the detector: an adapter on the encoder, and a linear head for each question."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -85,6 +85,40 @@ def _names(framer: Framer, lines: Sequence[Line], starts: Sequence[int]) -> dict
     return found
 
 
+class Window(NamedTuple):
+    """Lines as the encoder reads them; the rest is as `Framer.frame` gives it."""
+
+    lines: list[Line]
+    ids: list[int]
+    pool: np.ndarray
+    starts: list[int]
+
+
+def _framed(framer: Framer, lines: list[Line]) -> Window:
+    speakers = [line.sentence.speaker for line in lines]
+    tokens = framer.tokens([line.sentence.text for line in lines])
+    fits = int(np.searchsorted(framer.sizes(speakers, tokens).cumsum(), BEFORE + SCORED))
+    return Window(lines[:fits], *framer.frame(speakers[:fits], tokens[:fits]))
+
+
+def _encoded(trainer: Trainer, encoder: Any, windows: Sequence[list[int]]) -> Sequence[Tensor]:
+    """Each window's vectors. They are read end to end in one pass, each attending only to itself,
+    since short matrix products are slow and padding would waste a quarter of the work."""
+    sizes = [*map(len, windows)]
+    # Each new length costs the bfloat16 kernels a set-up, so lengths are rounded up.
+    spare = -sum(sizes) % 32
+    ids = trainer.tensor(np.concatenate([*windows, np.zeros(spare, int)]))
+    homes = trainer.tensor(np.repeat(np.arange(len(sizes) + 1), [*sizes, spare]))
+    places = trainer.tensor(np.concatenate([np.arange(size) for size in [*sizes, spare]]))
+    with trainer.autocast():
+        vectors = encoder(
+            ids[None],
+            attention_mask=(homes[:, None] == homes)[None, None],
+            position_ids=places[None] + encoder.config.pad_token_id + 1,  # as RoBERTa counts
+        ).last_hidden_state[0]
+    return list(vectors.split([*sizes, spare])[:-1])
+
+
 def fit(
     trainer: Trainer,
     network: Network,
@@ -100,20 +134,12 @@ def fit(
     weights = trainer.tensor(np.array([HEADS[head][0] for head in Head], np.float32))
     cross_entropy = nn.functional.binary_cross_entropy_with_logits
 
-    def window_loss(lines: list[Line]) -> Tensor:
-        speakers = [line.sentence.speaker for line in lines]
-        tokens = framer.tokens([line.sentence.text for line in lines])
-        fits = int(np.searchsorted(framer.sizes(speakers, tokens).cumsum(), BEFORE + SCORED))
-        ids, pool, starts = framer.frame(speakers[:fits], tokens[:fits])
-        # Each new length costs the bfloat16 kernels a set-up, so for them lengths are rounded up.
-        padded = trainer.tensor(np.pad([ids], [(0, 0), (0, -len(ids) % 32 * trainer.has_bfloat16)]))
-        real = torch.arange(padded.shape[1], device=trainer.device)[None] < len(ids)
-        with trainer.autocast():
-            vectors = network.encoder(padded, attention_mask=real).last_hidden_state[0, : len(ids)]
+    def window_loss(window: Window, vectors: Tensor) -> Tensor:
         logits = network.heads(vectors.float())
-        truth = trainer.tensor(np.array([line.marks for line in lines[:fits]]))
-        losses = cross_entropy(trainer.tensor(pool) @ logits, truth.nan_to_num(), reduction="none")
-        names = _names(framer, lines[:fits], starts)
+        truth = trainer.tensor(np.array([line.marks for line in window.lines]))
+        pooled = trainer.tensor(window.pool) @ logits
+        losses = cross_entropy(pooled, truth.nan_to_num(), reduction="none")
+        names = _names(framer, window.lines, window.starts)
         named = trainer.tensor(np.array([*names.values()], np.float32))
         pointing = cross_entropy(logits[[*names], Head.NAME], named, reduction="sum")
         return ((losses * truth.isfinite() * weights).sum() + pointing * weights[Head.NAME]) / 10
@@ -121,6 +147,12 @@ def fit(
     def loss(random: np.random.Generator, step: int) -> Tensor:
         network.encoder.eval()  # on a CPU, dropout costs more than the matrix products
         numbers = range(step * WINDOWS, (step + 1) * WINDOWS)
-        return torch.stack([window_loss(sampler.window(n, random)) for n in numbers]).mean()
+        windows = [_framed(framer, sampler.window(n, random)) for n in numbers]
+        vectors = _encoded(trainer, network.encoder, [window.ids for window in windows])
+        return torch.stack([*map(window_loss, windows, vectors)]).mean()
 
+    if trainer.has_bfloat16:  # or autocast would convert the frozen weights at every step
+        for layer in network.encoder.modules():
+            if isinstance(layer, nn.Linear) and layer.bias is not None:  # the adapter has no bias
+                layer.bfloat16()
     trainer.fit("detector", network, loss, steps, RATE, decay=0.05)

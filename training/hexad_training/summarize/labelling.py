@@ -11,6 +11,7 @@ from hexad_summarize.detection.items import MOST_EVIDENCE, NEAR
 from hexad_summarize.detection.owners import EVERYONE, REPLIES
 from hexad_summarize.text import words
 from hexad_training.summarize.data import Meeting, Note
+from hexad_training.summarize.matching import owners_of
 
 _COMMITS = re.compile(
     r"'ll\b|\b(?:will|can|could|would you|should|please|let|me|mine|going to|gonna|needs?"
@@ -145,14 +146,16 @@ def _mark_content(found: np.ndarray, meeting: Meeting, notes: Sequence[Note]) ->
 
 
 def _owned(meeting: Meeting) -> dict[int, tuple[int, list[str]]]:
-    """For each sentence near an action with an `owner` label: how near, and the owners."""
+    """For each sentence near an action whose owners are known: how near, and the owners."""
     found: dict[int, tuple[int, list[str]]] = {}
     for note in meeting.actions or []:
-        owners = note.owner.split(" and ") if note.owner else []
-        for line in _stating(meeting, note) if "owner" in note.model_fields_set else []:
+        owners = owners_of(note, meeting)
+        for line in _stating(meeting, note) if owners is not None else []:
             for near in range(max(line - 2, 0), min(line + REPLIES + 1, len(meeting.sentences))):
-                if abs(near - line) < found.get(near, (NEAR,))[0]:
-                    found[near] = abs(near - line), owners
+                gap, known = found.get(near, (NEAR, []))
+                if abs(near - line) <= gap:  # one sentence may hand out two tasks
+                    others = known if abs(near - line) == gap else []
+                    found[near] = abs(near - line), [*others, *sorted(owners or ())]
     return found
 
 

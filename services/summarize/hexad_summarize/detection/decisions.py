@@ -1,51 +1,87 @@
 """Decisions, each with what it is about, its outcome and its vote."""
 
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
-from hexad_summarize.detection import procedure
 from hexad_summarize.detection.detector import Head
-from hexad_summarize.detection.items import Item, antecedent, gathered, is_self_contained, whole
+from hexad_summarize.detection.items import (
+    NEAR,
+    Item,
+    antecedent,
+    gathered,
+    is_self_contained,
+    run_on,
+    whole,
+)
 from hexad_summarize.detection.scoring import ScoredMeeting
+from hexad_summarize.text import procedure, words
 from hexad_summarize.text.sentences import Sentence
+from hexad_summarize.text.votes import Count, tally
 
 VOTE_LINES = 20  # sentences that a vote takes, with a roll call
 DEBATE_LINES = 300  # sentences from a motion to its result
 ITEM_LINES = 40  # sentences back to what was voted on, if nobody is heard to move it
 RULED_WITHIN = 6  # sentences
 LEAD_IN = 3  # sentences
+SECONDED_WITHIN = 5  # sentences
 FEWEST_POLLED = 3
 SHORT = 9  # words, in a sentence beside the result that may give only the count
 ANNOUNCED = 4.0  # how far under the threshold a sentence that announces a result may score
+_COUNTING = words.subject("vote ayes noes nays favor favour opposed abstention absent unanimous")
+Motions = dict[int, range]  # by the sentence that moves each, all that captions cut it into
 
 
 def decisions(meeting: ScoredMeeting) -> list[Item]:
     """The decisions, in the meeting's order."""
-    sentences = meeting.sentences
-    announced = [*_announced(meeting), *_polled(meeting)]
+    sentences, motions = meeting.sentences, _motions(meeting)
+    announced = [*_announced(meeting, motions), *_polled(meeting)]
     # "I'll merge it" settles something too, but it is listed only as an action.
     scores = np.where(meeting.decisions > meeting.actions, meeting.decisions, -np.inf)
+    for line, moved in motions.items():  # a motion is no decision, though what answers it may be
+        if not sentences[line].text.lower().startswith("resolved"):
+            scores[moved] = -np.inf
     for item in announced:
         put = max(min(item.statement), item.lines[0] - VOTE_LINES)
         scores[put : item.lines[0] + 2] = -np.inf
         for line in item.about:  # with the words that led up to the motion
             scores[max(line - LEAD_IN, 0) : line + 1] = -np.inf
-    found = [
-        x for x in _joined(meeting, gathered(meeting, scores)) if not _is_only_moved(x, sentences)
-    ]
+    found = _joined(meeting, gathered(meeting, scores), motions)
     found = sorted([*found, *announced], key=lambda item: item.lines[0])
     for item, start in zip(found, [0, *(max(x.lines) + 1 for x in found)], strict=False):
         if not item.announced:
-            _settle(meeting, item, start)
+            _settle(meeting, item, start, motions)
     return found
 
 
-def _joined(meeting: ScoredMeeting, items: list[Item]) -> list[Item]:
+def _motions(meeting: ScoredMeeting) -> Motions:
+    """A sentence is a motion by its words, or because it is what someone seconds."""
+    sentences = meeting.sentences
+    found = [n for n, each in enumerate(sentences) if procedure.MOTION.search(each.text)]
+    fit = meeting.decisions + meeting.logits[:, Head.CONTENT]
+    start = 0
+    for line, sentence in enumerate(sentences):
+        if procedure.SECONDS.search(sentence.text):
+            near = range(max(line - SECONDED_WITHIN, start), line)
+            since = max(line - 2 * SECONDED_WITHIN, start)
+            known = bisect_right(found, line) - bisect_left(found, since)
+            # "Support." may be any assent, unless a vote follows.
+            later = _text(sentences, line + 1, line + VOTE_LINES)
+            voted = "second" in sentence.text.lower() or procedure.VOTING.search(later)
+            others = [n for n in near if sentences[n].length > 3]
+            if others and voted and not known:
+                insort(found, max(others, key=fit.__getitem__))
+            start = line + 1
+    return {line: run_on(sentences, line) for line in found}
+
+
+def _joined(meeting: ScoredMeeting, items: list[Item], motions: Motions) -> list[Item]:
     """ "So that is agreed" belongs to the decision just before it."""
     found: list[Item] = []
     for item in items:
-        if found and _is_the_same(meeting, found[-1], item):
+        if found and _is_the_same(meeting, found[-1], item, motions):
             found[-1].about = antecedent(meeting, item, found[-1].lines[-1] + 1)  # or a condition
             found[-1].lines += item.lines
             found[-1].score = max(found[-1].score, item.score)
@@ -54,30 +90,28 @@ def _joined(meeting: ScoredMeeting, items: list[Item]) -> list[Item]:
     return found
 
 
-def _is_the_same(meeting: ScoredMeeting, before: Item, after: Item) -> bool:
+def _is_the_same(meeting: ScoredMeeting, before: Item, after: Item, motions: Motions) -> bool:
     between = range(before.lines[-1] + 1, after.lines[0] + 1)
     if len(between) > RULED_WITHIN or (meeting.logits[between, Head.TOPIC] > 0).any():
+        return False
+    if not motions.keys().isdisjoint(between):
         return False
     adjacent = len(between) == 1 and not is_self_contained(meeting, before)
     return adjacent or not is_self_contained(meeting, after)
 
 
 def _text(sentences: Sequence[Sentence], start: int, stop: int) -> str:
-    return " ".join(sentence.text for sentence in sentences[max(start, 0) : stop])
+    turns = groupby(sentences[max(start, 0) : stop], lambda sentence: sentence.speaker)
+    return "\n".join(" ".join(sentence.text for sentence in turn) for _, turn in turns)
 
 
 def _is_voting(sentences: Sequence[Sentence], line: int, earliest: int) -> bool:
     near = sentences[max(line - VOTE_LINES, earliest) : line + 1]
-    counted = procedure.tally(sentences[line].text, "")
+    counted = tally(sentences[line].text, "")
     return bool(counted) or any(procedure.VOTING.search(sentence.text) for sentence in near)
 
 
-def _is_only_moved(item: Item, sentences: Sequence[Sentence]) -> bool:
-    said = (sentences[line].text for line in item.lines)
-    return all(procedure.MOTION.search(x) and not x.lower().startswith("resolved") for x in said)
-
-
-def _announced(meeting: ScoredMeeting) -> Iterator[Item]:
+def _announced(meeting: ScoredMeeting, moved: Motions) -> Iterator[Item]:
     """The results that the chair announced, each with the motion that was open."""
     sentences, scores = meeting.sentences, meeting.decisions
     motions: list[int] = []  # that are open
@@ -88,11 +122,11 @@ def _announced(meeting: ScoredMeeting) -> Iterator[Item]:
         if scores[line] > -ANNOUNCED and (line > start or not start):
             carried = procedure.announcement(sentence.text, _is_voting(sentences, line, start))
         if carried is None:
-            if procedure.MOTION.search(sentence.text):
+            if line in moved:
                 # An amendment is voted on first, and then the motion that it amends.
                 motions = [*motions[:1], line] if "amend" in sentence.text.lower() else [line]
             elif scores[line] > 0 and not procedure.VOTING.search(sentence.text):
-                settled.append(line)
+                settled += [] if motions and line in moved[motions[-1]] else [line]
             continue
         # What was settled before the last call for a vote was other business.
         calls = [n for n in range(start, line) if procedure.VOTING.search(sentences[n].text)]
@@ -103,7 +137,9 @@ def _announced(meeting: ScoredMeeting) -> Iterator[Item]:
         item.about = [motions.pop()] if motions else antecedent(meeting, item, start, ITEM_LINES)
         effect = procedure.effect(" ".join(whole(sentences, item.statement)))
         item.outcome = effect if carried else "rejected"
-        _count(sentences, item, start)
+        counted = _count(sentences, item, start)
+        if carried and counted and counted[0] <= counted[1]:  # it was misheard or miscounted
+            item.vote = None
         start, settled = line + 1, []
         yield item
 
@@ -124,21 +160,21 @@ def _polled(meeting: ScoredMeeting) -> Iterator[Item]:
             yield Item([closed], 0, about=[line], outcome="rejected", vote=vote, announced=True)
 
 
-def _count(sentences: Sequence[Sentence], item: Item, earliest: int) -> tuple[int, int] | None:
+def _count(sentences: Sequence[Sentence], item: Item, earliest: int) -> Count | None:
     """Sets the item's vote, if one was counted."""
     first, last = item.lines[0], item.lines[-1]
     moved = (n + 1 for n in item.about if procedure.MOTION.search(sentences[n].text))
     opened = max(first - VOTE_LINES, earliest, *moved)
     result = max(first - (sentences[first - 1].length < SHORT), opened)
-    counted = procedure.tally(_text(sentences, opened, result), _text(sentences, result, last + 1))
+    counted = tally(_text(sentences, opened, result), _text(sentences, result, last + 1))
     after = _text(sentences, last + 1, last + 2)
-    if not counted and not procedure.MOTION.search(after) and after.count(" ") < SHORT:
-        counted = procedure.tally("", after)
+    if not counted and after and sentences[last + 1].speaker == sentences[last].speaker:
+        counted = tally("", after) if len(words.subject(after) - _COUNTING) <= 2 else None
     item.vote = counted and "{}-{}".format(*counted)
     return counted
 
 
-def _settle(meeting: ScoredMeeting, item: Item, earliest: int) -> None:
+def _settle(meeting: ScoredMeeting, item: Item, earliest: int, motions: Motions) -> None:
     """The outcome is the detector's, unless the words or a count plainly say that it failed."""
     sentences, logits = meeting.sentences, meeting.logits[item.lines]
     weights = np.exp(logits[:, Head.DECISION] - logits[:, Head.DECISION].max())
@@ -147,15 +183,26 @@ def _settle(meeting: ScoredMeeting, item: Item, earliest: int) -> None:
     if max(rejected, deferred) < meeting.thresholds.not_adopted:
         refused = procedure.TURNS_DOWN.search(" ".join(whole(sentences, item.lines)))
         item.outcome = "rejected" if refused else "adopted"
-    if not _is_voting(sentences, item.lines[-1], earliest):
-        item.about = item.about or antecedent(meeting, item, earliest)
-        return
-    since = range(max(item.lines[0] - ITEM_LINES, earliest), item.lines[0])
-    moved = [line for line in since if procedure.MOTION.search(sentences[line].text)]
-    moved = [line for line in moved if not meeting.withdraws[line + 1 : item.lines[0]].any()]
-    item.about = moved[-1:] or antecedent(meeting, item, earliest, VOTE_LINES)
-    counted = _count(sentences, item, earliest)
+    first, said = item.lines[0], " ".join(whole(sentences, item.lines))
+    moved = [n for n in range(max(first - ITEM_LINES, earliest), first) if n in motions]
+    moved = [line for line in moved if not _is_pulled(meeting, line, first)]
+    voting = _is_voting(sentences, item.lines[-1], earliest) or bool(moved and tally("", said))
+    moved = [line for line in moved if voting or first - line <= RULED_WITHIN]
+    item.about = moved[-1:] or item.about
+    item.about = item.about or antecedent(meeting, item, earliest, VOTE_LINES if voting else NEAR)
+    item.announced = bool(voting and moved)
+    counted = _count(sentences, item, earliest) if voting else None
     if counted and counted[0] <= counted[1]:
         item.outcome = "rejected"
-    elif item.outcome == "adopted":
-        item.outcome = procedure.effect(" ".join(whole(sentences, item.about)))
+    elif voting or moved:
+        carried = counted and not procedure.FAILS.search(said)
+        if carried or item.outcome == "adopted":
+            effect = procedure.effect(" ".join(whole(sentences, item.about)))
+            item.outcome = "deferred" if procedure.PUTS_OFF.search(said) else effect
+
+
+def _is_pulled(meeting: ScoredMeeting, motion: int, result: int) -> bool:
+    """Whether its mover withdrew the motion. Others' objections sound much the same."""
+    mover = meeting.sentences[motion].speaker
+    later = range(motion + 1, result)
+    return any(meeting.withdraws[n] and meeting.sentences[n].speaker == mover for n in later)

@@ -10,18 +10,24 @@ from hexad_summarize.detection.detector import Head
 from hexad_summarize.detection.due import due
 from hexad_summarize.detection.owners import REPLIES
 from hexad_summarize.detection.scoring import ScoredMeeting
-from hexad_summarize.minutes.schemas import Outcome
 from hexad_summarize.text import words
+from hexad_summarize.text.procedure import Outcome
 from hexad_summarize.text.sentences import Sentence
 
 NEAR = 8  # sentences between two parts of an item
 MARGIN = 1.2  # a sentence this far under the threshold may still be part of an item
 MOST_EVIDENCE = 5
 MOST_LINES = 7  # sentences of an item
+MOST_CUTS = 2  # of a sentence, by the ends of captions
 SELF_CONTAINED = 4  # content words, in an item that needs no other sentence to be understood
 # Weights in the choice of an antecedent: of its logit, its content words and its log distance.
 CONTENT, WORDY, DISTANT = 0.4, 0.15, 0.8
 _DOES_IT = re.compile(r"\b(?:do|take|handle) (?:it|that|this)\b|\bwith me\b")
+_PADDING = re.compile(
+    r"(?:^|(?<=[.?!\u2026] ))(?:(?:yeah|yep|okay|ok|all right|so|well|and|i mean), )+"
+    r"|, (?:you know|like),(?= )|,(?: and| so)? (?:yeah|i mean)(?=[.,])",
+    re.I,
+)
 _GAP = "\u2026"
 
 
@@ -130,13 +136,22 @@ def whole(sentences: Sequence[Sentence], lines: Sequence[int]) -> list[str]:
     return texts
 
 
+def run_on(sentences: Sequence[Sentence], line: int) -> range:
+    """The line, and those after it into which captions cut its sentence."""
+    last = line
+    while last + 1 < min(len(sentences), line + MOST_CUTS + 1) and _is_cut_short(sentences, last):
+        last += 1
+    return range(line, last + 1)
+
+
 def quotation(sentences: Sequence[Sentence], item: Item) -> str:
     """The item in the speakers' words, with an ellipsis wherever some are left out."""
     lines = {*item.about, *item.lines[:2]}
     lines |= {n - 1 for n in lines if n and _runs_on(sentences[n - 1], sentences[n])}
     lines |= {n + 1 for n in lines if n + 1 < len(sentences) and _is_cut_short(sentences, n)}
     parts = (f"{'' if n - 1 in lines else _GAP} {sentences[n].text}" for n in sorted(lines))
-    return " ".join(" ".join(parts).removeprefix(_GAP).split())
+    said = " ".join(" ".join(parts).removeprefix(_GAP).split())
+    return _PADDING.sub("", said).strip() or said
 
 
 def _is_cut_short(sentences: Sequence[Sentence], line: int) -> bool:

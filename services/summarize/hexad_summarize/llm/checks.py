@@ -12,11 +12,14 @@ from typing import Literal, get_args
 
 from hexad_summarize.llm import evidence
 from hexad_summarize.llm.answers import Claim
-from hexad_summarize.llm.evidence import Passage, around, contains, terms, words
-from hexad_summarize.minutes.schemas import Outcome
-from hexad_summarize.text.numbers import in_digits
+from hexad_summarize.llm.evidence import around, contains, passage
+from hexad_summarize.text.numbers import figures, in_digits
+from hexad_summarize.text.procedure import FAILS, PASSES, Outcome, says_adopted
 from hexad_summarize.text.transcript import Utterance
+from hexad_summarize.text.votes import tally
+from hexad_summarize.text.words import terms, tokens
 from hexad_summarize.writing.drafting import quoted
+from hexad_summarize.writing.grounding import Said
 
 Kind = Literal["action", "possible", "decision", "withdrawal"]
 MOST_EVIDENCE = 5
@@ -27,17 +30,6 @@ QUOTE_CHARACTERS = 300
 RELATED, SAID_IN_ENGLISH, SAID_ELSEWHERE = 0.3, 0.6, 0.4
 PASSED, CORRECTED, DEMOTED = 1.0, 0.75, 0.25  # scores
 
-# These English words only ever veto the model's outcome; they never choose one.
-_NOT = r"(?:\bnot|n't|\bnever|\bcannot) (?:been |be )?"
-_PASS = r"(?:carrie[sd]|carry|pass(?:e[sd])?|approved?|adopt(?:ed)?|accepted|granted)"
-_FAILS = re.compile(
-    rf"\b(?:fail(?:s|ed)|defeated|rejected|denied|(?:is|was) lost|(?:voted|turned) down)\b"
-    rf"|{_NOT}{_PASS}\b",
-    re.I,
-)
-_PASSES = re.compile(r"\b(?:carrie[sd]|passe[sd]|approved|adopted|granted|ayes have it)\b", re.I)
-_PUT_OFF = re.compile(r"\b(?:defer|postpon|tabled|put off|adjourn)", re.I)
-_AGREED = re.compile(r"\b(?:agreed|decided|resolved|voted) to\b|\bwill\b", re.I)
 _REFUSAL = re.compile(r"(?:\b(?:won't|will not|don't|do not|can't|cannot)|no need to) (\w+)", re.I)
 
 
@@ -68,7 +60,7 @@ class Checker:
     def __init__(self, said: Sequence[Utterance], language: str | None, translated: bool) -> None:
         self.said, self._language, self._translated = said, language, translated
         self._speakers = list(dict.fromkeys(each.speaker for each in said if each.speaker))
-        self._meeting = Passage(said)
+        self._meeting = passage(said)
         self._notes: dict[str, None] = {}
         self._counts = Counter[str]()
         if translated:
@@ -98,8 +90,8 @@ class Checker:
         )
         near = self._text(around(lines, len(self.said)))
         reach = {n for at in item.lines for n in range(max(at - LEAD_IN, 0), at + FOLLOWING + 1)}
-        context = Passage(self.said[n] for n in sorted(reach) if n < len(self.said))
-        own = Passage(self.said[n] for n in around(lines, len(self.said), 1))
+        context = passage(self.said[n] for n in sorted(reach) if n < len(self.said))
+        own = passage(self.said[n] for n in around(lines, len(self.said), 1))
         related = self._translated or context.share(claim.text) >= RELATED
         if not (related and (found or (terms(claim.text) and own.share(claim.text) >= RELATED))):
             return self._doubted(item, "its lines do not show what the model wrote")
@@ -125,14 +117,14 @@ class Checker:
             self._correct(item, "quoted, as the model's wording differs from what was said.")
         return item
 
-    def supports(self, text: str, passage: Passage) -> bool:
-        """Whether the passage has the text's numbers and subject, and the meeting its names."""
+    def supports(self, text: str, source: Said) -> bool:
+        """Whether the source has the text's numbers and subject, and the meeting its names."""
         if self._translated:
-            return evidence.figures(" ".join(re.findall(r"\d[\d.,]*", text))) <= passage.figures
+            return figures(" ".join(re.findall(r"\d[\d.,]*", text))) <= source.figures
         # German capitalises every noun.
         names = self._language in ("de", "lb") or self._meeting.names(text)
         least = SAID_ELSEWHERE if self._language else SAID_IN_ENGLISH
-        return names and passage.states(text) and passage.share(text) >= least
+        return names and source.states(text) and source.share(text) >= least
 
     def quote(self, line: int, about: str = "") -> str:
         """The speaker's own words: of a long turn, the part that has most of `about`."""
@@ -147,7 +139,7 @@ class Checker:
         """The item's lines, and whether its quote is in them. A quote mends a wrong number."""
         lines = [n for n in claim.lines if n in shown and self.said[n].text.strip()]
         at = evidence.quoted_at(claim.quote, lines, self.said)
-        if at is None and len(words(claim.quote)) > 2:  # a shorter one could be anywhere
+        if at is None and len(tokens(claim.quote)) > 2:  # a shorter one could be anywhere
             nearest = sorted(shown, key=lambda n: abs(n - (lines or [0])[0]))
             at = evidence.quoted_at(claim.quote, nearest, self.said)
             lines = lines if at is None else [n for n in lines if abs(n - at) <= FOLLOWING]
@@ -179,14 +171,14 @@ class Checker:
 
     def _person(self, name: str, item: Item, near: str) -> str | None:
         """A speaker who talks or is named near the item, or someone else who is given the task."""
-        parts = set(words(name))
+        parts = set(tokens(name))
         same = [x for x in self._speakers if x.casefold() == name.casefold()]
-        same = same or [x for x in self._speakers if parts and parts <= set(words(x))]
+        same = same or [x for x in self._speakers if parts and parts <= set(tokens(x))]
         talking = {self.said[n].speaker for n in around(item.lines, len(self.said), 1)}
-        named = {word for word in words(near) if len(word) > 2 or not word.isascii()}
+        named = {word for word in tokens(near) if len(word) > 2 or not word.isascii()}
         if same:
             present = [x for x in same if x in talking] or [
-                x for x in same if named & set(words(x)) or contains(near, x)
+                x for x in same if named & set(tokens(x)) or contains(near, x)
             ]
             return present[0] if len(present) == 1 else None
         # Addressed, or a clause's subject: not the firm in "someone from Acme can send it".
@@ -199,14 +191,14 @@ class Checker:
         counts = re.findall(r"\d{1,6}", in_digits(claim.vote))
         if not counts:
             return None
-        span = self._text(range(min(item.lines), min(max(item.lines) + 2, len(self.said))))
-        heard = in_digits(
-            re.sub(r"(?i)\b(?:nothing|nil|none|nobody|no one|unanimous\w*)\b", "0", near)
-        )
-        tallies = (r"\b(?:ayes?|yes|yea)\b|\+1\b", r"\b(?:no|nay)\b(?! \w)|(?<!\w)-1\b")
-        called = [str(len(re.findall(tally, span, re.I))) for tally in tallies]
-        said = Counter(re.findall(r"\d+", heard))
-        if len(counts) > 1 and (Counter(counts) <= said or counts == called):
+        lines = self.said[min(item.lines) : max(item.lines) + 2]
+        span = "\n".join(each.text for each in lines)
+        polled = [len(re.findall(rf"(?<!\w){sign}1\b", span)) for sign in (r"\+", "-")]
+        # The model may read a count that `tally` cannot, so its numbers need only have been said.
+        noughts = r"(?i)\b(?:nothing|nil|none|nobody|no one|unanimous\w*)\b"
+        said = Counter(re.findall(r"\d+", in_digits(re.sub(noughts, "0", near))))
+        counted = [*map(int, counts)] in (polled, [*(tally(span, "") or ())])
+        if len(counts) > 1 and (Counter(counts) <= said or counted):
             return "-".join(counts)
         if self._language and contains(near, claim.vote_words):
             return claim.vote_words
@@ -221,8 +213,8 @@ class Checker:
         declared = [self.said[n].text for n in sorted(item.lines, reverse=True)]
         declared += [x.text for x in self.said[max(item.lines) + 1 :][:1] if "motion" in x.text]
         for sentence in (x for text in declared for x in reversed(evidence.sentences(text))):
-            own_words = words(item.text)  # "rerun the failed tests" declares nothing
-            fails, passes = _FAILS.search(sentence), _PASSES.search(sentence)
+            own_words = tokens(item.text)  # "rerun the failed tests" declares nothing
+            fails, passes = FAILS.search(sentence), PASSES.search(sentence)
             if fails and (fails[0].lower() not in own_words or "motion" in sentence):
                 return outcome == "adopted"
             if passes and not fails and passes[0].lower() not in own_words:
@@ -231,7 +223,7 @@ class Checker:
 
     def _is_refused(self, item: Item) -> bool:
         """Whether "Order the banners" cites "don't order the banners"."""
-        verb = (words(item.text) or [""])[0]
+        verb = (tokens(item.text) or [""])[0]
         last = self._text(sorted(item.lines)[-2:])
         return any(
             found[1].lower() == verb
@@ -244,18 +236,7 @@ class Checker:
         if item.kind == "decision":
             return item.outcome != "adopted" and says_adopted(item.text)
         doer = re.match(r"(.{2,60}?) (?:will|to|should|is going to)\b", item.text)
-        named = set(words(doer[1])) if doer else set()
+        named = set(tokens(doer[1])) if doer else set()
         return bool(named) and any(
-            named <= set(words(x)) and x not in (item.owner or "") for x in self._speakers
+            named <= set(tokens(x)) and x not in (item.owner or "") for x in self._speakers
         )
-
-
-def says_adopted(text: str) -> bool:
-    """Whether an English sentence reports that something was agreed, and nothing against it."""
-    against = _FAILS.search(text) or _PUT_OFF.search(text) or re.search(r"\bnot\b|n't\b", text)
-    return bool(_PASSES.search(text) or _AGREED.search(text)) and not against
-
-
-def says_rejected(text: str) -> bool:
-    """Whether an English sentence reports that something was turned down, and nothing agreed."""
-    return bool(_FAILS.search(text)) and not (_PASSES.search(text) or _AGREED.search(text))

@@ -9,7 +9,7 @@ from hexad.runtime.llm import Endpoint
 from hexad_summarize.llm import prompts, topics
 from hexad_summarize.llm.answers import Answer, Chat, Claim, batches, tokens
 from hexad_summarize.llm.checks import Checker, Item, Kind
-from hexad_summarize.llm.evidence import Passage
+from hexad_summarize.llm.evidence import passage
 from hexad_summarize.llm.merging import final_items
 from hexad_summarize.minutes.schemas import ActionItem, Decision, Line, Minutes, MinutesOptions
 from hexad_summarize.text.dates import due_date
@@ -74,7 +74,7 @@ def write_minutes(
     if len(read) > 1:
         spans, summary = topics.overview(spans, len(said), chat)
     found = topics.checked_topics(spans, items, checker)
-    summary = topics.checked_text(summary, Passage(said), items, checker)
+    summary = topics.checked_text(summary, passage(said), items, checker)
 
     def actions(kind: Kind) -> list[ActionItem]:
         return [

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from hexad_summarize.llm import evidence, prompts
 from hexad_summarize.llm.answers import Answer, Chat, batches
-from hexad_summarize.llm.checks import Checker, Item, says_adopted, says_rejected
-from hexad_summarize.llm.evidence import Passage, terms
+from hexad_summarize.llm.checks import Checker, Item
 from hexad_summarize.minutes.schemas import Topic
+from hexad_summarize.text.procedure import says_adopted, says_rejected
+from hexad_summarize.text.words import terms
+from hexad_summarize.writing.grounding import Said
 
 FAILED = {"fails", "failed", "defeated", "lost"}
 
@@ -68,7 +70,8 @@ def checked_topics(found: Sequence[Span], items: Sequence[Item], checker: Checke
         stop = max(stop, span.first + 1)  # a very long utterance may hold several topics
         lines = range(span.first, stop)
         said = checker.said[span.first : stop]
-        passage = Passage(checker.said[max(span.first - evidence.NEAR, 0) : stop + evidence.NEAR])
+        near = slice(max(span.first - evidence.NEAR, 0), stop + evidence.NEAR)
+        passage = evidence.passage(checker.said[near])
         own = [item for item in items if item.lines[0] in lines]
         summary = checked_text(span.summary, passage, own, checker)
         # A title may be in title case, and may name its subject in a word that nobody said.
@@ -91,7 +94,7 @@ def checked_topics(found: Sequence[Span], items: Sequence[Item], checker: Checke
     return topics
 
 
-def checked_text(text: str, passage: Passage, items: Sequence[Item], checker: Checker) -> str:
+def checked_text(text: str, passage: Said, items: Sequence[Item], checker: Checker) -> str:
     """The sentences that the passage supports and that reverse none of the items' outcomes."""
     kept = []
     for sentence in dict.fromkeys(evidence.sentences(text.strip())):
@@ -102,7 +105,7 @@ def checked_text(text: str, passage: Passage, items: Sequence[Item], checker: Ch
     return " ".join(kept)
 
 
-def _keeps_outcomes(sentence: str, items: Sequence[Item], passage: Passage) -> bool:
+def _keeps_outcomes(sentence: str, items: Sequence[Item], passage: Said) -> bool:
     """Whether it agrees with the item that it has most terms in common with."""
     adopted, rejected, own = says_adopted(sentence), says_rejected(sentence), terms(sentence)
     if not (adopted or rejected):

@@ -202,7 +202,8 @@ class MinutesWriter:
             marked = item.statement if job == "decision" else item.lines
             following = {max(marked) + 1} & self._openings
             passage = self.passages.item(marked, item.about, following | self._withdrawn)
-            return Request(job, passage, (), self._said(marked), item.owner or "")
+            focus, about = self._said(marked), self._said(item.about)
+            return Request(job, passage, (), focus, item.owner or "", about=about)
         return Request(
             "section", self.passages.neighbourhood(item.lines[0], self.summarizer.most_tokens)
         )

@@ -7,9 +7,8 @@ from pydantic import Field, model_validator
 from hexad.schema import Options, Schema
 from hexad.task import Output
 from hexad_summarize.text.dates import MeetingDate
+from hexad_summarize.text.procedure import Outcome
 from hexad_summarize.text.speaker_names import SpeakerNames
-
-Outcome = Literal["adopted", "rejected", "deferred"]
 
 
 class MinutesOptions(Options):

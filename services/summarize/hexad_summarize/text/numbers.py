@@ -1,4 +1,4 @@
-"""English numbers under a hundred, in digits."""
+"""Numbers in digits, from English words."""
 
 import re
 
@@ -27,3 +27,10 @@ def in_digits(text: str) -> str:
         return f"{sum(_VALUE.get(word, 0) for word in words)}{'th' * (words[-1] in _ORDINAL)}"
 
     return _NUMBER.sub(digits, text)
+
+
+def figures(text: str) -> set[str]:
+    """The numbers in a text, in digits and without their separators."""
+    text = re.sub(r"(?<=\d) ?(?:k|thousand)\b", "000", in_digits(text))
+    text = re.sub(r"(?<=\d) hundred\b", "00", text)
+    return {re.sub(r"[.,]", "", x).lstrip("0") for x in re.findall(r"\d+(?:[.,]\d+)*", text)}

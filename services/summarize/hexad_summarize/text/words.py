@@ -1,6 +1,7 @@
 """English words that carry no subject matter, and a rough stem for comparing the others."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 
@@ -61,6 +62,26 @@ def stem(word: str) -> str:
 def content(text: str) -> list[str]:
     """The stems of the words that say what a text is about."""
     return [stem(word) for word in WORD.findall(text) if bare(word) not in EMPTY]
+
+
+PREFIX = 5  # letters that stand for a word, in place of a stemmer for each language
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_TOKEN = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+
+
+def tokens(text: str) -> list[str]:
+    """In lower case without accents. In a script without spaces, each character is a word."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return _TOKEN.findall("".join(c for c in letters if unicodedata.category(c)[0] != "M"))
+
+
+def terms(text: str) -> set[str]:
+    """`content` for any language: the words are cut short, so that their forms agree."""
+    return {
+        stem(word)[:PREFIX]
+        for word in tokens(text)
+        if word not in EMPTY and (len(word) > 2 or not word.isascii() or word.isdigit())
+    }
 
 
 _VAGUE = frozenset(

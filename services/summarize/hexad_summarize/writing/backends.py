@@ -35,6 +35,7 @@ class Request:
     focus: str = ""  # an item's own lines, or the decisions that a section adopted
     owner: str = ""  # whom a task's wording has no cause to name
     unsettled: str = ""  # what the section rejected or deferred, and what was withdrawn
+    about: str = ""  # what the detector takes a task's "it" for
 
 
 class Summarizer(Protocol):

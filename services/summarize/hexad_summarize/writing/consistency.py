@@ -5,12 +5,15 @@ from collections import Counter
 from itertools import pairwise
 
 from hexad_summarize.text import words
+from hexad_summarize.text.procedure import ADOPTS, PUTS_OFF, TURNS_DOWN, WILL
 from hexad_summarize.text.sentences import full_stops
 from hexad_summarize.writing.backends import Request
 from hexad_summarize.writing.grounding import is_reporting
 
 REACH = 14  # content words; a claim's must lie this close together in the passage
-MOST_BORROWED = {"action": 3, "decision": 1}  # content words from outside an item's own lines
+MOST_BORROWED = 3  # content words that stand for an item's "it"
+MOST_SKIPPED = 2  # content words of the speaker's, between two that a rewording keeps
+MOST_PIECES = 2  # stretches of talk in a summary's claim
 _LISTS = re.compile(
     r"\b(?:discussed|presented|reported on|introduced|recapped|evaluated|described)\b"
 )
@@ -20,11 +23,12 @@ _SAYS = re.compile(
     r" (?:said|thought|suggested|proposed|wanted|presented|reported|introduced|discussed)\b"
 )
 _PROPOSES = re.compile(r"\b(?:suggested|proposed|wanted|urged|asked|moved to)\b")
-_ADOPTS = re.compile(
-    r"\b(?:decided|agreed|settled|chose|approved|adopted|passed|carried|voted|granted|accepted)\b"
+_MOOTS = re.compile(
+    r"\?|'ll\b|\b(?:if|whether|maybe|might|can|could|should|would|will|had to|going to|gonna"
+    r"|want|hop(?:e|ing)|need|plan|thought)(?:s|e?d|n't)?\b",
+    re.I,
 )
-_TURNS_DOWN = re.compile(r"\b(?:rejected|denied|defeated|deferred|postponed|tabled|withdrawn)\b")
-_WILL = re.compile(r"'ll\b|\b(?:will|would|won't|shall|going to|gonna)\b")
+_CLAUSE = re.compile(r"\n|(?<=[.?!]) |, (?:and|but|so) | because ")
 _CONDITION = re.compile(r"\b(?:if|unless|conditional|provided|subject to|as long as)\b", re.I)
 _NOT = re.compile(r"\b(?:not|no|never|cannot|nobody|nothing|without|against)\b|n't\b", re.I)
 # These deny nothing.
@@ -41,18 +45,18 @@ def contradicts(sentence: str, request: Request) -> bool:
     claimed = _claimed(sentence, request)
     if request.job != "section":
         unconditional = _CONDITION.search(request.focus) and not _CONDITION.search(sentence)
-        reverses = _TURNS_DOWN.search(sentence.lower())  # only what was adopted is reworded
+        reverses = _turns_down(sentence)  # only what was adopted is reworded
         return _flips_negation(sentence, request.focus) or bool(
             request.job == "decision" and (unconditional or reverses)
         )
     source = _source(claimed, request.passage)
     adopted = 2 * len(claimed & words.subject(request.focus)) > len(claimed)
     on_unsettled = len(claimed & words.subject(request.unsettled)) >= min(len(claimed), 2) > 0
-    if _ADOPTS.search(sentence) and (on_unsettled or not adopted):
+    if ADOPTS.search(sentence) and (on_unsettled or not adopted):
         return True
-    if _TURNS_DOWN.search(sentence) and not _TURNS_DOWN.search(source):
+    if _turns_down(sentence) and not _turns_down(source):
         return True
-    if _WILL.search(sentence) and (on_unsettled or not (adopted or _WILL.search(source))):
+    if WILL.search(sentence) and (on_unsettled or not (adopted or WILL.search(source))):
         return True
     if _LISTS.search(sentence):  # a subject was discussed whether or not it was denied
         return bool(_NOT.search(sentence)) and _flips_negation(sentence, source)
@@ -63,25 +67,81 @@ def is_garbled(sentence: str, request: Request) -> bool:
     """Whether a small model has joined words from different parts of its passage."""
     own, claimed = _content(sentence, request), _claimed(sentence, request)
     if request.job != "section":
-        focus = words.subject(request.focus) - _names(request)
-        strays = focus.isdisjoint(own) and len(focus) > 1
-        if request.job == "decision":
-            strays = len(focus.intersection(own) - words.ASSENT) < 2
-        borrowed = claimed - focus
-        padded = len(borrowed) > MOST_BORROWED[request.job] or any(
-            x[0].isdigit() for x in borrowed if request.job == "decision"
-        )
-        # A task's verb is its own or a general one: any other came from a neighbouring task.
-        other_verb = request.job == "action" and words.stem(sentence.split()[0]) in borrowed
-        owner = set(request.owner.split()[:2]) & set(words.WORD.findall(sentence)[1:])
-        return bool(strays or padded or other_verb or owner or _repeats_a_phrase(own))
+        return _repeats_a_phrase(own) or not _keeps_to_its_lines(sentence, request)
     if verb := _LISTS.search(sentence):
         return not all(_said_together(part, request) for part in _subjects(sentence[verb.end() :]))
     return (
         _misattributed(sentence, claimed, request)
         or not _said_together(sentence, request)
         or _repeats_a_phrase(own)
+        or _was_only_mooted(sentence, claimed, request)
+        or len(_pieces([x for x in own if x in claimed], request.passage)) > MOST_PIECES
     )
+
+
+def _keeps_to_its_lines(sentence: str, request: Request) -> bool:
+    """Whether an item's wording only trims what was said, and spells out an "it"."""
+    focus = words.subject(request.focus) - _names(request)
+    verb, *rest = words.WORD.findall(sentence)
+    claimed = _claimed(sentence, request)
+    own = [x for x in _content(sentence, request) if x in claimed]
+    borrowed = [x for x in own if x not in focus]
+    kept = _pieces([x for x in own if x in focus], request.focus)
+    if len(kept) > len(full_stops(request.focus)) + (request.job == "decision"):
+        return False
+    if request.job == "decision":  # its focus includes what it is about
+        shared = focus.intersection(_content(sentence, request)) - words.ASSENT
+        return len(shared) > 1 and not borrowed
+    # Alone, the small model often takes "it" for the wrong thing.
+    agreed = set(borrowed) <= set(words.content(request.about)) and len(borrowed) <= MOST_BORROWED
+    if borrowed and not (agreed and _has_a_gap(verb, request.focus)):
+        return False
+    if request.about and len(claimed) < 2:  # "Check it" makes no sense alone
+        return False
+    # A task's verb is its own or a general one: any other came from a neighbouring task. One that
+    # was said only in the past tense is already done.
+    forms = [x for x in words.WORD.findall(request.focus) if words.stem(x) == words.stem(verb)]
+    done = forms and all(x.endswith("ed") and x.lower() != verb.lower() for x in forms)
+    strays = len(focus) > 1 and focus.isdisjoint(words.content(sentence))
+    names_owner = set(request.owner.split()[:2]) & set(rest)
+    no_task = verb.lower() in words.GRAMMAR - {"do"}
+    return not (words.stem(verb) in borrowed or done or strays or names_owner or no_task)
+
+
+def _was_only_mooted(sentence: str, claimed: set[str], request: Request) -> bool:
+    """Whether it states as a fact what was a question, a wish or a condition."""
+    said = _CLAUSE.split(request.passage)
+    source = max(said, key=lambda x: len(claimed.intersection(words.content(x))), default="")
+    qualified = (x.search(sentence) for x in (_MOOTS, _PROPOSES, ADOPTS))
+    return bool(_MOOTS.search(source)) and not any(qualified)
+
+
+def _has_a_gap(verb: str, said: str) -> bool:
+    """Whether the speaker's words leave the verb's object to be filled in, as "send it" does."""
+    found = words.WORD.findall(said)
+    places = [n for n, word in enumerate(found) if words.stem(word) == words.stem(verb)]
+    after = [" ".join(found[n : n + 5]) for n in places]
+    return any(map(words.points_back, after)) or not places
+
+
+def _pieces(stems: list[str], said: str) -> list[list[str]]:
+    """The stems in the fewest runs that each follow one sentence of the talk, in its order."""
+    sentences = [*map(words.content, _sentences(said))]
+
+    def run(wanted: list[str], talk: list[str], at: int) -> int:
+        for size, stem in enumerate(wanted[1:], 1):
+            if stem not in (near := talk[at + 1 : at + MOST_SKIPPED + 2]):
+                return size
+            at += near.index(stem) + 1
+        return len(wanted)
+
+    found = []
+    while stems:
+        runs = (run(stems, x, at) for x in sentences for at in range(len(x)) if x[at] == stems[0])
+        size = max(runs, default=1)
+        found.append(stems[:size])
+        stems = stems[size:]
+    return found
 
 
 def tidied(sentence: str, request: Request) -> str:
@@ -120,6 +180,10 @@ def repeats(sentence: str) -> int:
     return counts.total() - len(counts)
 
 
+def _turns_down(text: str) -> bool:
+    return bool(TURNS_DOWN.search(text) or PUTS_OFF.search(text))
+
+
 def _names(request: Request) -> set[str]:
     return set(words.content(" ".join(name for name, _ in _TURN.findall(request.passage))))
 
@@ -137,9 +201,13 @@ def _subjects(listed: str) -> list[str]:
     return re.split(", and |, | and ", listed)
 
 
+def _sentences(passage: str) -> list[str]:
+    return [sentence for line in passage.splitlines() for sentence in full_stops(line)]
+
+
 def _source(claimed: set[str], passage: str) -> str:
     """The sentences of the passage that share most with a claim."""
-    said = [sentence for line in passage.splitlines() for sentence in full_stops(line)]
+    said = _sentences(passage)
     shared = [len(claimed.intersection(words.content(sentence))) for sentence in said]
     enough = max(max(shared, default=0) - 1, min(len(claimed), 2), 1)
     return " ".join(x for x, count in zip(said, shared, strict=True) if count >= enough)
