@@ -40,7 +40,10 @@ def scored(*lines):
         (["Ann: Bo and I will send it. | ACTION @Bo", "Bo: Okay."], "Bo and Ann"),
         (["Ann: You all need to sign. | ACTION", "Bo: Okay."], "Everyone"),
         (["Ann: I'll send it to everyone. | ACTION OWNER=0.5", "Bo: Okay."], "Ann"),
-        (["Ann: The sous chef will order it. | ACTION OWNER=1", "Sous Chef: Hi."], "Sous Chef"),
+        (["Ann: The sous chef will order it. | ACTION @sous", "Sous Chef: Hi."], "Sous Chef"),
+        (["Ann: Bo, sign it. | ACTION @Bo", "Bo: I can't.", "Cy: I will. | ACTION OWNER"], "Cy"),
+        (["Ann: Dana will sign it. | ACTION @Dana", "Ann: She's in. | ACTION=1 OWNER=9"], "Dana"),
+        (["Bo: It's in a box.", "Ann: Find that box. | ACTION", "Bo: Oh, Lord."], "Bo"),
         (["Ann: We need to send it. | ACTION", "Bo: Yeah."], None),
         (["Ann: Rig4 will be rebuilt. | ACTION @Rig4", "Bo: Yeah."], None),
         (["Ann: Billing will send it. | ACTION @Billing", "Bo: The billing is late."], None),
@@ -131,6 +134,11 @@ def test_an_amendment_and_its_motion_each_have_their_own_result():
 )
 def test_talk_of_a_result_is_no_decision(line):
     assert find(scored("Bo: Next.", line)).decisions == []
+
+
+def test_a_resolution_that_the_scribe_records_is_listed_once():
+    meeting = scored("Ann: PROPOSAL: Sell the van. | DECISION", "Ann: RESOLVED: Sell the van.")
+    assert [(x.lines, x.outcome) for x in find(meeting).decisions] == [([1], "adopted")]
 
 
 def test_a_proposal_that_loses_a_poll_in_chat_is_rejected():

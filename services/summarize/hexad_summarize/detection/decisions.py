@@ -40,9 +40,8 @@ def decisions(meeting: ScoredMeeting) -> list[Item]:
     announced = [*_announced(meeting, motions), *_polled(meeting)]
     # "I'll merge it" settles something too, but it is listed only as an action.
     scores = np.where(meeting.decisions > meeting.actions, meeting.decisions, -np.inf)
-    for line, moved in motions.items():  # a motion is no decision, though what answers it may be
-        if not sentences[line].text.lower().startswith("resolved"):
-            scores[moved] = -np.inf
+    for moved in motions.values():  # a motion is no decision, though what answers it may be
+        scores[moved] = -np.inf
     for item in announced:
         put = max(min(item.statement), item.lines[0] - VOTE_LINES)
         scores[put : item.lines[0] + 2] = -np.inf
@@ -118,6 +117,11 @@ def _announced(meeting: ScoredMeeting, moved: Motions) -> Iterator[Item]:
     settled: list[int] = []  # in other words, since the last announcement
     start = 0
     for line, sentence in enumerate(sentences):
+        if procedure.RECORDED.match(sentence.text):
+            outcome = procedure.effect(sentence.text)
+            yield Item([line], max(float(scores[line]), 0), outcome=outcome, announced=True)
+            start, settled, motions = line + 1, [], []
+            continue
         carried = None
         if scores[line] > -ANNOUNCED and (line > start or not start):
             carried = procedure.announcement(sentence.text, _is_voting(sentences, line, start))
@@ -181,8 +185,7 @@ def _settle(meeting: ScoredMeeting, item: Item, earliest: int, motions: Motions)
     rejected, deferred = weights @ logits[:, [Head.REJECTED, Head.DEFERRED]] / weights.sum()
     item.outcome = "rejected" if rejected > deferred else "deferred"
     if max(rejected, deferred) < meeting.thresholds.not_adopted:
-        refused = procedure.TURNS_DOWN.search(" ".join(whole(sentences, item.lines)))
-        item.outcome = "rejected" if refused else "adopted"
+        item.outcome = "adopted"
     first, said = item.lines[0], " ".join(whole(sentences, item.lines))
     moved = [n for n in range(max(first - ITEM_LINES, earliest), first) if n in motions]
     moved = [line for line in moved if not _is_pulled(meeting, line, first)]
@@ -192,7 +195,11 @@ def _settle(meeting: ScoredMeeting, item: Item, earliest: int, motions: Motions)
     item.about = item.about or antecedent(meeting, item, earliest, VOTE_LINES if voting else NEAR)
     item.announced = bool(voting and moved)
     counted = _count(sentences, item, earliest) if voting else None
-    if counted and counted[0] <= counted[1]:
+    context = item.lines if moved else sorted({*item.statement, *item.support})
+    refused = item.outcome == "adopted" and procedure.TURNS_DOWN.search(
+        " ".join(whole(sentences, context))
+    )
+    if refused or (counted and counted[0] <= counted[1]):
         item.outcome = "rejected"
     elif voting or moved:
         carried = counted and not procedure.FAILS.search(said)

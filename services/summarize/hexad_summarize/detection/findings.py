@@ -8,15 +8,17 @@ import numpy as np
 
 from hexad_summarize.detection.actions import actions, near_misses
 from hexad_summarize.detection.decisions import decisions
+from hexad_summarize.detection.detector import Head
 from hexad_summarize.detection.due import due
 from hexad_summarize.detection.items import Item, subject, whole
 from hexad_summarize.detection.owners import REPLIES
-from hexad_summarize.detection.scoring import TAKES_BACK, ScoredMeeting
+from hexad_summarize.detection.scoring import ScoredMeeting
 from hexad_summarize.text import words
 
 WORDS_A_POSSIBLE_ITEM = 500
 JUST_BEFORE = 6  # sentences within which a bare "scrap that" means the last item
 RECENT = 25  # sentences within which one word in common shows which item is meant
+SURE = 1.0  # a withdrawal's logit
 MOST_NEW = 2  # content words, in a sentence that only moves a date
 MOST_COMPARED = 200  # earlier items
 _REFUSES = re.compile(
@@ -60,8 +62,10 @@ def _withdrawn(meeting: ScoredMeeting, items: Sequence[Item]) -> list[Item]:
         if not said and meeting.withdraws[max(line - 2, 0) : line].any():
             continue  # "Okay, I won't" only answers the last one
         earlier = [x for x in standing if x.lines[0] < line][-MOST_COMPARED:]
-        phrased = bool(TAKES_BACK.search(sentences[line].text))
-        fits = [_fit(x, about[id(x)], said, line, phrased) for x in earlier]
+        sure = bool(meeting.logits[line, Head.WITHDRAWS] > SURE)
+        recent = (each.text for each in sentences[max(line - RECENT, 0) : line])
+        names_it = bool(said & words.subject(" ".join(recent)))
+        fits = [_fit(x, about[id(x)], said, line, sure, names_it) for x in earlier]
         if max(fits, default=0) <= 0:
             continue
         item = earlier[int(np.argmax(fits))]
@@ -92,14 +96,17 @@ def _taken_over(meeting: ScoredMeeting, item: Item, line: int) -> bool:
     return item.owner in later - {meeting.sentences[line].speaker}
 
 
-def _fit(item: Item, about: set[str], said: set[str], line: int, phrased: bool) -> float:
-    """Above 0 if a withdrawal at `line` with the words `said` can mean the item."""
+def _fit(
+    item: Item, about: set[str], said: set[str], line: int, sure: bool, names_it: bool
+) -> float:
+    """Above 0 if a withdrawal at `line` with the words `said` can mean the item. One that
+    `names_it` means no item that lacks those words: what it means may not have been listed."""
     shared, distance = len(said & about), line - item.lines[0]
-    if item.outcome in ("rejected", "deferred") and (line in item.lines or not phrased):
+    if item.outcome in ("rejected", "deferred") and (line in item.lines or not sure):
         return 0  # a refusal sounds like a withdrawal
     meant = (
         (shared >= 2 and 2 * shared >= min(len(said), len(about)))
         or (shared and distance <= RECENT)
-        or distance <= (JUST_BEFORE if phrased else REPLIES)
+        or distance <= (JUST_BEFORE if sure and not names_it else REPLIES)
     )
     return shared + 1 / distance if meant else 0

@@ -70,6 +70,7 @@ def gathered(meeting: ScoredMeeting, scores: np.ndarray, *, tasks: bool = False)
             (gap <= (NEAR if same_speaker else REPLIES + 1) and continues[line] > 0)
             or (gap == 1 and punctuated and _cut_off(sentences[line - 1], sentences[line]))
             or (gap <= REPLIES and not subject([sentences[line].text]))
+            or (tasks and gap == 1 and not same_speaker and _volunteers(meeting, line))
         )
         # Two people who each take something on have an item each.
         both_own = groups and not same_speaker and min(owns[groups[-1][-1]], owns[line]) > 0
@@ -84,6 +85,12 @@ def gathered(meeting: ScoredMeeting, scores: np.ndarray, *, tasks: bool = False)
             first = next(n for n, line in enumerate(group) if scores[line] > min(best - 1, 0))
             found.append(Item(group[first:], best, support=group[:first]))
     return found
+
+
+def _volunteers(meeting: ScoredMeeting, line: int) -> bool:
+    """Whether it takes on what the sentence before it asked for."""
+    asks, takes = meeting.logits[line - 1 : line + 1, Head.OWNER]
+    return meeting.sentences[line - 1].text.endswith("?") and bool(asks < 0 < takes)
 
 
 def _cut_off(before: Sentence, after: Sentence) -> bool:

@@ -13,9 +13,7 @@ REPLIES = 3  # sentences after an action's last in which someone may still take 
 # Added to the logits of each kind of pointer. An owner needs a total above 0.
 STATES, NEARBY, NAMES_A_SPEAKER, NAMES_ANOTHER = 0.0, -0.5, 1.5, -0.5
 TO_ALL = 1.0  # the score of "everyone", which training has too few examples of
-BY_ROLE = 3.0
-_YOU = re.compile(r"\byour?\b(?! know)", re.I)
-_MYSELF = re.compile(r"\b(?:i|we)(?:'ll|'m|'re| will| can| am| need| have| should)\b|\bme\b", re.I)
+ASSIGNS = -2.5  # a speaker with a lower logit of owning an action is handing it to someone
 _TO_ALL = re.compile(
     r"(?<!\bto )(?<!with )(?<!tell )(?<!\bso )(?<!for )(?<!let )(?<!thanks, )(?<!thanks )"
     r"\b(?:every(?:one|body)|(?:all|each) of you|you all)\b(?! (?:is|was|has a|knows|else)\b|'s)",
@@ -39,24 +37,48 @@ def owner(meeting: ScoredMeeting, lines: Sequence[int], free: range) -> Owner:
     named = list(_named(meeting, [n for n in near_lines if n <= max(lines)]))
     to_all = _TO_ALL.search(meeting.sentences[lines[0]].text)
     default = Owner(TO_ALL, EVERYONE, lines[0]) if to_all else Owner(0, None, lines[0])
-    found = [default, *_speakers(meeting, lines, near_lines), *named]
-    best = max(found, key=lambda each: each.score)
+    speakers = list(_speakers(meeting, lines, near_lines))
+    willing = [x for x in named if not _is_handed_on(meeting, x, lines, speakers)]
+    best = max([default, *speakers, *willing], key=lambda each: each.score)
+    if not best.name and meeting.logits[lines[0], Head.OWNER] < ASSIGNS:
+        return _addressed(meeting, lines[0]) or best
     return _with_partner(meeting, best, named)
 
 
 def _speakers(meeting: ScoredMeeting, lines: Sequence[int], near: Sequence[int]) -> Iterator[Owner]:
-    asker = meeting.sentences[lines[0]].speaker
-    own = " ".join(x.text for x in (meeting.sentences[n] for n in lines) if x.speaker == asker)
-    # Training has few speakers who go by a role, and a role has no capital to mark it.
-    roles = [name for name in meeting.people.in_full(own) if name != asker]
-    assigns = bool(roles or _YOU.search(own)) and not _MYSELF.search(own)
-    if assigns and roles:
-        yield Owner(BY_ROLE, roles[0], lines[0])
+    """Of those who state the action, each is judged by the sentence that states it most clearly."""
+    stating = {
+        meeting.sentences[n].speaker: n for n in sorted(lines, key=meeting.actions.__getitem__)
+    }
+    owns = meeting.logits[:, Head.OWNER]
     for line in near:
         speaker = meeting.sentences[line].speaker
-        if speaker and (speaker != asker or (line in lines and not assigns)):
+        if speaker and stating.get(speaker, line) == line:
             bonus = STATES if line in lines else NEARBY
-            yield Owner(float(meeting.logits[line, Head.OWNER]) + bonus, speaker, line)
+            yield Owner(float(owns[line]) + bonus, speaker, line)
+
+
+def _is_handed_on(
+    meeting: ScoredMeeting, asked: Owner, lines: Sequence[int], speakers: Sequence[Owner]
+) -> bool:
+    """Whether the person who was named answers without taking it on, and another then does."""
+    answers = [x for x in speakers if x.name == asked.name and x.line > asked.line]
+    takers = [x for x in speakers if x.line in lines and x.score > 0]
+    return bool(answers) and all(
+        x.score < 0 and any(taker.line > x.line for taker in takers) for x in answers
+    )
+
+
+def _addressed(meeting: ScoredMeeting, line: int) -> Owner | None:
+    """A request that names nobody is to the one who speaks both just before it and just after."""
+    sentences, asker = meeting.sentences, meeting.sentences[line].speaker
+    sides = range(line - 1, max(line - REPLIES, 0) - 1, -1), range(line + 1, line + REPLIES)
+    before, after = (
+        next((n for n in side if n < len(sentences) and sentences[n].speaker != asker), line)
+        for side in sides
+    )
+    other = sentences[after].speaker
+    return Owner(0, other, after) if other != asker and other == sentences[before].speaker else None
 
 
 def _named(meeting: ScoredMeeting, lines: Sequence[int]) -> Iterator[Owner]:

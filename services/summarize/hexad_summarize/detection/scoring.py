@@ -1,6 +1,5 @@
 """Score a meeting's sentences with the detector and its n-grams."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,14 +14,6 @@ from hexad_summarize.text.people import People
 from hexad_summarize.text.sentences import Sentence
 
 HEADING = 8  # words at most, in a line of notes that nobody said
-# Withdrawals are rare in training, so their set phrases add to the detector's logit.
-PHRASED, UNPHRASED = 2.0, -0.75
-TAKES_BACK = re.compile(
-    r"\b(?:(?:scrap|scratch|strike|cancel|ignore) (?:that|it|me)|never mind|(?<!n't )(?<!i )forget"
-    r"|no need|withdraw (?:it|that|my)|take (?:it|that) back|instead(?! of)|make (?:it|that)"
-    r"|i won't)\b|(?:^|[,.] )(?:please )?(?:don't|do not) (?!know|think|forget|worry|you|we)",
-    re.I,
-)
 NEVER = -10  # a logit
 
 
@@ -54,9 +45,7 @@ class ScoredMeeting:
     @cached_property
     def withdraws(self) -> np.ndarray:
         """For each sentence, whether it takes an earlier item back."""
-        phrased = np.array([bool(TAKES_BACK.search(each.text)) for each in self.sentences])
-        bonus = np.where(phrased, PHRASED, UNPHRASED)
-        return self.logits[:, Head.WITHDRAWS] + bonus > self.thresholds.withdrawal
+        return self.logits[:, Head.WITHDRAWS] > self.thresholds.withdrawal
 
 
 @dataclass(frozen=True)

@@ -41,12 +41,6 @@ class People:
         ordinary = bare(word) in EMPTY or bare(word) in self._lower or bare(word) in _TITLES
         return name.isalpha() and name[0].isupper() and not name.isupper() and not ordinary
 
-    def in_full(self, text: str) -> list[str]:
-        """The speakers of whose label the text has two words running, as in "the sous chef"."""
-        said = " ".join(WORD.findall(text.lower()))
-        found = (x for alias, x in self._aliases.items() if " " in alias and alias in said)
-        return list(dict.fromkeys(own[0] for own in found if len(own) == 1))
-
     def names_a_speaker(self, text: str) -> bool:
         """Whether the text has a speaker's name or role in it."""
         said = WORD.findall(text)

@@ -70,10 +70,14 @@ MOTION = re.compile(
     rf"(?!we(?!.{{0,12}} motion)){_MOVES},? (?:to (?!the\b|a\b|item|next|our\b)|that|we\b|for\b"
     r"|approval|adoption|denial|refusal|deferral|an amendment"
     r"|(?:the )?(?:[\w']+ )?(?:recommendation|resolution|ordinance))"
-    rf"|^(?:proposal|proposed|resolved):|{_PROPOSES}|\b(?:want|like) to amend\b",
+    rf"|^(?:pre-)?propos(?:al|ed)(?::| is to)|{_PROPOSES}|\b(?:want|like) to amend\b",
     re.I,
 )
-_OPENS = rf"(?:{_MOVES}|{_PROPOSES}),?(?: that we| we| to| for| that(?: [\w'-]+){{1,4}} be)? "
+RECORDED = re.compile(r"(?:resolved|resolution):|(?-i:RESOLVED),? that\b", re.I)  # by a scribe
+_OPENS = (
+    rf"(?:{_MOVES}|{_PROPOSES}|^resolved:?),?"
+    r"(?: that we| we| to| for| that(?: [\w'-]+){1,4} be)? "
+)
 _AGAINST_IT = re.compile(
     rf"{_OPENS}(?:den(?:y|ial|ied)|reject|refus|disapprov|declin|turn down|indefinitely)"
     r"|\bso (?:[\w'-]+ ){0,7}(?:refused|declined|denied)\b|\bresolution denying\b",
