@@ -66,6 +66,12 @@ def test_an_owner_is_a_person_whom_the_detector_points_at(lines, owner):
         ),
         ("buy the van", "Ash? Aye. Birch? No. Cole? No. It does not pass.", "rejected", "1-2"),
         ("buy the van", "All in favour? Aye. Aye. Aye. The ayes have it.", "adopted", None),
+        ("buy the van", "Eight nays, five ayes. Bill 19 has been defeated.", "rejected", "5-8"),
+        ("buy the van", "All in favour? Failed, one to four.", "rejected", "1-4"),
+        ("buy the van", "All in favour? That's unanimous.", "adopted", None),
+        ("buy the van", "Ash? Yes. Birch? No. Cole? Yes. The vote is closed.", "adopted", "2-1"),
+        ("buy the van", "The vote is three to three.", "rejected", "3-3"),
+        ("buy the van", "Five ayes, four nays, so short of two thirds we fail.", "rejected", "5-4"),
         ("deny the permit", "Motion passes 4-1.", "rejected", "4-1"),
         ("table the permit", "The motion to table carries.", "deferred", None),
     ],
@@ -107,6 +113,18 @@ def test_what_is_seconded_is_a_motion_and_shares_its_fate():
         "Di: All in favour? The motion is lost.",
     )
     assert [(x.about, x.outcome) for x in find(meeting).decisions] == [([0], "rejected")]
+
+
+@pytest.mark.parametrize("moved", [[], ["Bo: Move to approve."]], ids=["unheard", "bare"])
+def test_a_vote_with_no_subject_of_its_own_is_about_the_agendas_item(moved):
+    meeting = scored(
+        "Clerk: Item 12, a contract for paving.",
+        "Clerk: Item 13, a ban on leaf blowers.",
+        "Ann: Like item 9, the noise rule, this hurts gardeners.",
+        *moved,
+        "Clerk: The motion fails.",
+    )
+    assert [x.about for x in find(meeting).decisions] == [[1, 3] if moved else [1]]
 
 
 def test_an_amendment_and_its_motion_each_have_their_own_result():

@@ -31,6 +31,10 @@ FEWEST_POLLED = 3
 SHORT = 9  # words, in a sentence beside the result that may give only the count
 ANNOUNCED = 4.0  # how far under the threshold a sentence that announces a result may score
 _COUNTING = words.subject("vote ayes noes nays favor favour opposed abstention absent unanimous")
+_PROCEDURAL = (_COUNTING | words.ASSENT) | words.subject(
+    """move motion entertain propose recommendation approval adopt accept pass carry carries fail
+    lost deny refusal item presented amended staff officer mayor madam mr chair aye nay unanimously"""
+)
 Motions = dict[int, range]  # by the sentence that moves each, all that captions cut it into
 
 
@@ -52,7 +56,7 @@ def decisions(meeting: ScoredMeeting) -> list[Item]:
     for item, start in zip(found, [0, *(max(x.lines) + 1 for x in found)], strict=False):
         if not item.announced:
             _settle(meeting, item, start, motions)
-    return found
+    return sorted([*found, *_counted(meeting, motions, found)], key=lambda item: item.lines[0])
 
 
 def _motions(meeting: ScoredMeeting) -> Motions:
@@ -123,7 +127,7 @@ def _announced(meeting: ScoredMeeting, moved: Motions) -> Iterator[Item]:
             start, settled, motions = line + 1, [], []
             continue
         carried = None
-        if scores[line] > -ANNOUNCED and (line > start or not start):
+        if scores[line] > -ANNOUNCED and (line > start or not start or line in moved):
             carried = procedure.announcement(sentence.text, _is_voting(sentences, line, start))
         if carried is None:
             if line in moved:
@@ -138,7 +142,8 @@ def _announced(meeting: ScoredMeeting, moved: Motions) -> Iterator[Item]:
         start = max(others, default=start - 1) + 1
         motions = [n for n in motions if line - n <= DEBATE_LINES and not (others and n < start)]
         item = Item([line], max(float(scores[line]), 0), announced=True)
-        item.about = [motions.pop()] if motions else antecedent(meeting, item, start, ITEM_LINES)
+        motion = motions.pop() if motions else line if line in moved else None
+        item.about = _question(meeting, item, motion, start)
         effect = procedure.effect(" ".join(whole(sentences, item.statement)))
         item.outcome = effect if carried else "rejected"
         counted = _count(sentences, item, start)
@@ -146,6 +151,45 @@ def _announced(meeting: ScoredMeeting, moved: Motions) -> Iterator[Item]:
             item.vote = None
         start, settled = line + 1, []
         yield item
+
+
+def _question(meeting: ScoredMeeting, result: Item, motion: int | None, earliest: int) -> list[int]:
+    """What was voted on: the motion, and the agenda's item if the motion is only "to approve"."""
+    sentences, line = meeting.sentences, result.lines[0]
+    moved = [] if motion is None else [motion]
+    if words.subject(" ".join(whole(sentences, moved))) - _PROCEDURAL:
+        return moved
+    before = range(max(earliest, line - DEBATE_LINES), min([line, *moved]))
+    introduced = [n for n in before if procedure.INTRODUCES.search(sentences[n].text)]
+    # Speakers in the debate name the item too, but whoever reads the agenda does so first.
+    introduced = [n for n in introduced if sentences[n].speaker == sentences[introduced[0]].speaker]
+    told = [n for n in introduced if words.subject(sentences[n].text) - _PROCEDURAL]
+    return [*told[-1:], *moved] or antecedent(meeting, result, earliest, ITEM_LINES)
+
+
+def _counted(meeting: ScoredMeeting, motions: Motions, found: Sequence[Item]) -> Iterator[Item]:
+    """Motions whose votes were counted, though nobody was heard to give the result."""
+    sentences = meeting.sentences
+    taken = {line for item in found for line in item.statement}
+    ends = sorted({*motions, *taken, len(sentences)})
+    for motion in motions.keys() - taken:
+        debate = range(motion + 1, min(ends[bisect_right(ends, motion)], motion + DEBATE_LINES))
+        calls = [n for n in debate if procedure.VOTING.search(sentences[n].text)]
+        if not calls:
+            continue
+        voting = _text(sentences, max(calls[-1] - VOTE_LINES, debate.start), calls[-1])
+        lines = range(calls[-1], min(calls[-1] + VOTE_LINES, debate.stop))
+        counts = [tally(voting, _text(sentences, lines.start, n + 1)) for n in lines]
+        if count := counts[-1]:
+            line = lines[counts.index(count)]
+            item = Item([line], 0, vote="{}-{}".format(*count), announced=True)
+            since = max((n + 1 for n in taken if n < motion), default=0)
+            item.about = _question(meeting, item, motion, since)
+            after = _text(sentences, line, min(line + RULED_WITHIN, debate.stop))
+            failed = count[0] <= count[1] or procedure.FAILS.search(after)
+            effect = procedure.effect(" ".join(whole(sentences, [motion])))
+            item.outcome = "rejected" if failed else effect
+            yield item
 
 
 def _polled(meeting: ScoredMeeting) -> Iterator[Item]:
@@ -167,7 +211,7 @@ def _polled(meeting: ScoredMeeting) -> Iterator[Item]:
 def _count(sentences: Sequence[Sentence], item: Item, earliest: int) -> Count | None:
     """Sets the item's vote, if one was counted."""
     first, last = item.lines[0], item.lines[-1]
-    moved = (n + 1 for n in item.about if procedure.MOTION.search(sentences[n].text))
+    moved = (n + 1 for n in item.about if n < first and procedure.MOTION.search(sentences[n].text))
     opened = max(first - VOTE_LINES, earliest, *moved)
     result = max(first - (sentences[first - 1].length < SHORT), opened)
     counted = tally(_text(sentences, opened, result), _text(sentences, result, last + 1))

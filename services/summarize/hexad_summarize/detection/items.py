@@ -155,7 +155,8 @@ def quotation(sentences: Sequence[Sentence], item: Item) -> str:
     """The item in the speakers' words, with an ellipsis wherever some are left out."""
     lines = {*item.about, *item.lines[:2]}
     lines |= {n - 1 for n in lines if n and _runs_on(sentences[n - 1], sentences[n])}
-    lines |= {n + 1 for n in lines if n + 1 < len(sentences) and _is_cut_short(sentences, n)}
+    ends = {len(sentences) - 1, *item.lines * item.announced}  # other business follows a result
+    lines |= {n + 1 for n in lines - ends if _is_cut_short(sentences, n)}
     parts = (f"{'' if n - 1 in lines else _GAP} {sentences[n].text}" for n in sorted(lines))
     said = " ".join(" ".join(parts).removeprefix(_GAP).split())
     return _PADDING.sub("", said).strip() or said

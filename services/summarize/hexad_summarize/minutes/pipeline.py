@@ -12,7 +12,7 @@ from hexad_summarize.detection.detector import Head
 from hexad_summarize.detection.due import undated
 from hexad_summarize.detection.duplicates import merged
 from hexad_summarize.detection.findings import find
-from hexad_summarize.detection.items import Item, quotation, whole
+from hexad_summarize.detection.items import Item, quotation, subject, whole
 from hexad_summarize.detection.scoring import ScoredMeeting, Scorer
 from hexad_summarize.minutes.schemas import (
     ActionItem,
@@ -199,6 +199,9 @@ class MinutesWriter:
         if self.options.wording == "quote" or item.outcome not in (None, "adopted"):
             return None
         if self.options.wording == "rewrite" and job in self.summarizer.jobs:
+            # From several sentences, the small model joins one's subject to another's verb.
+            if job == "decision" and self.summarizer.small and self._is_scattered(item):
+                return None
             marked = item.statement if job == "decision" else item.lines
             following = {max(marked) + 1} & self._openings
             passage = self.passages.item(marked, item.about, following | self._withdrawn)
@@ -207,6 +210,10 @@ class MinutesWriter:
         return Request(
             "section", self.passages.neighbourhood(item.lines[0], self.summarizer.most_tokens)
         )
+
+    def _is_scattered(self, item: Item) -> bool:
+        telling = [x for x in whole(self.sentences, item.statement) if subject([x]) - words.ASSENT]
+        return item.announced or len(telling) > 1
 
     def _hands_it_to_another(self, item: Item) -> bool:
         return any(name not in (item.owner or "") for name in self._doers(item.text))

@@ -9,19 +9,20 @@ from typing import Literal
 
 Outcome = Literal["adopted", "rejected", "deferred"]
 _QUESTION = (
-    r"(?:motion|amendment|resolution|substitute|ordinance|measure|bill|proposal|item|article)s?"
+    r"(?:motion|amendment|resolution|substitute|ordinance|measure|bill|proposal|item|article|docket"
+    r"|application|request|recommendation|agenda|calendar|minute|budget|contract|vote)s?"
 )
 _BETWEEN = r"(?: (?:to|as|on|for)(?: [\w$,'-]+){1,8}?| [\w-]+)??(?:,? (?:therefore|then|now))?"
 _IS = r"(?:'s| is| was| has been| are| stands)(?: (?:therefore|hereby|now|duly))?"
 _FAILS = (
     r"(?: (?:has |have )?(?:fail(?:s|ed)?|falls|fallen|dies|died|loses|goes down)"
-    r"| (?:does|did|has)(?: not|n't) (?:carr(?:y|ied)|pass(?:ed)?|prevail|go forward)"
-    rf"|{_IS} (?:lost|defeated|denied|rejected)"
+    r"| (?:does|did|has)(?: not|n't) (?:carr(?:y|ied)|pass(?:ed)?|prevail|go (?:forward|through))"
+    rf"|{_IS} (?:lost|defeated|denied|rejected|refused|voted down)"
     rf"|{_IS}(?: not|n't) (?:carried|passed|adopted|approved))"
 )
 _CARRIES = (
     r"(?: (?:has |have |does )?(?:carr(?:y|ies|ied)|pass(?:es|ed)?|prevails)"
-    rf"|{_IS} (?:carried|passed|adopted|approved|agreed to))"
+    rf"|{_IS} (?:carried|passed|adopted|approved|agreed to|granted|unanimous))"
 )
 _NOT_NOW = re.compile(
     r"\b(?:if|unless|whether|should|when|once|until|assuming|hope|last (?:time|week|month|year"
@@ -30,11 +31,14 @@ _NOT_NOW = re.compile(
 )
 _ANNOUNCES = re.compile(
     rf"\b(?:(?:(?P<named>{_QUESTION}){_BETWEEN}|it|that|this)(?:(?P<fails>{_FAILS})|{_CARRIES})"
+    r"|(?:^|(?<=[.?!] ))(?:so,? )?(?:carried|passed|approved|(?P<lost>failed|lost|defeated))"
+    r"(?=[,.!]|$| unanimously)"
     r"|(?P<side>(?:ayes|(?P<noes>noes|nays)) have it"
     r"|(?P<unseconded>(?:lack|want) of a second|no second(?:er)?(?=[,.!]|$| (?:that|the)\b))))"
     r"\b(?![^.!]*\?| (?:if|unless)\b)",
     re.I,
 )
+_UNOPPOSED = re.compile(r"\b(?:(?:hearing|seeing) no(?:ne| objection)|without objection)", re.I)
 _PASS = r"(?:carr(?:y|ie[sd])|pass(?:e[sd])?|approved?|adopt(?:ed)?|accepted|granted)"
 TURNS_DOWN = re.compile(
     rf"{_IS} (?:dead|lost)\b|\b(?:defeated|denied|rejected|refused|declined)\b"
@@ -43,7 +47,7 @@ TURNS_DOWN = re.compile(
     r"|\b(?:no|(?:don't|do not) have(?: a)?) consensus\b|\bdecided (?:not to|against)\b",
     re.I,
 )
-FAILS = re.compile(rf"{TURNS_DOWN.pattern}|\bfail(?:s|ed)\b", re.I)  # in talk, so does a test
+FAILS = re.compile(rf"{TURNS_DOWN.pattern}|\bfail(?:s|ed)?\b|\bfalls? short\b", re.I)  # in talk, so does a test
 PASSES = re.compile(r"\b(?:carrie[sd]|passe[sd]|approved|adopted|granted|accepted)\b", re.I)
 ADOPTS = re.compile(rf"{PASSES.pattern}|\b(?:agreed|decided|resolved|settled|chose|voted)\b", re.I)
 PUTS_OFF = re.compile(r"\b(?:defer|postpon|tabled|referred|put off|held over|withdrawn)", re.I)
@@ -56,7 +60,7 @@ SECONDS = re.compile(
 )
 VOTING = re.compile(
     r"\b(?:(?:all|those)(?: \w+){0,2} in favou?r|those (?:for|against|opposed)|ayes?|nays?"
-    r"|roll call|(?:call|take) the roll|show of hands|(?:the|a|that) motion"
+    r"|roll call|the vote (?:is|was)|(?:call|take) the roll|show of hands|(?:the|a|that) motion"
     rf"|(?:please|cast your|your) votes?)\b|{SECONDS.pattern}"
     r"|\b(?:in favou?r|opposed|against)\?|^opposed$",
     re.I,
@@ -66,6 +70,11 @@ _MOVES = (
     r"|happy to|like to) (?:move|(?:make|offer) a (?:substitute )?motion)|\bmotion(?: is)?|^move)"
 )
 _PROPOSES = r"\bi(?:'d|'ll| would)?(?: like to)? propose\b"
+INTRODUCES = re.compile(
+    r"\b(?:recommendation (?:is )?to|the question is|next(?: item| up)?(?: on the agenda)? is"
+    r"|(?:item|docket|bill|ordinance|resolution|application)(?: number)? \d)",
+    re.I,
+)
 MOTION = re.compile(
     rf"(?!we(?!.{{0,12}} motion)){_MOVES},? (?:to (?!the\b|a\b|item|next|our\b)|that|we\b|for\b"
     r"|approval|adoption|denial|refusal|deferral|an amendment"
@@ -96,8 +105,9 @@ def announcement(text: str, voting: bool) -> bool | None:
     fails" is one only while `voting`."""
     for found in reversed(list(_ANNOUNCES.finditer(text))):
         formal = voting or found["side"] or (found["named"] or "").lower() == "motion"
+        formal = formal or (found["named"] and _UNOPPOSED.search(text))
         if formal and not _NOT_NOW.search(text[: found.start()]):
-            return not (found["fails"] or found["noes"] or found["unseconded"])
+            return not any(found.group("fails", "lost", "noes", "unseconded"))
     return None
 
 

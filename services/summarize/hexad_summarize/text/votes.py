@@ -11,6 +11,7 @@ _FOR = r"(?:in favou?r|for|ayes?|yes(?:es)?|yeas?|in the affirmative|in support|
 _AGAINST = r"(?:against|opposed|no(?:e?s)?|nays?|in the negative|to reject)"
 _N = r"(?<![\w$.,:/-])([1-9]\d{0,2}|0)\b(?![.,:]\d)"
 _LABELLED = re.compile(rf"{_N} (?:votes? )?{_FOR}\b\D{{0,24}}?{_N} (?:votes? )?{_AGAINST}\b")
+_REVERSED = re.compile(rf"{_N} (?:votes? )?{_AGAINST}\b\D{{0,24}}?{_N} (?:votes? )?{_FOR}\b")
 # "In favour? Seven, eight. Against? That's two.": the last of a run of numbers is the count.
 _COUNTED = rf"\W+(?:(?:that's|that is|i see|we have|are)\W+)?(?:\d+\W+)*?{_N}"
 _BY_SIDE = re.compile(
@@ -39,7 +40,8 @@ def tally(voting: str, result: str) -> Count | None:
     voting, result = _in_digits(voting), _in_digits(result)
     both = f"{voting}\n{result}"
     pairs = [x.groups()[2:] for x in _PAIR.finditer(result) if not x["numbered"]]
-    for found in (_LABELLED.findall(both), pairs, _BY_SIDE.findall(both)):
+    noes_first = [found[::-1] for found in _REVERSED.findall(both)]
+    for found in (_LABELLED.findall(both), noes_first, pairs, _BY_SIDE.findall(both)):
         if found:
             ayes, noes = filter(None, found[-1])
             return int(ayes), int(noes)
