@@ -133,6 +133,10 @@ PASSAGE = (
     [
         ("The oven lost heat on Sunday.", None),
         ("The oven needs tyres.", ""),
+        ("It lost heat on Sunday.", ""),
+        ("The oven lost heat, and flour costs rose.", ""),
+        ("The team discussed the van and a replace the burner.", "The team discussed the van."),
+        ("The oven lost heat. Ann said the oven lost heat.", "The oven lost heat."),
         ("They will replace the burner.", ""),
         ("They decided on new tyres.", ""),
         ("Bo said the oven lost heat.", ""),

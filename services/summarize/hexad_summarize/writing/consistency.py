@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 from hexad_summarize.text import words
@@ -13,7 +14,6 @@ from hexad_summarize.writing.grounding import is_reporting
 REACH = 14  # content words; a claim's must lie this close together in the passage
 MOST_BORROWED = 3  # content words that stand for an item's "it"
 MOST_SKIPPED = 2  # content words of the speaker's, between two that a rewording keeps
-MOST_PIECES = 2  # stretches of talk in a summary's claim
 _LISTS = re.compile(
     r"\b(?:discussed|presented|reported on|introduced|recapped|evaluated|described)\b"
 )
@@ -23,6 +23,10 @@ _SAYS = re.compile(
     r" (?:said|thought|suggested|proposed|wanted|presented|reported|introduced|discussed)\b"
 )
 _PROPOSES = re.compile(r"\b(?:suggested|proposed|wanted|urged|asked|moved to)\b")
+_GUESSED_SUBJECT = re.compile(r"(?:It|He|She|This|That|These|They(?! (?:decided|agreed|chose)))\b")
+# As in "Bo suggested open a ticket", copied from "I'll open a ticket".
+_BARE_VERB = re.compile(r"\bsuggested (?!that|to |for |in |if |\w+ing)\w+ (?:up|out|an?|the)\b")
+_TWO_ARTICLES = re.compile(r"\b(?:an?|the) (?:\w+ )?(?:an?|the) ")
 _MOOTS = re.compile(
     r"\?|'ll\b|\b(?:if|whether|maybe|might|can|could|should|would|will|had to|going to|gonna"
     r"|want|hop(?:e|ing)|need|plan|thought)(?:s|e?d|n't)?\b",
@@ -69,14 +73,21 @@ def is_garbled(sentence: str, request: Request) -> bool:
     if request.job != "section":
         return _repeats_a_phrase(own) or not _keeps_to_its_lines(sentence, request)
     if verb := _LISTS.search(sentence):
-        return not all(_said_together(part, request) for part in _subjects(sentence[verb.end() :]))
+        return not all(_is_a_subject(part, request) for part in _subjects(sentence[verb.end() :]))
+    # Only a claim that reports talk may draw on two stretches of it.
+    most_pieces = 2 if _SAYS.search(sentence) or ADOPTS.search(sentence) else 1
     return (
-        _misattributed(sentence, claimed, request)
+        bool(_GUESSED_SUBJECT.match(sentence) or _BARE_VERB.search(sentence))
+        or _misattributed(sentence, claimed, request)
         or not _said_together(sentence, request)
         or _repeats_a_phrase(own)
         or _was_only_mooted(sentence, claimed, request)
-        or len(_pieces([x for x in own if x in claimed], request.passage)) > MOST_PIECES
+        or len(_pieces([x for x in own if x in claimed], request.passage)) > most_pieces
     )
+
+
+def _is_a_subject(part: str, request: Request) -> bool:
+    return _said_together(part, request) and not _TWO_ARTICLES.search(part)
 
 
 def _keeps_to_its_lines(sentence: str, request: Request) -> bool:
@@ -155,7 +166,7 @@ def tidied(sentence: str, request: Request) -> str:
     parts, kept, seen = _subjects(listed), list[str](), set[str]()
     for part in parts:
         own = set(words.content(part))
-        if _said_together(part, request) and not (own and own <= seen):
+        if _is_a_subject(part, request) and not (own and own <= seen):
             kept.append(part)
             seen |= own
     if kept and kept != parts:
@@ -172,6 +183,12 @@ def _trimmed(sentence: str, request: Request) -> str:
         if rest and rest.isdisjoint(focus) and len(kept & focus) > 1:
             return sentence if words.points_back(request.focus) else f"{sentence[: found.start()]}."
     return sentence
+
+
+def adds_to(sentence: str, earlier: Sequence[str], request: Request) -> bool:
+    """Whether it says more than the sentences before it, or that their subject was settled."""
+    new = _claimed(sentence, request) - _claimed(" ".join(earlier), request)
+    return bool(new or ADOPTS.search(sentence) or _turns_down(sentence))
 
 
 def repeats(sentence: str) -> int:
@@ -198,7 +215,8 @@ def _claimed(text: str, request: Request) -> set[str]:
 
 
 def _subjects(listed: str) -> list[str]:
-    return re.split(", and |, | and ", listed)
+    parts = re.split(", and |, ", listed)
+    return [x for part in parts for x in ([part] if "between" in part else part.split(" and "))]
 
 
 def _sentences(passage: str) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from hexad_summarize.text import words
 from hexad_summarize.text.sentences import full_stops
 from hexad_summarize.writing.backends import TITLE_MARK, Request, Summarizer
-from hexad_summarize.writing.consistency import contradicts, is_garbled, repeats, tidied
+from hexad_summarize.writing.consistency import adds_to, contradicts, is_garbled, repeats, tidied
 from hexad_summarize.writing.grounding import Said, unsupported
 
 LONGEST_TITLE = 10  # words
@@ -64,6 +64,7 @@ def _checked(written: str, request: Request, meeting: Said, small: bool) -> Draf
         and not contradicts(sentence, request)
         and not (small and is_garbled(sentence, request))
     ]
+    kept = [x for n, x in enumerate(kept) if not n or adds_to(x, kept[:n], request)]
     title = title.strip(" .")
     wrong = unsupported(title.lower(), passage, meeting) or repeats(title)
     return Draft(kept, "" if wrong or len(title.split()) > LONGEST_TITLE else capital(title))
