@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hexad_summarize.config import Thresholds
-from hexad_summarize.detection import procedure
 from hexad_summarize.detection.detector import Head
 from hexad_summarize.detection.findings import find
 from hexad_summarize.detection.items import quotation
 from hexad_summarize.detection.scoring import ScoredMeeting
+from hexad_summarize.text import votes
 from hexad_summarize.text.people import People
 from hexad_summarize.text.sentences import Sentence
 
@@ -40,7 +40,10 @@ def scored(*lines):
         (["Ann: Bo and I will send it. | ACTION @Bo", "Bo: Okay."], "Bo and Ann"),
         (["Ann: You all need to sign. | ACTION", "Bo: Okay."], "Everyone"),
         (["Ann: I'll send it to everyone. | ACTION OWNER=0.5", "Bo: Okay."], "Ann"),
-        (["Ann: The sous chef will order it. | ACTION OWNER=1", "Sous Chef: Hi."], "Sous Chef"),
+        (["Ann: The sous chef will order it. | ACTION @sous", "Sous Chef: Hi."], "Sous Chef"),
+        (["Ann: Bo, sign it. | ACTION @Bo", "Bo: I can't.", "Cy: I will. | ACTION OWNER"], "Cy"),
+        (["Ann: Dana will sign it. | ACTION @Dana", "Ann: She's in. | ACTION=1 OWNER=9"], "Dana"),
+        (["Bo: It's in a box.", "Ann: Find that box. | ACTION", "Bo: Oh, Lord."], "Bo"),
         (["Ann: We need to send it. | ACTION", "Bo: Yeah."], None),
         (["Ann: Rig4 will be rebuilt. | ACTION @Rig4", "Bo: Yeah."], None),
         (["Ann: Billing will send it. | ACTION @Billing", "Bo: The billing is late."], None),
@@ -63,6 +66,12 @@ def test_an_owner_is_a_person_whom_the_detector_points_at(lines, owner):
         ),
         ("buy the van", "Ash? Aye. Birch? No. Cole? No. It does not pass.", "rejected", "1-2"),
         ("buy the van", "All in favour? Aye. Aye. Aye. The ayes have it.", "adopted", None),
+        ("buy the van", "Eight nays, five ayes. Bill 19 has been defeated.", "rejected", "5-8"),
+        ("buy the van", "All in favour? Failed, one to four.", "rejected", "1-4"),
+        ("buy the van", "All in favour? That's unanimous.", "adopted", None),
+        ("buy the van", "Ash? Yes. Birch? No. Cole? Yes. The vote is closed.", "adopted", "2-1"),
+        ("buy the van", "The vote is three to three.", "rejected", "3-3"),
+        ("buy the van", "Five ayes, four nays, so short of two thirds we fail.", "rejected", "5-4"),
         ("deny the permit", "Motion passes 4-1.", "rejected", "4-1"),
         ("table the permit", "The motion to table carries.", "deferred", None),
     ],
@@ -75,6 +84,47 @@ def test_an_announced_result_overrules_the_detector(motion, result, outcome, vot
     (item,) = find(meeting).decisions
     assert (item.outcome, item.vote) == (outcome, vote)
     assert quotation(meeting.sentences, item) == f"I move to {motion}. … {result}"
+
+
+@pytest.mark.parametrize(
+    ("said", "count"),
+    [
+        ("Those for? Seven, eight.\nAnd against? That's two.", (8, 2)),
+        ("Yes, one hundred and six. No, ninety.", (106, 90)),
+        ("Four yeas, no nays.", (4, 0)),
+        ("By a vote of seven to twelve bill three fails.", (7, 12)),
+        ("Roll call.\nAsh?\nYes.\nBirch?\nI abstain.\nCole?\nNo.\nThe chair votes yes.", (2, 1)),
+        ("Ash?\nYes.\nBirch?\nCole?\nNo.\nDale?\nNo.", None),  # Birch was not heard
+        ("All in favour?\nAye.\nAye.\nAye.", None),
+        ("Resolution 25-16, the water rate.", None),
+        ("It rises from 3 to 4.", None),
+    ],
+    ids=range(9),
+)
+def test_a_vote_is_read_however_it_was_counted_and_never_guessed(said, count):
+    assert votes.tally("", said) == count
+
+
+def test_what_is_seconded_is_a_motion_and_shares_its_fate():
+    meeting = scored(
+        "Ann: Well, let's open the pool at | DECISION",
+        "Ann: six from now on. | DECISION",
+        "Bo: Seconded.",
+        "Di: All in favour? The motion is lost.",
+    )
+    assert [(x.about, x.outcome) for x in find(meeting).decisions] == [([0], "rejected")]
+
+
+@pytest.mark.parametrize("moved", [[], ["Bo: Move to approve."]], ids=["unheard", "bare"])
+def test_a_vote_with_no_subject_of_its_own_is_about_the_agendas_item(moved):
+    meeting = scored(
+        "Clerk: Item 12, a contract for paving.",
+        "Clerk: Item 13, a ban on leaf blowers.",
+        "Ann: Like item 9, the noise rule, this hurts gardeners.",
+        *moved,
+        "Clerk: The motion fails.",
+    )
+    assert [x.about for x in find(meeting).decisions] == [[1, 3] if moved else [1]]
 
 
 def test_an_amendment_and_its_motion_each_have_their_own_result():
@@ -102,6 +152,11 @@ def test_an_amendment_and_its_motion_each_have_their_own_result():
 )
 def test_talk_of_a_result_is_no_decision(line):
     assert find(scored("Bo: Next.", line)).decisions == []
+
+
+def test_a_resolution_that_the_scribe_records_is_listed_once():
+    meeting = scored("Ann: PROPOSAL: Sell the van. | DECISION", "Ann: RESOLVED: Sell the van.")
+    assert [(x.lines, x.outcome) for x in find(meeting).decisions] == [([1], "adopted")]
 
 
 def test_a_proposal_that_loses_a_poll_in_chat_is_rejected():
@@ -146,7 +201,7 @@ def test_possible_items_are_the_likeliest_near_misses_and_one_for_500_words():
 
 @given(st.integers(0, 999), st.integers(0, 999), st.sampled_from(["{} to {}", "{}-{}"]))
 def test_any_count_in_digits_is_read(ayes, noes, form):
-    assert procedure.tally("", f"The motion fails, {form.format(ayes, noes)}.") == (ayes, noes)
+    assert votes.tally("", f"The motion fails, {form.format(ayes, noes)}.") == (ayes, noes)
 
 
 @given(st.integers(0, 10_000))
