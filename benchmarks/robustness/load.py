@@ -144,7 +144,7 @@ async def soak(server: Server, seconds: float) -> tuple[Counter[str], list[float
             elif card["streamed"] and way > 0.4:
                 await post(card, "stream", **request)
             else:
-                written = rng.choice(["json"] * 3 + ["csv", card["view"]])
+                written = rng.choice(["json"] * 3 + ["csv", "view"])
                 await post(card, "predict" + f"?format={written}" * (written != "json"), **request)
 
     async def watch() -> None:

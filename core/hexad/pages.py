@@ -21,6 +21,11 @@ body{{font:16px/1.5 system-ui,sans-serif;max-width:64rem;margin:1.5rem auto;padd
 """
 
 
+def body(page: str) -> str:
+    """A page without what `top` put at its start."""
+    return page.partition("</style>")[2] or page
+
+
 def tag(name: str, *texts: str) -> str:
     """The element `name` around each of the `texts`, escaped. Only a cell may be empty."""
     kept = (text for text in texts if text or name in ("td", "th"))

@@ -6,8 +6,7 @@ from io import BytesIO
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from hexad.errors import BadInput
-from hexad.progress import printable
+from hexad.progress import printable, say
 from hexad.task import Result
 
 if TYPE_CHECKING:
@@ -42,11 +41,14 @@ def panels(
 ) -> tuple["Figure", list[tuple[Result[Any, Any], "Axes"]]]:
     """A figure with a wide panel for each result, titled with its id or its error.
 
-    Past `most` results it raises `BadInput`, whose message ends with `hint`.
+    Past `most` results it draws the first and says so at the top, in words that end with `hint`.
     """
-    if len(shown := list(islice(results, most + 1))) > most:
-        raise BadInput(f"a picture holds {most} records; give fewer{hint}")
+    shown = list(islice(rest := iter(results), most))
     figure = new_figure(11, 0.7 + 2.3 * len(shown))
+    if more := sum(1 for _ in rest):
+        warning = f"the first {most} of {most + more:,} are drawn; for all, write .csv{hint}"
+        figure.suptitle(warning, color=ORANGE, x=0.01, ha="left")
+        say(f"hexad: {warning}")
     pairs = list(zip(shown, figure.subplots(len(shown), squeeze=False)[:, 0], strict=True))
     for result, axes in pairs:
         set_title(axes, f"failed: {result.error}" if result.error else str(result.id))

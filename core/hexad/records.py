@@ -144,6 +144,14 @@ def _row_record(
     return record
 
 
+def column_names(source: Source) -> list[str]:
+    """The names that a user may choose among, of a table's columns or of JSON Lines' fields."""
+    if source.suffix in tables.SUFFIXES:
+        return tables.likely_header(source)
+    first = islice(json_records(source), LOOK_AHEAD)
+    return list(dict.fromkeys(name for record in first for name in record.fields))
+
+
 def column_records(
     source: Source, schema: type[Schema], columns: Mapping[str, Sequence[str]]
 ) -> Iterator[Record]:

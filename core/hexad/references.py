@@ -29,6 +29,7 @@ ABOUT = "reference.json"
 LAST_JOB = "last-job"  # an empty file, whose time is when a job last used the reference
 REMOVED = ".removed"  # the folder of references that are gone, but that jobs may still need
 VERSIONED = re.compile(f"({NAME.pattern})@([0-9a-f]{{16}})")
+EXAMPLE = "example-"  # how the names of those that come with the examples start
 ADD = "hexad references add NAME FASTA [GTF]"
 
 
@@ -164,7 +165,18 @@ class InUse:
                 raise _changed(value)
 
 
+def _add_example(name: str) -> None:
+    """Register a reference of examples/references.json when it is first asked for."""
+    examples = registry.examples()
+    files = orjson.loads((examples / "references.json").read_bytes()).get(name)
+    if files and name not in names():
+        with suppress(OSError, BadInput):  # another process was quicker, or the home is read-only
+            add(name, [Source.of(examples / file) for file in files])
+
+
 def _resolved(value: str, info: ValidationInfo) -> str:
+    if value.startswith(EXAMPLE):
+        _add_example(value.partition("@")[0])
     if found := versioned(value):
         return found
     if VERSIONED.fullmatch(value):

@@ -91,7 +91,9 @@ class Task(ABC, Generic[In, Opt, Out]):
     output: type[Out]
     example: ClassVar[Mapping[str, Any] | None] = None  # an input; also the warm-up
     example_files: ClassVar[Sequence[str]] = ()  # under examples/; the console prefers them
-    view_options: ClassVar[Mapping[str, Any]] = {}  # that the console's view is best with
+    example_options: ClassVar[Mapping[str, Any]] = {}  # that the console runs its example with
+    view: ClassVar[Any] = None  # a subclass of hexad.view.View, for the console and -o NAME.html
+    downloads: ClassVar[Mapping[str, str]] = {}  # what each of its formats holds, the chief first
 
     kind: ClassVar[Kind] = Kind.PER_RECORD
     batch_cost: float = 64  # batches are filled to this much `cost`; `load` may raise it for a GPU

@@ -48,6 +48,7 @@ class DataPlane:
         self._routes: dict[str, _Route] = {}
         self._problems: dict[str, HexadError] = {}
         self._down: list[HexadError] = []
+        self._about: dict[str, dict[str, Any]] = {}  # by service, as last seen
         self._mergers: dict[tuple[Upstream, str, str, int], Batcher[bytes, bytes]] = {}
         # Callers that ask at the same time share one look at the services.
         self._looks = Batcher(self._look, budget=1, capacity=0, queue_timeout=config.queue_seconds)
@@ -70,9 +71,11 @@ class DataPlane:
         for upstream, catalog in zip(self.upstreams.values(), catalogs, strict=True):
             if isinstance(catalog, HexadError):
                 self._down.append(catalog)  # its routes stay, so that calls say who is down
+                self._about.setdefault(upstream.name, {})["error"] = catalog.to_json()
             elif isinstance(catalog, BaseException):
                 raise catalog
             else:
+                self._about[upstream.name] = catalog.get("about", {})
                 self._routes = {n: r for n, r in self._routes.items() if r.upstream is not upstream}
                 self._routes |= {n: _Route(card, upstream) for n, card in catalog["cards"].items()}
                 self._problems |= {
@@ -84,6 +87,21 @@ class DataPlane:
         """Every model's card, as the services give it now."""
         await self._looks.submit(None, 0, admitted=True)
         return [route.card for _, route in sorted(self._routes.items())]
+
+    async def services(self) -> list[dict[str, Any]]:
+        """Each service with its tasks, and each task with its models or with why it has none."""
+        cards = await self.cards()
+
+        def task(name: str, description: str) -> dict[str, Any]:
+            models = [card["model"] for card in cards if card["task"] == name]
+            error = problem.to_json() if (problem := self._problems.get(name)) else None
+            return {"task": name, "description": description, "models": models, "error": error}
+
+        return [
+            {"service": name, "title": name, "description": "", "error": None, **about}
+            | {"tasks": [task(*each) for each in about.get("tasks", {}).items()]}
+            for name, about in self._about.items()
+        ]
 
     async def ready(self) -> bool:
         """Whether every service has a healthy replica."""
@@ -165,17 +183,26 @@ class DataPlane:
         return pinned | layout | {"service": upstream.name}
 
     def job_frames(
-        self, service: str, model: str, body: Body, headers: dict[str, str]
+        self, service: str, model: str, body: Body, headers: dict[str, str], quick: bool
     ) -> AsyncGenerator[tuple[bytes, bytes]]:
-        """Send a job to a service, and return the frames that `wire` describes."""
+        """Send a job to a service, and return the frames that `wire` describes.
+
+        A `quick` one may be run by the service's loaded model, in place of a worker.
+        """
         if service not in self.upstreams:
             raise NotFound(f"this gateway has no {service} service")
-        return self.upstreams[service].frames(_path(model, "job"), body, headers)
+        return self.upstreams[service].frames(_path(model, "job") + "?quick" * quick, body, headers)
 
     async def forward(self, model: str, body: IO[bytes], content_type: str, form: str) -> Reply:
         """Pass a request's body on as it came, and ask for the answer in a format."""
         headers = {"content-type": content_type}
         return await self._post(model, form, partial(web.pieces, body), headers=headers)
+
+    async def columns(self, model: str, body: IO[bytes], content_type: str) -> bytes:
+        """As JSON, the columns of the table in a form, as the model's service reads them."""
+        upstream, headers = (await self._route(model)).upstream, {"content-type": content_type}
+        data = partial(web.pieces, body)
+        return await upstream.call("POST", _path(model, "columns"), data, headers=headers)
 
     async def upload(
         self, model: str, folder: Path, labels: Sequence[str], options: dict[str, Any], form: str

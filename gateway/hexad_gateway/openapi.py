@@ -35,6 +35,10 @@ def _array(items: Json) -> Json:
     return {"type": "array", "items": items, "minItems": 1}
 
 
+def _flag(name: str, description: str) -> Json:
+    return {"name": name, "in": "query", "schema": {"type": "boolean"}, "description": description}
+
+
 def _json(schema: Json) -> Json:
     return {"application/json": {"schema": schema}}
 
@@ -102,7 +106,8 @@ def _model_paths(card: Card, components: Json) -> Json:
 
     answer = {"description": "a result for each record, in order", "content": answers}
     paths = operation("predict", card["description"], {"200": answer}, chosen)
-    paths |= operation("jobs", "The same, as a durable job", {"202": A_JOB}, chosen, key)
+    quick = _flag("interactive", "if small, it runs at once on the loaded model")
+    paths |= operation("jobs", "The same, as a durable job", {"202": A_JOB}, chosen, key, quick)
     if card["streamed"]:
         lines = {"description": "pieces of text, then the results", "content": {JSON_LINES: {}}}
         paths |= operation("stream", "The same, as it is written", {"200": lines})
@@ -123,7 +128,10 @@ def _jobs() -> Json:
             "responses": responses,
         }
 
-    purge = {"name": "purge", "in": "query", "schema": {"type": "boolean"}}
+    purge, keep = _flag("purge", "delete it too"), _flag("keep", "leave its inputs in place")
+    file = {"name": "file", "in": "query", "schema": STRING, "description": "one file of the zip"}
+    number = {"name": "number", "in": "path", "required": True, "schema": {"type": "integer"}}
+    given = {"description": "an upload, or the JSON list of records", "content": {"*/*": {}}}
     form = {"name": "format", "in": "query", "schema": STRING}
     count = {"type": "integer", "minimum": 1, "maximum": LONGEST_PAGE, "default": PAGE}
     limit = {"name": "limit", "in": "query", "schema": count}
@@ -137,9 +145,10 @@ def _jobs() -> Json:
         "/v1/jobs": {"get": operation("A page of your jobs", every, limit, after)},
         "/v1/jobs/{id}": {
             "get": operation("A job's status and progress", A_JOB, JOB),
-            "delete": operation("Cancel a job; with `purge`, delete it too", A_JOB, JOB, purge),
+            "delete": operation("Cancel a job", A_JOB, JOB, purge, keep),
         },
-        "/v1/jobs/{id}/result": {"get": operation("A job's results", result, JOB, form)},
+        "/v1/jobs/{id}/result": {"get": operation("A job's results", result, JOB, form, file)},
+        "/v1/jobs/{id}/inputs/{number}": {"get": operation("A job's input", given, JOB, number)},
     }
 
 
@@ -162,6 +171,7 @@ def document(cards: Sequence[Card]) -> Json:
     components["Job"] = JobSummary.model_json_schema()
     paths = {x: y for card in cards for x, y in _model_paths(card, components).items()} | _jobs()
     for path, summary in {
+        "/v1/services": "Every service and task, with or without a model",
         "/v1/models": "Every model's card",
         "/v1/models/{model}": "A model's card: schemas, scores and training data",
         "/v2": "The server's metadata",

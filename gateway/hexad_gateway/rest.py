@@ -135,6 +135,15 @@ def routes(plane: DataPlane) -> list[BaseRoute]:
         except HexadError as error:
             await sessions.refuse(socket, error)
 
+    async def columns(request: Request) -> Response:
+        model, kind = request.path_params["model"], request.headers.get("content-type", "")
+        await plane.card(model)
+        body = await read_body(plane, request, plane.config.max_body)
+        return web.json_response(await plane.columns(model, body, kind))
+
+    async def services(_: Request) -> Response:
+        return web.json_response({"object": "list", "data": await plane.services()})
+
     async def models(_: Request) -> Response:
         return web.json_response(
             {"object": "list", "data": [_listed(c) for c in await plane.cards()]}
@@ -153,6 +162,8 @@ def routes(plane: DataPlane) -> list[BaseRoute]:
         ),
         Route("/v1/models/{model}/stream", stream, methods=["POST"]),
         WebSocketRoute("/v1/models/{model}/session", session),
+        Route("/v1/models/{model}/columns", columns, methods=["POST"]),
+        Route("/v1/services", services),
         Route("/v1/models", models),
         Route("/v1/models/{model}", model),
     ]

@@ -26,7 +26,7 @@ from hexad_gateway.jobs.runner import Runner
 from hexad_gateway.jobs.store import JobStore
 from hexad_gateway.oip import grpc, http
 
-OPEN_PATHS = ("/", *openapi.OPEN)
+OPEN_PATHS = ("/", "/docs", *openapi.OPEN)
 ID_HEADER = wire.ID_HEADER.encode()
 ADDED = [(b"x-content-type-options", b"nosniff")]
 

@@ -131,3 +131,20 @@ def test_other_clients_spellings_of_a_name(two_keys, sent, name):
     headers = {"content-type": "multipart/form-data; boundary=b"}
     answer = two_keys.a.post("/v1/models/toy-join/predict", content=part, headers=headers)
     assert answer.json()["results"][0]["names"] == [name]
+
+
+def test_an_interactive_job_passes_a_long_one_and_keeps_its_inputs(two_keys, tmp_path):
+    http, end = two_keys.a, tmp_path / "end"
+    long = submit(http, "toy-wait", ["wait"], until=str(end))  # it has this key's one place
+    reaches(http, long, lambda job: job["status"] == "running")
+    body = {"inputs": [{"text": "now"}, {}]}
+    quick = http.post("/v1/models/toy-wait/jobs?interactive=true", json=body).headers["location"]
+    job = reaches(http, quick, lambda job: job["ended"])
+    assert (job["preview"], job["records"], job["failed"]) == ("now", 2, 1)
+    assert http.delete(f"{long}?keep=true").json()["status"] == "cancelled"
+    assert http.get(f"{long}/inputs/0").json() == [{"text": "wait"}]
+    assert two_keys.b.get(f"{long}/inputs/0").status_code == 404
+    assert http.get(f"{long}/inputs/1").status_code == 404
+    from_journal = http.get(f"{quick}/result?file=results.*")
+    assert from_journal.content == http.get(f"{quick}/result").content
+    assert http.get(f"{quick}/result?file=other").status_code == 404

@@ -106,6 +106,9 @@ def test_jobs_keep_their_results_and_a_half_done_one_goes_on(home):
             assert [x["id"] for x in again] == [x["id"] for x in old]
             assert SAME[model](again, old)
             assert http.get(f"{job}/result?format={other_format}").raise_for_status().content
+            shown = http.get(f"{job}/result?format=view").raise_for_status().json()
+            assert shown["records"] == len(old) and shown["tables"]
+            assert "could not be drawn" not in str(shown["notes"])
         job = INDEX["half_done_job"]
         until(lambda: http.get(job).json()["status"] == "done")
         results = lines(http.get(f"{job}/result").content)

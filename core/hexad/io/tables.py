@@ -1,6 +1,7 @@
 """The one table reader: CSV, TSV, xlsx and Parquet, as people really save them."""
 
 import csv
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
@@ -65,6 +66,23 @@ def read_table(source: Source, keys: Collection[str], hint: str = "") -> Iterato
         saved = list(zip_longest(header, cells if spilled else cells[: len(header)], fillvalue=""))
         named = dict(zip(names, values, strict=False))
         yield Row(number, named, problem if spilled else None, saved)
+
+
+def likely_header(source: Source) -> list[str]:
+    """The names in a table's header, where none is known: the first row as full as most others."""
+    if read := {"xlsx": workbook_rows, "parquet": _parquet}.get(source.suffix):
+        readings = [[cells for _, cells in islice(read(source, ()), TITLE_ROWS)]]
+    else:
+        with source.text() as stream:
+            top = list(islice(stream, TITLE_ROWS))
+        readings = [[*csv.reader(top, delimiter=s, skipinitialspace=True)] for s in SEPARATORS]
+    found: list[tuple[int, int, list[str]]] = []
+    for reading in readings:
+        rows = [[str(x).strip()[:200] for x in row if _value(x) is not None] for row in reading]
+        for width, count in Counter(map(len, filter(None, rows))).most_common(1):
+            header = next(row for row in rows if len(row) >= width)
+            found.append((count * (width > 1), width, header))
+    return max(found, key=lambda x: x[:2])[2] if found else []
 
 
 def _check_filled(source: Source, cells: int) -> None:

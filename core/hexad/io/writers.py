@@ -12,7 +12,7 @@ from typing import IO, Any
 import orjson
 
 from hexad.errors import BadInput, needs, unknown
-from hexad.io import media_types
+from hexad.io import media_types, views
 from hexad.progress import printable
 from hexad.records import HeaderOnly
 from hexad.schema import plain_type
@@ -61,6 +61,8 @@ def writers(task: AnyTask, model: str, version: str) -> dict[str, Writer]:
         "parquet": Writer("application/vnd.apache.parquet", partial(_parquet, task)),
         "txt": Writer(media_types.TEXT, partial(_readable, task)),
         "zip": Writer(media_types.ZIP, write_zip),
+        "html": Writer(media_types.HTML, partial(views.write_html, task, model, version)),
+        "view": Writer(views.MEDIA_TYPE, partial(views.write_json, task, model, version)),
     }
     return {**{name: may_be_empty(writer) for name, writer in common.items()}, **task.writers}
 

@@ -3,12 +3,11 @@
 from functools import cache
 from typing import Any
 
-from hexad import records
+from hexad import records, references
+from hexad.io.views import view_class
 from hexad.io.writers import writers
 from hexad.models import registry
 from hexad.models.store import Bundle, Manifest
-
-VIEWS = ("html", "svg", "png")  # the console shows the first of these that a task writes
 
 
 def summary(manifest: Manifest) -> dict[str, Any]:
@@ -24,11 +23,18 @@ def card(bundle: Bundle) -> dict[str, Any]:
     return summary(manifest) | {"data": data} | _task_card(manifest.task)
 
 
+def description(task: str) -> str:
+    """A task in a sentence."""
+    return (registry.load_task(task).__doc__ or task).strip().splitlines()[0]
+
+
 @cache
 def _task_card(name: str) -> dict[str, Any]:
     task = registry.load_task(name)
+    view = view_class(task)
+    form = {x: {"reference": True} for x in references.option_names(task.options)}
     return {
-        "description": (task.__doc__ or name).strip().splitlines()[0],
+        "description": description(name),
         "kind": task.kind.value,
         "streamed": getattr(task, "streamed", None),
         "rows": task.rows,
@@ -38,8 +44,11 @@ def _task_card(name: str) -> dict[str, Any]:
         "output": task.output.model_json_schema(),
         "example": task.example,
         "example_files": task.example_files,
-        "view": next((form for form in VIEWS if form in task.writers), "txt"),
-        "view_options": task.view_options,
+        "example_text": view.example_text(task),
+        "example_options": task.example_options,
+        "form": {x: {**view.form.get(x, {}), **form.get(x, {})} for x in {**view.form, **form}},
+        "unsent": view.unsent,
+        "pastes": list(view.pastes.items()),
         "reads": records.suffixes(task),
         "reads_folders": task.reads_folders,
         "writes": {form: writer.media_type for form, writer in writers(task, "", "").items()},

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
+from pydantic import ValidationError
 
 from hexad.errors import Unavailable
 from hexad.models import cache
@@ -26,9 +27,13 @@ HOLD_IN_HALF = {
 }
 # The large downloads of the shipped models, which are announced before they start.
 GIGABYTES = {
+    "FacebookAI/roberta-base": 0.5,
     "FacebookAI/xlm-roberta-base": 1.1,
     "HuggingFaceTB/SmolLM2-360M": 0.7,
     "HuggingFaceTB/SmolLM3-3B": 6.2,
+    "distilbert/distilbert-base-uncased": 0.3,
+    "google/flan-t5-base": 1.0,
+    "intfloat/e5-small-v2": 0.1,
 }
 WEIGHTS = "model.safetensors"
 
@@ -124,19 +129,19 @@ class Pretrained(Schema):
     def load_base(self, folder: Path, dtype: str = "float32") -> tuple[Any, Any]:
         """`folder` is used only if there is no revision."""
         with loading(self.name) as transformers:
-            self._announce_download()
+            if size := self.gigabytes_missing():
+                say(f"hexad: downloading {self.name}, {size} GB, from the Hugging Face hub")
             place = self.name if self.revision else folder
             given: dict[str, Any] = {"revision": self.revision, "trust_remote_code": False}
             loader = getattr(transformers, self.loader)
             model = loader.from_pretrained(place, dtype=dtype, **given, **self.changes)
             return model.eval(), transformers.AutoTokenizer.from_pretrained(place, **given)
 
-    def _announce_download(self) -> None:
-        """Say how much is about to be downloaded. It asks nothing of the hub."""
+    def gigabytes_missing(self) -> float:
+        """What is still to be downloaded, if it is in `GIGABYTES`. The hub is not asked."""
+        if not self.revision or self.name not in GIGABYTES:
+            return 0
         from huggingface_hub import try_to_load_from_cache
-
-        if not self.revision:
-            return
 
         def cached(file: str) -> str | None:
             found = try_to_load_from_cache(self.name, file, revision=self.revision)
@@ -145,8 +150,7 @@ class Pretrained(Schema):
         files = [WEIGHTS]
         if index := cached(f"{WEIGHTS}.index.json"):
             files = list(orjson.loads(Path(index).read_bytes())["weight_map"].values())
-        if not all(map(cached, set(files))) and (size := GIGABYTES.get(self.name)):
-            say(f"hexad: downloading {self.name}, {size} GB, from the Hugging Face hub")
+        return 0 if all(map(cached, set(files))) else GIGABYTES[self.name]
 
     def converted(self, bundle: Bundle, converter: Converter) -> Path:
         """The folder in the cache that holds what `converter` made of this network."""
@@ -154,6 +158,15 @@ class Pretrained(Schema):
         identity = [self.model_dump(), self.files(bundle), converter.version, libraries]
         source, described = str(bundle.folder), self.model_dump_json()
         return cache.built(self.name, identity, converter.function, source, described)
+
+
+def gigabytes_missing(config: Any) -> float:
+    """What the first run of a model downloads, for the networks anywhere in its config."""
+    if not isinstance(config, dict):
+        return 0
+    with suppress(ValidationError):
+        return Pretrained.model_validate(config).gigabytes_missing()
+    return round(sum(map(gigabytes_missing, config.values())), 1)
 
 
 def first_position(model: Any) -> int:

@@ -1,6 +1,7 @@
 """Find tasks, recipes and services through entry points, so that the core names none of them."""
 
 from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,6 +48,13 @@ def tasks_of(service: str) -> list[str]:
     """The names of a service's tasks."""
     entry("services", service)
     return [task for task in names("tasks") if service_of(task) == service]
+
+
+def about(service: str) -> tuple[str, str]:
+    """A service's title and sentence, from its package's docstring: "Title: what it does"."""
+    line = (import_module(_package(entry("services", service))).__doc__ or "").partition("\n")[0]
+    title, _, sentence = line.partition(": ")
+    return (title, sentence[:1].upper() + sentence[1:]) if sentence else (service, line)
 
 
 def load_task(name: str) -> Any:

@@ -20,7 +20,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp, Scope
 from starlette.websockets import WebSocket
 
-from hexad import references
+from hexad import records, references
 from hexad.errors import BadInput, HexadError, Unauthorized, Unavailable
 from hexad.files import Upload, numbered
 from hexad.io import wire
@@ -37,6 +37,7 @@ from hexad.serving import (
     memory,
     metrics,
     multipart,
+    quick_jobs,
     sessions,
     shares,
     web,
@@ -58,6 +59,10 @@ def domain_service(name: str) -> Any:
     """The BentoML service for the tasks of the package that has this entry in `hexad.services`."""
     service = ServiceApp(name)
     return make_service(name, service.app, f"serve,tables,{name.replace('_', '-')}", service.answer)
+
+
+def _folder() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="hexad-")
 
 
 class _Unready(Unavailable):
@@ -110,6 +115,7 @@ class ServiceApp:
             Route("/models/{model}/ready", self._ready),
             Route("/models/{model}/check", self._check, methods=["POST"]),
             Route("/models/{model}/job", self._job, methods=["POST"]),
+            Route("/models/{model}/columns", self._columns, methods=["POST"]),
             Route(BENTO_API, self._bento_predict, methods=["POST"]),
             Route("/models", self._catalog),
             Route("/health", self._health),
@@ -168,7 +174,25 @@ class ServiceApp:
         }
 
     async def _job(self, request: Request) -> ASGIApp:
-        return self._workers.answer(request.path_params["model"], request)
+        model = request.path_params["model"]
+        if "quick" in request.query_params:
+            body = await request.body()  # the gateway sends only small jobs so
+            served, folder = await self._pool.get(model), web.hold(request, _folder())
+            read = partial(quick_jobs.read, served.model, body, Path(folder))
+            if job := await web.run_to_end(self._threads, read):
+                frames = quick_jobs.frames(served, job, self._threads)
+                return web.Streamed(frames, "application/octet-stream")
+        return self._workers.answer(model, request)
+
+    async def _columns(self, request: Request) -> Response:
+        """The names of the columns of a form's first file."""
+        request = web.limited(request, self._config.max_body + 2**20)
+        web.hold(request, self._slots.take())
+        if not multipart.is_form(request):
+            raise BadInput("send the table as a form, as in curl -F files=@table.csv")
+        sources, _ = await multipart.of_form(request, Path(web.hold(request, _folder())))
+        names = await web.run_to_end(self._threads, partial(records.column_names, sources[0]))
+        return web.json_response({"columns": names})
 
     async def _catalog(self, _: Request) -> Response:
         return web.json_response(await asyncio.to_thread(self._pool.catalog))
@@ -271,7 +295,7 @@ class ServiceApp:
             size = shares.size_class(body.tell())
             return lambda: calls.json_call(served, web.contents(body), most), size
         else:
-            folder = web.hold(request, TemporaryDirectory(prefix="hexad-"))
+            folder = web.hold(request, _folder())
             sources, given = await multipart.of_form(request, Path(folder))
         options = served.model.task.options.parse(given)
         size = await web.run_to_end(self._threads, partial(calls.unpacked_size, sources))

@@ -59,7 +59,8 @@ def _model(reference: str) -> Model:
     return Model(Store().open(reference))
 
 
-def _receive(given: IO[bytes], folder: Path) -> wire.JobRequest:
+def receive(given: IO[bytes], folder: Path) -> wire.JobRequest:
+    """Read the next job, and save its journal and its inputs in `folder`."""
     job = wire.JobRequest(**orjson.loads(given.readline()))
     for name, size in zip(["journal", *range(len(job.sizes) - 1)], job.sizes, strict=True):
         with (folder / str(name)).open("wb") as copy:
@@ -69,7 +70,7 @@ def _receive(given: IO[bytes], folder: Path) -> wire.JobRequest:
     return job
 
 
-def _read(
+def read(
     task: AnyTask, options: Options, job: wire.JobRequest, folder: Path
 ) -> tuple[Iterator[Record], Callable[[Batch], float]]:
     """A job's records, and what tells the share of them that has been read with each batch."""
@@ -77,11 +78,11 @@ def _read(
         upload = Upload() if job.records is None else None  # a finished one has met the limits
         sources = numbered(folder, job.labels, upload)
         return task.read(sources, options), share_of_files(sources)
-    inputs, read = LazyList((folder / "0").read_bytes()), 0
+    inputs, count = LazyList((folder / "0").read_bytes()), 0
 
     def share(batch: Batch) -> float:
-        nonlocal read
-        return (read := read + len(batch)) / len(inputs)
+        nonlocal count
+        return (count := count + len(batch)) / len(inputs)
 
     return listed_records(inputs), share
 
@@ -101,7 +102,7 @@ def _work(reference: str, job: wire.JobRequest, folder: Path, send: Send) -> dic
             share = round(min(0.99, run.done / (run.total or 1)), 4)
             send(wire.PROGRESS, orjson.dumps({"progress": share, "records": run.records}))
 
-    records, share = _read(task, options, job, Path(job.folder or folder))
+    records, share = read(task, options, job, Path(job.folder or folder))
     results: Iterator[Result[Any, Any]]
     if job.records is not None and replay.can_replay(journal, job.records):
         results = replay.replayed(task, options, records, journal)
@@ -146,7 +147,7 @@ def main(reference: str) -> None:
     try:
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
             with TemporaryDirectory() as name:
-                work = _work, reference, _receive(sys.stdin.buffer, Path(name)), Path(name), send
+                work = _work, reference, receive(sys.stdin.buffer, Path(name)), Path(name), send
                 counts = watchdog.run(Computation(), reference, *work)
             send(wire.END, orjson.dumps(counts))
     except Exception as error:

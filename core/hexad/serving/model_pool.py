@@ -12,8 +12,9 @@ import psutil
 from hexad import references
 from hexad.errors import HexadError, NotFound
 from hexad.models import registry
-from hexad.models.cards import card
+from hexad.models.cards import card, description
 from hexad.models.loaded import Model, as_hexad_error
+from hexad.models.pretrained import gigabytes_missing
 from hexad.models.store import Bundle, Store
 from hexad.runtime import cuda
 from hexad.serving import memory, metrics
@@ -49,18 +50,23 @@ class ModelPool:
 
     def catalog(self) -> dict[str, Any]:
         """Cards of this service's models, and why any other name that it answers to has none."""
-        cards, problems = {}, {}
+        cards, problems, tasks = {}, {}, dict.fromkeys(self._tasks, "")
         for name in sorted({*self._store.names(), *self._tasks}):
             try:
+                if name in tasks:
+                    tasks[name] = description(name)
                 bundle = self._store.open(name)
                 if bundle.manifest.task in self._tasks:
                     versions = [folder.name for folder in self._store.versions(name)]
                     cards[name] = card(bundle) | {"versions": versions}
+                    cards[name]["download_gb"] = gigabytes_missing(bundle.manifest.config)
                     if references.option_names(registry.load_task(bundle.manifest.task).options):
                         cards[name]["references"] = [*map(references.versioned, references.names())]
             except HexadError as error:
                 problems[name] = error.to_json()
-        return {"cards": cards, "problems": problems}
+        title, sentence = registry.about(self._service)
+        about = {"title": title, "description": sentence, "tasks": tasks}
+        return {"cards": cards, "problems": problems, "about": about}
 
     def preloaded(self) -> list[str]:
         """The names of the models to load at the start, if any are."""

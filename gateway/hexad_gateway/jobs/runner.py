@@ -77,15 +77,17 @@ class Runner:
         for job in waiting:
             places[job.id] = turns[job.owner]
             turns[job.owner] += 1
-        busy = Counter(job.service for job, _ in self._running.values())
-        held = Counter((job.service, job.owner) for job, _ in self._running.values())
+        # Quick jobs have places of their own, so that none waits for a long one's end.
+        busy = Counter((job.service, job.quick) for job, _ in self._running.values())
+        held = Counter((job.service, job.quick, job.owner) for job, _ in self._running.values())
         for job in sorted(waiting, key=lambda job: places[job.id]):
             if not (upstream := self._plane.upstreams.get(job.service)):
                 continue  # it is another gateway's
-            free = self._plane.config.jobs * upstream.replicas.up - busy[job.service]
-            if shares.within_share(held[job.service, job.owner] if self._is_shared else 0, free):
-                busy[job.service] += 1
-                held[job.service, job.owner] += 1
+            lane = job.service, job.quick
+            free = self._plane.config.jobs * upstream.replicas.up - busy[lane]
+            if shares.within_share(held[*lane, job.owner] if self._is_shared else 0, free):
+                busy[lane] += 1
+                held[*lane, job.owner] += 1
                 task = asyncio.create_task(self._try(job), context=Context())
                 self._running[job.id] = job, task
 
@@ -95,7 +97,8 @@ class Runner:
         try:
             # Gateways may share HEXAD_HOME. The lock goes with the process that holds it.
             with FileLock(folder / "lock", blocking=False):
-                if await self._note(job, status="running", error=None):
+                # Only a first try is quick: a record that killed the service must not again.
+                if await self._note(job, status="running", error=None, quick=False):
                     await self._note(job, **await self._outcome(job, folder, tries))
         except (HexadError, OSError):  # the lock is taken, or the disk is full
             pass
@@ -112,13 +115,15 @@ class Runner:
             nonlocal noted_at
             if progress["records"] > tries.records:
                 tries.records, tries.pause, tries.crashes = progress["records"], 0.1, 0
-            if progress["progress"] > job.progress and time.monotonic() > noted_at + 0.2:
-                noted_at, job.progress = time.monotonic(), progress["progress"]
+            text = progress.get("text", "")
+            has_moved = progress["progress"] > job.progress or text != job.text
+            if has_moved and time.monotonic() > noted_at + 0.2:
+                noted_at, job.progress, job.text = time.monotonic(), progress["progress"], text
                 if not await self._note(job, **progress) and task:
                     task.cancel()  # through another gateway
 
         try:
-            counts = await transfer(self._plane, job, folder, job.format, moved)
+            counts = await transfer(self._plane, job, folder, job.format, moved, quick=job.quick)
             outcome = {"status": "done", "progress": 1, **counts}
         except Exception as error:
             problem = as_hexad_error(error)
@@ -131,7 +136,7 @@ class Runner:
         code = outcome.get("error", {}).get("code")
         facts = {"model": job.model, "status": outcome["status"], "code": code}
         log.info("job", extra={"facts": facts})
-        return outcome
+        return outcome | {"text": ""}
 
     async def _restarted(self, job: Job, folder: Path) -> dict[str, Any] | None:
         """The changes that start a job afresh, if an upgrade has replaced its shipped model."""
@@ -151,11 +156,13 @@ class Runner:
             await asyncio.wait([task])
             self._running.pop(job_id, None)  # if it had not begun
 
-    async def cancel(self, job: Job) -> None:
-        """Stop a job and delete its files, unless it has ended."""
-        if await self._note(job, status="cancelled", error=None):
+    async def cancel(self, job: Job, *, keep: bool = False) -> None:
+        """Stop a job and, if not told to `keep` them, delete its files; unless it has ended."""
+        if await self._note(job, status="cancelled", error=None, text="", keeps_inputs=keep):
             await self._stop(job.id)
-            await asyncio.to_thread(shutil.rmtree, self._store.folder(job.id), ignore_errors=True)
+            if not keep:
+                folder = self._store.folder(job.id)
+                await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     async def result(self, job: Job, form: str) -> Path:
         """A finished job's file in a format. A new format is written from its journal, once."""

@@ -36,11 +36,13 @@ class JobSummary(Schema):
     version: str
     format: str
     files: list[str] = []  # the names of its uploads
+    preview: str = ""  # of a job of JSON records, how the first one starts
     options: dict[str, Any]
     references: dict[str, str] = {}  # by option: the NAME@VERSION that it keeps to
     rows: str | None = None  # these two as on its model's card, which it may outlive
     rows_alone: bool | None = None
     progress: float = 0  # from 0 to 1, estimated by how much of the input has been read
+    text: str = ""  # what an interactive job of a model that streams has written so far
     records: int = 0
     failed: int = 0
     errors: list[str] = []  # of the first failed records
@@ -58,6 +60,8 @@ class Job(JobSummary):
     service: str
     task: str | None = None
     shipped: bool = True  # whether its model came with Hexad, so that an upgrade may replace it
+    quick: bool = False  # small, and somebody is waiting: it is first tried on the loaded model
+    keeps_inputs: bool = False  # though it was cancelled
     labels: list[str]
     writes: dict[str, str]  # each format's media type
 
@@ -154,7 +158,8 @@ class JobStore:
         """Remove jobs past their time, and the files of any cancelled or never accepted."""
         for job in self._jobs("ended < ?", time.time() - self._config.job_days * DAY):
             self.remove(job.id)
-        kept = {name for (name,) in self._rows("SELECT id FROM jobs WHERE status != 'cancelled'")}
+        query = "SELECT id FROM jobs WHERE status != 'cancelled' OR json_extract(job, ?)"
+        kept = {name for (name,) in self._rows(query, "$.keeps_inputs")}
         for folder in self.root.glob("*/"):
             if folder.name not in kept and folder.stat().st_mtime < time.time() - DAY:
                 shutil.rmtree(folder, ignore_errors=True)

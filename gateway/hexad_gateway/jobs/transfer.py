@@ -31,7 +31,7 @@ def result_path(folder: Path, form: str) -> Path:
 
 
 async def _frames(
-    plane: DataPlane, job: Job, folder: Path, form: str, finished: int | None
+    plane: DataPlane, job: Job, folder: Path, form: str, finished: int | None, quick: bool
 ) -> AsyncGenerator[tuple[bytes, bytes]]:
     inputs = [folder / str(n) for n in range(len(job.labels) or 1)]
     options, model = job.options | job.references, f"{job.model}@{job.version}"
@@ -46,7 +46,7 @@ async def _frames(
                 yield piece
 
     for headers in [offer, {}] if (offer := handover.offer(inputs)) else [{}]:
-        frames = plane.job_frames(job.service, model, partial(body, bool(headers)), headers)
+        frames = plane.job_frames(job.service, model, partial(body, bool(headers)), headers, quick)
         with suppress(handover.Declined):  # which comes before any frame
             async with aclosing(frames):
                 async for frame in frames:
@@ -59,13 +59,15 @@ async def transfer(
     folder: Path,
     form: str,
     moved: Callable[[dict[str, Any]], Awaitable[None]] | None = None,
+    *,
+    quick: bool = False,
 ) -> dict[str, Any]:
     """Make the result in a format, and return its counts. Without `moved` the job is done already,
     and its journal is only read."""
     journal = Journal(folder / JOURNAL)
     if moved:
         await asyncio.to_thread(journal.save)  # which rolls back a write that was cut off
-    frames = _frames(plane, job, folder, form, None if moved else job.records)
+    frames = _frames(plane, job, folder, form, None if moved else job.records, quick)
     async with web.in_thread(staged(result_path(folder, form))) as draft, aclosing(frames):
         with draft.open("wb") as out:
             async for kind, content in frames:

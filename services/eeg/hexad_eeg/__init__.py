@@ -1,1 +1,1 @@
-"""The eeg service: movement decoded from EEG, and seizures forecast."""
+"""Brain signals: decode movement from EEG, and forecast seizures."""

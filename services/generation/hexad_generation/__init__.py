@@ -1,1 +1,1 @@
-"""Discourse parsing, and text generation that is steered by discourse relations."""
+"""Discourse: see how a text's clauses relate, and steer what is written next."""

@@ -1,1 +1,1 @@
-"""The hic service: contact map forecasting and TAD calling."""
+"""Genome folding: call the domains of Hi-C maps, and follow them over time."""

@@ -1,1 +1,1 @@
-"""The splice service: splice sites in DNA."""
+"""RNA splicing: find splice sites in DNA, and see what variants do to them."""

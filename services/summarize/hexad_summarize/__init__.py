@@ -1,1 +1,1 @@
-"""Meeting minutes from transcripts and recordings."""
+"""Meetings: turn a transcript or a recording into minutes."""

@@ -1,1 +1,1 @@
-"""Text classification that holds up under attack, and audits of training data."""
+"""Robust text: classify text under attack, and audit training data."""

@@ -1,116 +1,117 @@
-// The console knows a model only by its card, so a new task needs no change here.
-import { forms, scores } from "./about.js";
-import { call, hasKey, useKey } from "./gateway.js";
-import { $, make } from "./page.js";
-import * as result from "./result.js";
-import { Form } from "./schema.js";
+// The console knows a model only by its card, so a new task needs no change here. Its addresses are
+// #/ (the tasks), #MODEL, #MODEL/RUN, #/runs, #/key and #/api.
+import { get, hasKey, server, sleep } from "./gateway.js";
+import { homePage, untrained } from "./home.js";
+import { keyPage } from "./key.js";
+import { runsPage } from "./runs.js";
+import { TaskPage } from "./task.js";
+import { fill, make } from "./view/page.js";
 
-const FIELDS = "fields";
-let cards = [], card, fields, options;
+const main = document.querySelector("main");
+const link = (href, text) => make("a", { href }, text);
+let visit = new AbortController(); // of the page that is shown
+let task = null; // that page, if it is a task's
 
-const isFlat = (record) => record && Object.values(record).every((x) => typeof x !== "object");
+function leave() {
+  visit.abort();
+  visit = new AbortController();
+  return visit.signal;
+}
 
-async function start() {
-  try {
-    cards = (await (await call("v1/models")).json()).data;
-  } catch (error) {
-    const needsKey = error.code === "unauthorized";
-    $("sign-in").hidden = !needsKey;
-    $("trouble").textContent = needsKey ? (hasKey() ? "That key is not known here." : "") : error.message;
-    return $("key").focus();
+function show(title, ...children) {
+  document.title = `${title} \u00b7 Hexad`;
+  document.getElementById("change-key").hidden = !hasKey();
+  for (const each of document.querySelectorAll("nav a")) {
+    each.ariaCurrent = each.hash && each.hash === (location.hash || "#/") ? "page" : null;
   }
-  $("sign-in").hidden = true;
-  $("trouble").textContent = cards.length ? "" : "No service is answering. Reload in a moment.";
-  $("model").replaceChildren(...cards.map(({ model }) => make("option", {}, model)));
-  if (cards.length) choose();
+  fill(main, ...children);
+  scrollTo(0, 0);
+  (main.querySelector("#key") ?? Object.assign(main.querySelector("h1"), { tabIndex: -1 })).focus();
 }
 
-function choose() {
-  const named = decodeURIComponent(location.hash.slice(1));
-  card = cards.find(({ model }) => model === named) ?? cards[0];
-  $("model").value = card.model;
-  document.querySelector("main").hidden = false;
-  $("description").textContent = card.description;
-  $("reads").textContent = `It reads ${card.reads.join(", ")}.`;
-  $("about").replaceChildren(...scores(card));
-  $("example").hidden = !card.example && !card.example_files.length;
-  const typed = isFlat(card.example);
-  fields = new Form($("fields"), typed ? card.input : {}, (name) => card.example[name]?.length > 15);
-  options = new Form($("options"), card.options);
-  options.fill(card.view_options);
-  $("settings").open = false;
-  $("settings").hidden = !options.fields.length;
-  $("how").replaceChildren(
-    ...(typed ? [make("option", { value: FIELDS }, "one record")] : []),
-    ...card.reads.map((suffix) => make("option", { value: suffix }, `text, as in a .${suffix} file`)),
-  );
-  if (!typed) $("how").value = card.reads.includes("txt") ? "txt" : card.reads[0].replace("jsonl", "csv");
-  $("pasted").value = $("files").value = "";
-  changed();
-  result.clear();
-  result.pickUp(card);
+function notice(title, ...children) {
+  const back = make("p", {}, link("#/", "See all the tasks"));
+  show(title, make("div.card.narrow", {}, make("h1", {}, title), children, back));
 }
 
-function given() {
-  const files = [...$("files").files], how = $("how").value;
-  const record = !files.length && how === FIELDS ? fields.values() : undefined;
-  if (!files.length && !record) files.push(new File([$("pasted").value], `pasted.${how}`));
-  return { card, record, files, options: options.values() };
+function askForKey(wasRefused, then) {
+  leave();
+  task = null;
+  show("API key", keyPage(wasRefused, then));
 }
 
-function changed() {
-  $("fields").hidden = $("how").value !== FIELDS;
-  $("pasted").hidden = $("how").value === FIELDS;
-  if ($("code").open) $("forms").replaceChildren(...forms(given()));
+const silent = (services) => services.filter(({ error }) => error).map(({ service }) => service);
+
+// A page that lacks a service, which may still be starting, is opened anew when that changes.
+async function reopenOnChange(services, signal) {
+  const down = silent(services).join();
+  if (!down) return;
+  do await sleep(3);
+  while (silent((await get("v1/services", signal)).data).join() === down);
+  route();
 }
 
-function take(files) {
-  const chosen = new DataTransfer();
-  for (const file of files) chosen.items.add(file);
-  $("files").files = chosen.files;
-  changed();
-}
-
-async function loadExample() {
-  if (card.example_files.length) {
-    fields.fill({});
-    $("pasted").value = "";
-  } else if (isFlat(card.example)) {
-    $("how").value = FIELDS;
-    fields.fill(card.example);
+async function open(name, id, signal) {
+  const list = async (path) => (await get(path, signal)).data;
+  const [services, cards] = await Promise.all([list("v1/services"), list("v1/models")]);
+  if (!name && id === "api") return location.replace("console/api.html");
+  if (!name && id === "runs") return show("Runs", runsPage(signal));
+  if (!name) {
+    show("Tasks", homePage(services, cards));
+    return reopenOnChange(services, signal);
+  }
+  const card = cards.find(({ model }) => model === name);
+  const known = services.flatMap(({ tasks }) => tasks).find((each) => each.task === name);
+  const down = silent(services);
+  if (card || (id && id !== "example")) {
+    task = new TaskPage(name, card, services, signal); // a run outlives its model
+    show(name, task.element);
+    task.open(id);
+  } else if (known?.error) {
+    notice(name, make("p", {}, known.description), untrained(known));
   } else {
-    $("how").value = "jsonl";
-    $("pasted").value = JSON.stringify(card.example);
+    const doubt = down.length
+      ? ` It may belong to a service that is not answering: ${down.join(", ")}.`
+      : "";
+    notice(
+      "No such model",
+      make("p", {}, `This server has no model named \u201c${name}\u201d.${doubt}`),
+    );
+    await reopenOnChange(services, signal);
   }
-  const fetched = async (path) =>
-    new File([await (await call(`console/examples/${path}`)).blob()], path.split("/").pop());
-  take(await Promise.all(card.example_files.map(fetched)));
 }
 
-$("sign-in").onsubmit = (event) => {
-  event.preventDefault();
-  useKey($("key").value);
-  start();
-};
-$("model").onchange = () => (location.hash = $("model").value);
-window.onhashchange = () => cards.length && choose();
-$("call").oninput = ({ target }) => {
-  if (target.closest("#fields, #pasted")) $("files").value = ""; // the latest input is the one meant
-  changed();
-};
-$("code").ontoggle = changed;
-$("call").onsubmit = (event) => {
-  event.preventDefault();
-  result.run(given());
-};
-$("example").onclick = loadExample;
-$("cancel").onclick = () => result.cancel(card);
+async function route() {
+  const [name, id] = location.hash.slice(1).split("/");
+  if (task?.card && task.name === name) return task.open(id);
+  if (!name && id === "key") return askForKey(false, () => location.replace("#/runs"));
+  const signal = leave();
+  task = null;
+  try {
+    await open(name, id, signal);
+  } catch (error) {
+    if (!signal.aborted) notice("The console cannot start", make("p", {}, error.message));
+  }
+}
+
+server.addEventListener("unauthorized", () => {
+  if (!document.getElementById("key")) askForKey(hasKey(), route);
+});
+server.addEventListener("waiting", ({ detail }) => {
+  const banner = document.getElementById("connection");
+  fill(
+    banner,
+    detail && `Waiting, since ${detail}. Nothing is lost, and this page keeps trying.`,
+  ).hidden = !detail;
+});
+// Wherever a file is dropped, the browser must not leave the console to open it.
 for (const type of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(type, (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
-    $("drop").classList.toggle("over", type === "dragover");
-    if (type === "drop") take(event.dataTransfer.files);
+    document.body.classList.toggle("dragging", type === "dragover");
+    if (type === "drop") task?.form?.drop(event.dataTransfer);
   });
 }
-start();
+addEventListener("hashchange", route);
+route();

@@ -21,6 +21,7 @@ from hexad_eeg.signal.recording import Event, Recording
 TABLES = ("csv", "tsv", "txt", "xlsx")
 SUFFIXES = (*devices.SUFFIXES, "xdf", "npz", "mat", *TABLES)
 MAX_GAP_SECONDS = {True: 86_400, False: 366 * 86_400}  # seconds in all, by whether it is an upload
+NOT_RAW = ("derivatives", "sourcedata", "code", "stimuli")  # folders of a BIDS data set
 BIDS_TABLES = re.compile(r"(.*_)?(participants|scans|sessions|electrodes|physio|stim|beh)")
 
 
@@ -114,7 +115,7 @@ def expand_folders(sources: Sequence[Source], tell: bool = False) -> list[Source
         if not source.path.is_dir():
             found.append(source)
             continue
-        paths = sorted(contents(source.path, ("derivatives", "sourcedata", "code", "stimuli"))[1])
+        paths = sorted(contents(source.path, NOT_RAW)[1])
         every = list(map(Source.of, paths))
         others = [
             x

@@ -12,6 +12,7 @@ from hexad.models.store import Bundle
 from hexad.runtime import cores
 from hexad.runtime.parallel import parallel_map
 from hexad.task import Progress, Record, SessionTask, Writer
+from hexad_eeg.console import TrialsView
 from hexad_eeg.folders import records, uploads
 from hexad_eeg.formats.files import SUFFIXES, RecordingFile
 from hexad_eeg.inputs import Signal, open_signal
@@ -31,6 +32,8 @@ class EegMotor(SessionTask[Signal, DecodeOptions, Trials]):
     """Decode which movement a person made or imagined in each trial of EEG."""
 
     input, options, output = Signal, DecodeOptions, Trials
+    view = TrialsView
+    downloads = {"csv": "Decoded trials", "png": "Picture"}
     unit, rows, reads_folders = "recordings", "trials", True
     example_files = ("eeg/hands.edf",)
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))

@@ -11,6 +11,7 @@ from hexad.io import media_types
 from hexad.models.loaded import no_progress
 from hexad.models.store import Bundle
 from hexad.task import Progress, Record, SessionTask, Writer
+from hexad_eeg.console import RisksView
 from hexad_eeg.folders import records, uploads
 from hexad_eeg.formats.files import SUFFIXES
 from hexad_eeg.inputs import Signal, open_signal
@@ -64,6 +65,8 @@ class EegSeizure(SessionTask[Signal, SeizureOptions, Risks]):
     """Forecast the risk of a seizure over a recording of EEG, and raise alarms."""
 
     input, options, output = Signal, SeizureOptions, Risks
+    view = RisksView
+    downloads = {"csv": "Risk by window", "png": "Picture"}
     batch_cost, unit, rows, rows_alone = 1, "%", "windows", True
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))
     reads_folders = True

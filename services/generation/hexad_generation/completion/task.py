@@ -16,6 +16,7 @@ from hexad.task import Record, Result, Stream, StreamTask, Writer
 from hexad_generation.completion import engine
 from hexad_generation.completion.alternatives import branch
 from hexad_generation.completion.chat import ChatTemplate
+from hexad_generation.completion.console import CompletionView
 from hexad_generation.completion.decoder import BatchedDecoder, Decoder, TransformersDecoder
 from hexad_generation.completion.schemas import CompletionOptions, CompletionResult, Prompt
 from hexad_generation.completion.sequence import Completion
@@ -73,6 +74,8 @@ class RstComplete(StreamTask[Prompt, CompletionOptions, CompletionResult]):
     """Continue a text with a chosen discourse relation, such as a cause or a contrast."""
 
     input, options, output = Prompt, CompletionOptions, CompletionResult
+    view = CompletionView
+    downloads = {"txt": "Completed texts"}
     example = {"prompt": "The launch was delayed,", "relation": "Cause_NS"}
     streamed, batch_cost, unit = "completion", engine.MAX_BATCH, "prompts"
     readers = {"txt": read_lines}

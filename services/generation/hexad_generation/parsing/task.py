@@ -10,6 +10,7 @@ from hexad.runtime.device import accelerated
 from hexad.schema import Options
 from hexad.task import Progress, Record, Task, Writer
 from hexad_generation.parsing import drawing, formats, trees
+from hexad_generation.parsing.console import TreeView
 from hexad_generation.parsing.documents import Draft
 from hexad_generation.parsing.parser import Parser
 from hexad_generation.parsing.schemas import MAX_CHARACTERS, Document, ParseResult
@@ -34,6 +35,8 @@ class RstParse(Task[Document, Options, ParseResult]):
     """A text's discourse units and its RST tree, in English or Spanish."""
 
     input, options, output = Document, Options, ParseResult
+    view = TreeView
+    downloads = {"rs3": "Tree for rstWeb", "svg": "Drawing", "dis": "Tree in brackets"}
     example = {"text": "The launch was delayed, because the wind had risen. The crew went home."}
     batch_cost, unit = 4000, "characters"
     readers = dict.fromkeys(("txt", *MARKDOWN), read_document)

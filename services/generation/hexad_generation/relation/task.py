@@ -12,6 +12,7 @@ from hexad.progress import printable
 from hexad.runtime.device import accelerated
 from hexad.schema import Options, Schema
 from hexad.task import Output, Progress, Result, Task, Writer
+from hexad_generation.parsing.console import RelationView
 from hexad_generation.parsing.formats import one_line
 from hexad_generation.parsing.framing import Ids
 from hexad_generation.parsing.labels import in_a_sentence, in_words
@@ -54,6 +55,7 @@ class RstRelation(Task[Pair, Options, RelationResult]):
     """The discourse relation between two clauses or sentences, in English or Spanish."""
 
     input, options, output = Pair, Options, RelationResult
+    view = RelationView
     example = {"left": "The launch was delayed,", "right": "because the wind had risen."}
     unit = "pairs"
     writers = {"txt": Writer(media_types.TEXT, write_words)}

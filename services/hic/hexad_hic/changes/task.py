@@ -7,6 +7,7 @@ from hexad.models.store import Bundle
 from hexad.task import Progress, Record, Task
 from hexad_hic import plot
 from hexad_hic.changes.compare import compare
+from hexad_hic.changes.console import ChangesView
 from hexad_hic.changes.schemas import ChangeOptions, Changes
 from hexad_hic.changes.statistics import ChangeConfig
 from hexad_hic.changes.writers import WRITERS
@@ -24,6 +25,8 @@ class HicChanges(Task[Maps, ChangeOptions, Changes]):
     """Find the domain boundaries that change between conditions or time points of Hi-C."""
 
     input, options, output = Maps, ChangeOptions, Changes
+    view = ChangesView
+    downloads = {"bed": "Changes", "csv": "Every boundary", "png": "Picture"}
     example = {"maps": [example_map(1), example_map(3)]}
     example_files = tuple(
         f"hic-changes/{name}_rep{n}.cool" for name in ("control", "treated") for n in (1, 2)

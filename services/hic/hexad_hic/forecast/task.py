@@ -11,6 +11,7 @@ from hexad.errors import BadInput
 from hexad.files import Source
 from hexad.models.store import Bundle
 from hexad.task import Progress, Record, Result, Task, Writer
+from hexad_hic.console import ForecastView
 from hexad_hic.forecast import views
 from hexad_hic.forecast.forecasters import ForecastModel
 from hexad_hic.forecast.run import ForecastRun
@@ -42,6 +43,8 @@ class HicForecast(Task[Maps, ForecastOptions, Forecast]):
     """Forecast the next contact maps of a time series."""
 
     input, options, output = Maps, ForecastOptions, Forecast
+    view = ForecastView
+    downloads = {"zip": "Forecast maps", "cool": "Forecast map", "png": "Picture"}
     example = {"maps": [example_map(2), example_map(3)]}
     example_files = ("hic/day1.cool", "hic/day2.cool", "hic/day3.cool")
     batch_cost, unit = 1, "%"

@@ -6,6 +6,7 @@ from hexad.files import Source
 from hexad.models.store import Bundle
 from hexad.records import json_records, read_records
 from hexad.task import Progress, Record, Task
+from hexad_hic.console import DomainsView
 from hexad_hic.formats.files import SUFFIXES, holds_json, map_files
 from hexad_hic.inputs import ContactMap, example_map
 from hexad_hic.tads.boundaries import BoundaryConfig
@@ -22,6 +23,13 @@ class HicTads(Task[ContactMap, TadOptions, Domains]):
     """Call the topologically associating domains of Hi-C and HiChIP maps."""
 
     input, options, output = ContactMap, TadOptions, Domains
+    view = DomainsView
+    downloads = {
+        "bed": "Domains",
+        "boundaries": "Boundaries",
+        "bedgraph": "Insulation track",
+        "png": "Picture",
+    }
     example, example_files = example_map(3), ("hic/day3.cool",)
     batch_cost, unit, rows = 1, "%", "domains"
     readers = dict.fromkeys(SUFFIXES, _one_map)

@@ -19,6 +19,7 @@ from hexad_splice import dna
 from hexad_splice.exon_class import flanked
 from hexad_splice.exon_class.methods import load_method
 from hexad_splice.formats import fasta
+from hexad_splice.sites.console import SequenceClassifierView
 from hexad_splice.sites.task import EXAMPLE
 
 CHUNK, GPU_CHUNK = 256, 1024  # exons that a thread takes at once
@@ -55,6 +56,7 @@ class ExonClass(Task[Exon, ExonOptions, ExonCall]):
     """Tell whether an exon is constitutive, is skipped, or has another 3' or 5' splice site."""
 
     input, options, output = Exon, ExonOptions, ExonCall
+    view = SequenceClassifierView
     example: ClassVar = {"id": "FOS-exon-3", "sequence": EXAMPLE[25:-25]}
     batch_cost, unit = 600_000, "bases"
     readers: ClassVar[dict[str, Reader]] = {

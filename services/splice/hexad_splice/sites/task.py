@@ -8,6 +8,7 @@ from hexad.models.store import Bundle
 from hexad.task import Progress, Reader, Task, Writer
 from hexad_splice.formats import fasta, tracks
 from hexad_splice.scanner.scan import Calls, load_scanner
+from hexad_splice.sites.console import SitesView
 from hexad_splice.sites.plot import write_png
 from hexad_splice.sites.schemas import Bases, Site, SiteOptions, Sites
 
@@ -27,6 +28,8 @@ class SpliceSites(Task[Bases, SiteOptions, Sites]):
     example: ClassVar = {"id": "FOS-exon-3", "sequence": EXAMPLE}
     batch_cost, unit, rows = 4_000_000, "bases", "sites"
     example_files = ("fos.fa",)
+    view = SitesView
+    downloads = {"bed": "Sites", "gff3": "Sites", "bedgraph": "Score track", "png": "Picture"}
     readers: ClassVar[dict[str, Reader]] = dict.fromkeys(fasta.SUFFIXES, fasta.read_sequences)
     writers: ClassVar = {
         "bed": Writer(media_types.TEXT, tracks.write_bed),

@@ -19,6 +19,7 @@ from hexad.runtime import cores
 from hexad.runtime.device import accelerated
 from hexad.task import Progress, Reader, Record, Task, Writer
 from hexad_splice.formats import variant_list, vcf
+from hexad_splice.variants.console import VariantsView
 from hexad_splice.variants.edits import Edit, allele_fault, edit_of, record_fault
 from hexad_splice.variants.exon_scorer import load_exon_scorer
 from hexad_splice.variants.genome import Genome, open_genome
@@ -39,6 +40,9 @@ class SpliceVariants(Task[Variant, VariantOptions, Alleles]):
     input, options, output = VariantInput, VariantOptions, Alleles
     batch_cost, unit, rows = 2_048, "alleles", "alleles"
     example_files = ("splice/fos.vcf",)
+    view = VariantsView
+    example_options = {"reference": "example-fos"}
+    downloads = {"vcf": "Annotated variants", "png": "Picture"}
     readers: ClassVar[dict[str, Reader]] = dict.fromkeys(("vcf", "bcf"), variant_list.read_variants)
     writers: ClassVar = {
         "vcf": Writer(media_types.TEXT, vcf.write_vcf),

@@ -12,6 +12,7 @@ from hexad.schema import Options
 from hexad.task import Output, Progress, Reader, Task
 from hexad_splice.dna import Codes, Floats
 from hexad_splice.formats import fasta
+from hexad_splice.sites.console import SequenceClassifierView
 from hexad_splice.sites.schemas import Bases
 from hexad_splice.sites.task import EXAMPLE
 from hexad_splice.window.candidate import are_donors, centred
@@ -50,6 +51,7 @@ class SpliceWindow(Task[Bases, WindowOptions, Call]):
     """Tell whether the GT or AG in the middle of a window is a splice site."""
 
     input, options, output = Bases, WindowOptions, Call
+    view = SequenceClassifierView
     example: ClassVar = {"id": "FOS-donor-3", "sequence": EXAMPLE[108:]}
     batch_cost, unit = 2_000_000, "bases"
     readers: ClassVar[dict[str, Reader]] = dict.fromkeys(fasta.SUFFIXES, fasta.read_sequences)

@@ -30,6 +30,7 @@ from hexad_summarize.detection.detector import Detector, Encode, Framer
 from hexad_summarize.detection.lexicon import LEXICON_FILE, Lexicon
 from hexad_summarize.detection.scoring import Scorer
 from hexad_summarize.llm import pipeline as llm
+from hexad_summarize.minutes.console import MinutesView
 from hexad_summarize.minutes.pages import WRITERS
 from hexad_summarize.minutes.pipeline import Models, write_minutes
 from hexad_summarize.minutes.schemas import Minutes, MinutesOptions
@@ -79,6 +80,8 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
     """A meeting's summary, topics, decisions and action items, from its transcript or recording."""
 
     input, options, output = Transcript, MinutesOptions, Minutes
+    view = MinutesView
+    downloads = {"docx": "Minutes", "md": "Minutes", "csv": "Action items"}
     example = {
         "utterances": [
             {"speaker": "Ana", "start": 0, "end": 4, "text": "Ben, can you send the quote today?"},
@@ -88,7 +91,8 @@ class MeetingMinutes(Task[Transcript, MinutesOptions, Minutes]):
     batch_cost, unit = 1, "% of a meeting"
     example_files = ("meetings/standup.vtt",)
     rows, rows_alone = "action_items", True
-    readers, writers = formats.READERS, WRITERS
+    readers = formats.READERS
+    writers = {form: x for form, x in WRITERS.items() if form != "html"}  # the view holds that page
 
     def load(self, bundle: Bundle, device: str) -> None:
         self._bundle, self._device = bundle, device

@@ -5,7 +5,7 @@ from io import BytesIO
 from typing import IO
 
 from hexad.files import Source
-from hexad.io import media_types
+from hexad.io import media_types, views
 from hexad.io.writers import write_zip
 from hexad.models.store import Bundle
 from hexad.records import column_records
@@ -13,6 +13,7 @@ from hexad.task import Kind, Progress, Record, Result, Task, Writer
 from hexad_text_defense.audit import pages
 from hexad_text_defense.audit.auditor import Auditor, DataSet
 from hexad_text_defense.audit.cleaned_copy import cleaned_copy, with_file
+from hexad_text_defense.audit.console import AuditView
 from hexad_text_defense.audit.schemas import Auditing, Finding
 from hexad_text_defense.rows import Row
 
@@ -20,7 +21,7 @@ from hexad_text_defense.rows import Row
 def write_folder(given: Iterable[Result[Row, Finding]], out: IO[bytes]) -> None:
     """A zip of the results, the report and the cleaned copy."""
     results, page = list(given), BytesIO()
-    pages.write_html(results, page)
+    views.write_html(TextAudit, "text-audit", "", results, page)
     write_zip(results, out, **{"report.html": page.getvalue()}, **cleaned_copy(results))
 
 
@@ -30,8 +31,9 @@ class TextAudit(Task[Row, Auditing, Finding]):
     input, options, output = Row, Auditing, Finding
     kind, unit = Kind.WHOLE_SET, "rows"
     example_files = ("text/diners.csv",)
+    view = AuditView
+    downloads = {"csv": "Every row's finding", "zip": "Report and cleaned data"}
     writers = {
-        "html": Writer(media_types.HTML, pages.write_html),
         "txt": Writer(media_types.TEXT, pages.write_plain),
         "zip": Writer(media_types.ZIP, write_folder),
     }

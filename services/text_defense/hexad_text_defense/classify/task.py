@@ -7,14 +7,13 @@ from safetensors.numpy import load
 
 from hexad.errors import TooLarge
 from hexad.files import Source
-from hexad.io import media_types
 from hexad.models.store import Bundle
 from hexad.records import column_records
 from hexad.runtime.device import accelerated
-from hexad.task import Progress, Record, Task, Writer
+from hexad.task import Progress, Record, Task
 from hexad_text_defense.classify import certificate, voting
 from hexad_text_defense.classify.config import VOTER_FILE, Method
-from hexad_text_defense.classify.pages import write_html
+from hexad_text_defense.classify.console import ClassifiedView
 from hexad_text_defense.classify.purifier import Purifier, seeded
 from hexad_text_defense.classify.schemas import Classified, Classifying
 from hexad_text_defense.classify.smoothing import BagOfWords, add_up, mask_and_fill
@@ -31,8 +30,7 @@ class TextClassify(Task[Passage, Classifying, Classified]):
     input, options, output = Passage, Classifying, Classified
     example = {"text": "A warm, funy and beautifuly acted film."}
     batch_cost, unit = 8000, "characters"
-    writers = {"html": Writer(media_types.HTML, write_html)}
-    view_options = {"show": True}
+    view, example_options = ClassifiedView, {"show": True}
 
     @classmethod
     def read(cls, sources: Sequence[Source], options: Classifying) -> Iterator[Record]:
