@@ -93,7 +93,7 @@ class Block:
         if isinstance(self._rows, bytes):
             with suppress(ValueError, KeyError):  # the slow way names any line at fault
                 return _arrow_columns(self._rows, numeric, categorical)
-        texts = self.texts(categorical).astype(str).T if categorical else []
+        texts = list(self.texts(categorical).astype(str).T) if categorical else []
         found = (np.unique(column, return_inverse=True) for column in texts)
         return list(self.numbers(numeric).T), [Categories(x.tolist(), y) for x, y in found]
 

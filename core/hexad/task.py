@@ -97,9 +97,9 @@ class Task(ABC, Generic[In, Opt, Out]):
 
     kind: ClassVar[Kind] = Kind.PER_RECORD
     batch_cost: float = 64  # batches are filled to this much `cost`; `load` may raise it for a GPU
-    # If each record costs 1: how many a GPU takes at once, each in a thread, so that their passes
+    # If set, the `batch_cost` on a GPU, where each record then has a thread, so that their passes
     # through the networks run as one.
-    gpu_threads: ClassVar[int] = 0
+    threaded_cost: ClassVar[float] = 0
     thread_safe: ClassVar[bool] = True  # else a server runs one `predict` at a time, long or short
     unit: ClassVar[str] = "records"  # what `cost` counts
     rows: ClassVar[str | None] = None  # an output list whose items are the rows of a table

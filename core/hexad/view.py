@@ -109,7 +109,7 @@ def control(title: str, description: str = "", **hints: Any) -> dict[str, Any]:
 def bars(title: str, heights: Mapping[str, float], axis: str, most: float | None = None) -> Figure:
     """A bar for each name, from the top down."""
     values = list(heights.values())
-    trace = {"type": "bar", "orientation": "h", "y": list(heights), "x": values}
+    trace: dict[str, Any] = {"type": "bar", "orientation": "h", "y": list(heights), "x": values}
     trace |= {"text": [f"{x:.2f}" if most else f"{x:,}" for x in values], "textposition": "auto"}
     trace |= {"textangle": 0, "hovertemplate": "%{y}: %{x}<extra></extra>"}
     layout = {

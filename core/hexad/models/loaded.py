@@ -55,8 +55,8 @@ class Model:
         if loaded:
             with needs(registry.service_of(bundle.manifest.task)):
                 self.task.load(bundle, device := choose_device(settings().device))
-            if self.task.gpu_threads and accelerated(device):
-                self._has_threads, self.task.batch_cost = True, self.task.gpu_threads
+            if self.task.threaded_cost and accelerated(device):
+                self._has_threads, self.task.batch_cost = True, self.task.threaded_cost
 
     def batches(self, records: Iterable[Record]) -> Iterator[tuple[Batch, float]]:
         """Checked records in order, in the batches that the task takes at once, with their cost."""

@@ -5,7 +5,6 @@ batch-mates. Its `MatMulNBits` does not, but is half as fast as this.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
 from math import gcd
 from pathlib import Path
 from typing import NamedTuple
@@ -155,8 +154,10 @@ def _damper(inputs: np.ndarray) -> np.ndarray:
 def _hadamard(layer: Layer) -> np.ndarray:
     """An orthogonal, symmetric matrix whose size divides the layer's input."""
     size = gcd(layer.rotation, layer.inputs.shape[1])
-    factors = [np.array([[1, 1], [1, -1]])] * (size.bit_length() - 1)
-    return (reduce(np.kron, factors, np.ones((1, 1))) * size**-0.5).astype(np.float32)
+    signs: np.ndarray = np.ones((1, 1))
+    while len(signs) < size:
+        signs = np.kron(signs, [[1, 1], [1, -1]])
+    return (signs * size**-0.5).astype(np.float32)
 
 
 def _values(

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -100,7 +100,7 @@ class MapsView(View):
     """For an output with `panels`."""
 
     pastes = {"txt": "A dense matrix, or a list of contacts", "jsonl": "JSON Lines"}
-    form: Mapping[str, Any] = SELECTION
+    form: ClassVar[Mapping[str, Any]] = SELECTION
 
     def facts(self, result: Scored) -> Row:
         assert result.output

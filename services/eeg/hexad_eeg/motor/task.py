@@ -35,6 +35,7 @@ class EegMotor(SessionTask[Signal, DecodeOptions, Trials]):
     view = TrialsView
     downloads = {"csv": "Decoded trials", "png": "Picture"}
     unit, rows, reads_folders = "recordings", "trials", True
+    threaded_cost = 8
     example_files = ("eeg/hands.edf",)
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))
     writers = {"png": Writer(media_types.PNG, write_png)}

@@ -68,6 +68,7 @@ class EegSeizure(SessionTask[Signal, SeizureOptions, Risks]):
     view = RisksView
     downloads = {"csv": "Risk by window", "png": "Picture"}
     batch_cost, unit, rows, rows_alone = 1, "%", "windows", True
+    threaded_cost = 8 * 100
     readers = dict.fromkeys(SUFFIXES, lambda source: records([source]))
     reads_folders = True
     writers = {"png": Writer(media_types.PNG, write_png)}

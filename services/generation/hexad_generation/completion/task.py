@@ -1,6 +1,6 @@
 """The task rst-complete."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import orjson
@@ -18,7 +18,12 @@ from hexad_generation.completion.alternatives import branch
 from hexad_generation.completion.chat import ChatTemplate
 from hexad_generation.completion.console import CompletionView
 from hexad_generation.completion.decoder import BatchedDecoder, Decoder, TransformersDecoder
-from hexad_generation.completion.schemas import CompletionOptions, CompletionResult, Prompt
+from hexad_generation.completion.schemas import (
+    Alternative,
+    CompletionOptions,
+    CompletionResult,
+    Prompt,
+)
 from hexad_generation.completion.sequence import Completion
 from hexad_generation.completion.steering import Models
 from hexad_generation.completion.vocabulary import Openers, Vocabulary
@@ -43,7 +48,8 @@ def write_lines(results: Iterable[Result[Prompt, CompletionResult]], out: IO[byt
         lines = [f"{result.id}: failed"]
         if result.input and (output := result.output):
             lines, seed = [], "" if output.seed is None else f"  (seed {output.seed})"
-            for one in output.alternatives or [output]:
+            written: Sequence[Alternative | CompletionResult] = output.alternatives
+            for one in written or [output]:
                 labels = ", ".join(unit.relation or "none" for unit in one.units)
                 lines += f"{result.input.prompt}{one.completion}  [{labels}]{seed}".split("\n")
                 lines += [f"  {note}" for note in one.notes]

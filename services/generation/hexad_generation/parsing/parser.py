@@ -75,7 +75,8 @@ class Parser:
         ids, slots = np.zeros((len(rows), width), np.int64), np.arange(width)
         for row, (left, right) in zip(ids, rows, strict=True):
             row[: len(left) + len(right)] = left + right
-        lefts, sizes = np.array([(len(a), len(a) + len(b)) for a, b in rows]).T[:, :, None]
+        lefts = np.array([[len(left)] for left, _ in rows])
+        sizes = np.array([[len(left) + len(right)] for left, right in rows])
         seen = np.where(slots < lefts, lefts, sizes)  # how many tokens each one attends to
         attends = np.pad(slots < seen[:, :, None], [(0, 0), (0, 0), (1, 0)])
         past = self._network.cache(len(rows), 1)  # a runtime may refuse an empty array

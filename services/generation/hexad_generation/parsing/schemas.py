@@ -41,10 +41,7 @@ class Document(Schema):
             raise ValueError(f"units: give {UNITS}; in a table, as JSON")
         units = [x.get("text", x) if isinstance(x, dict) and "start" not in x else x for x in units]
         if not all(isinstance(unit, str) for unit in units):
-            pair = lambda x: isinstance(x, list | tuple) and len(x) == 2  # noqa: E731
-            return given | {
-                "units": [{"start": x[0], "end": x[1]} if pair(x) else x for x in units]
-            }
+            return given | {"units": list(map(_as_span, units))}
         if not (text := given.get("text")):
             given = {"markdown": False} | given | {"text": (text := " ".join(units))}
         return given | {"units": _found(units, text) if isinstance(text, str) else None}
@@ -62,6 +59,11 @@ class Document(Schema):
                 raise ValueError(f"units[{index}]: it is empty; leave it out")
             done = unit.end
         return self
+
+
+def _as_span(unit: Any) -> Any:
+    is_pair = isinstance(unit, list | tuple) and len(unit) == 2
+    return {"start": unit[0], "end": unit[1]} if is_pair else unit
 
 
 def _found(units: list[str], text: str) -> list[Span]:

@@ -104,5 +104,5 @@ def _save_embeddings(module: Cached, path: Path) -> None:
     shape = (len(ids), module.embed(ids[:1]).shape[1])
     with path.open("wb") as file:
         write_array_header_1_0(file, {"descr": "<f2", "fortran_order": False, "shape": shape})
-        for rows in ids.split(EMBEDDING_ROWS):
+        for rows in torch.split(ids, EMBEDDING_ROWS):
             file.write(module.embed(rows).numpy().astype(np.dtype("<f2")).data)

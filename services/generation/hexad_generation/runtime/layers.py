@@ -35,7 +35,7 @@ class StoredLinear(nn.Module):
 
     def blocks(self) -> Iterator[Tensor]:
         """Yield the weights, [input, output], in blocks of columns."""
-        return (block.float().T for block in self.weight.split(BLOCK))
+        return (block.float().T for block in torch.split(self.weight, BLOCK))
 
     def columns(self) -> Iterator[np.ndarray]:
         """Yield `blocks` as arrays."""

@@ -48,6 +48,7 @@ class HicForecast(Task[Maps, ForecastOptions, Forecast]):
     example = {"maps": [example_map(2), example_map(3)]}
     example_files = ("hic/day1.cool", "hic/day2.cool", "hic/day3.cool")
     batch_cost, unit = 1, "%"
+    threaded_cost = 4 * 100  # each series holds a chromosome's bands in memory
     readers = dict.fromkeys(SUFFIXES, _one_map)
     writers = {**views.WRITERS, "cool": Writer("application/x-hdf5", _write_cool)}
 

@@ -16,7 +16,8 @@ def stems(sites: Sequence[tuple[str, int, float]]) -> list[dict[str, Any]]:
     """A trace for each kind, of sites that are each a kind, a position and a signed score."""
     traces = []
     for kind, (colour, symbol) in STYLES.items():
-        at, heights = ([site[i] for site in sites if site[0] == kind] for i in (1, 2))
+        at = [position for own, position, _ in sites if own == kind]
+        heights = [score for own, _, score in sites if own == kind]
         down = {"array": [-x for x in heights], "arrayminus": [0] * len(at), "symmetric": False}
         traces.append(
             {

@@ -33,14 +33,15 @@ ANNOUNCED = 4.0  # how far under the threshold a sentence that announces a resul
 _COUNTING = words.subject("vote ayes noes nays favor favour opposed abstention absent unanimous")
 _PROCEDURAL = (_COUNTING | words.ASSENT) | words.subject(
     """move motion entertain propose recommendation approval adopt accept pass carry carries fail
-    lost deny refusal item presented amended staff officer mayor madam mr chair aye nay unanimously"""
+    lost deny refusal item presented amended staff officer mayor madam mr chair aye nay
+    unanimously"""
 )
 Motions = dict[int, range]  # by the sentence that moves each, all that captions cut it into
 
 
 def decisions(meeting: ScoredMeeting) -> list[Item]:
     """The decisions, in the meeting's order."""
-    sentences, motions = meeting.sentences, _motions(meeting)
+    motions = _motions(meeting)
     announced = [*_announced(meeting, motions), *_polled(meeting)]
     # "I'll merge it" settles something too, but it is listed only as an action.
     scores = np.where(meeting.decisions > meeting.actions, meeting.decisions, -np.inf)

@@ -47,7 +47,8 @@ TURNS_DOWN = re.compile(
     r"|\b(?:no|(?:don't|do not) have(?: a)?) consensus\b|\bdecided (?:not to|against)\b",
     re.I,
 )
-FAILS = re.compile(rf"{TURNS_DOWN.pattern}|\bfail(?:s|ed)?\b|\bfalls? short\b", re.I)  # in talk, so does a test
+# Only for a vote or a sentence of the minutes: in other talk, what fails may be a test.
+FAILS = re.compile(rf"{TURNS_DOWN.pattern}|\bfail(?:s|ed)?\b|\bfalls? short\b", re.I)
 PASSES = re.compile(r"\b(?:carrie[sd]|passe[sd]|approved|adopted|granted|accepted)\b", re.I)
 ADOPTS = re.compile(rf"{PASSES.pattern}|\b(?:agreed|decided|resolved|settled|chose|voted)\b", re.I)
 PUTS_OFF = re.compile(r"\b(?:defer|postpon|tabled|referred|put off|held over|withdrawn)", re.I)
