@@ -114,7 +114,8 @@ def routes(plane: DataPlane) -> list[BaseRoute]:
         if multipart.is_form(request) and not _is_within(request, handover.SMALL):
             folder = Path(web.hold(request, TemporaryDirectory(prefix="hexad-")))
             sources, options = await multipart.of_form(request, folder)
-            work = plane.upload(model, folder, [x.label for x in sources], options, form or "json")
+            labels = [source.upload_name for source in sources]
+            work = plane.upload(model, folder, labels, options, form or "json")
         else:
             body = await web.spooled_body(request)
             work = plane.forward(model, body, content_type, form or "json")

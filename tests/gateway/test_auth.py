@@ -72,7 +72,7 @@ def test_every_route_but_health_and_static_files_needs_a_key(guarded):
     with httpx.Client(base_url=guarded.url, headers=bearer("gamma")) as stranger:
         answered = {p for m, p in routes if stranger.request(m, p).status_code != 401}
         assert stranger.get("/console/../v1/models").status_code == 401
-    assert answered == {"/v2/health/live", "/v2/health/ready", "/", "/console/main.js"}
+    assert answered == {"/v2/health/live", "/v2/health/ready", "/", "/docs", "/console/main.js"}
     with pytest.raises(InvalidStatus, match="401"):
         connect(f"{guarded.url.replace('http', 'ws')}/v1/models/toy-echo/session")
 

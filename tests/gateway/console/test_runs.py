@@ -210,7 +210,7 @@ def test_each_key_has_its_own_runs_and_a_bad_one_brings_the_form_back(toys, page
     page.bring_to_front()
     page.evaluate("sessionStorage.setItem('key', 'withdrawn')")
     press(page, "Run")
-    expect(page.locator(".fault")).to_contain_text("no longer knows")
+    expect(page.locator(".narrow .fault")).to_contain_text("no longer knows")
     enter(page, "a")
     expect(page.locator("[name=text]")).to_have_value("of the first key")
 

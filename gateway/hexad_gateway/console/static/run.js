@@ -91,8 +91,9 @@ export async function followRun(holder, id, page, signal) {
   let job;
 
   function drawHead() {
+    const deletes = job.ended; // a cancelled job may be seen to end before its cancel is answered
     const stopped = (error) =>
-      error ? fill(fault, error.message) : job.ended && location.replace(`#${job.model}`);
+      error ? fill(fault, error.message) : deletes && location.replace(`#${job.model}`);
     const options = settings(job).map(([name, value]) => inWords(page.fields, name, value));
     const again =
       page.again && job.ended && button("Run again with changes", () => page.again(job));

@@ -22,19 +22,21 @@ function bodyOf({ record, files, options }) {
   return body;
 }
 
-// A POST that tells how much of it has gone, which fetch cannot. Once all has, `signal` is ignored:
-// the server may have the job by then, and only its answer says which.
+// A POST that tells how much of it has gone, which fetch cannot. `signal` ends it only while some is
+// known to be left: otherwise the server may have the job, and only its answer says which.
 function upload(path, body, headers, signal, moved) {
   return new Promise((resolve, reject) => {
     const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
-    const abort = () => request.abort();
+    let left = 0;
+    const abort = () => signal.aborted && left > 0 && request.abort();
     signal.throwIfAborted();
     request.open("POST", path);
     for (const header of Object.entries({ ...authorization(), ...headers }))
       request.setRequestHeader(...header);
     request.upload.onprogress = ({ loaded, total }) => {
-      if (loaded === total) signal.removeEventListener("abort", abort);
+      left = total - loaded;
       moved(loaded, total);
+      abort();
     };
     request.onload = () =>
       request.status < 300
