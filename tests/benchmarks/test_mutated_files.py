@@ -9,6 +9,7 @@ import pytest
 from support.simulated_eeg import CHANNELS, RATE, motor_run
 
 
+@pytest.mark.slow
 def test_damaged_copies_of_every_format_are_read_or_refused():
     command = [sys.executable, "-m", "benchmarks.robustness.mutated_files", "--mutants", "4"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)

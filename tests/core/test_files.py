@@ -65,12 +65,11 @@ def test_a_removed_reference_stays_only_until_its_jobs_expire():
 def test_a_hang_up_cleans_up_as_ctrl_c_does(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     command = [HEXAD, "score", "splice-sites", "-", "-o", scratch / "out.jsonl"]
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        env=os.environ | {"TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
-    ) as process:
+    # Under nohup, a child would inherit the ignoring. `preexec_fn` can deadlock beside gRPC.
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    variables = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=variables) as process:
+        signal.signal(signal.SIGHUP, before)
         process.stdin.write(b">a\n" + FOS_FILE.read_bytes().partition(b"\n")[2] * 5000)
         process.stdin.close()
         until(lambda: list(scratch.glob(".*.part")))

@@ -40,6 +40,7 @@ def test_compose_accepts_the_files_and_publishes_only_the_gateway():
     assert splice["volumes"][0]["target"] == splice["environment"]["HEXAD_HOME"]
 
 
+@pytest.mark.slow
 def test_each_container_runs_as_a_process_with_its_own_command_and_environment(tmp_path):
     """Only addresses and the volume are changed, to ones that are this test's own."""
     used = sorted(

@@ -135,6 +135,7 @@ def test_killing_each_kind_of_process_loses_nothing(tmp_path):
     assert "expected bytes" in faults.kills(tmp_path, count=5, megabases=1, longest=0.5)
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(tmp_path):
     if not shutil.which("unshare") or not faults.can_mount():
         pytest.skip("needs Linux's user namespaces, to make a small disk")

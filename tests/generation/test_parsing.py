@@ -59,6 +59,7 @@ def test_relations_in_both_languages_whatever_the_batch(relation):
     ]
 
 
+@pytest.mark.slow
 def test_the_cache_the_export_and_torch_agree(relation):
     fast = relation.parser
     full_precision = Parser(Store().open("rst-relation"), "cpu", full_precision=True)

@@ -70,6 +70,7 @@ def test_what_people_said_stays_text_in_every_format(server):
     assert list(row) == ["id", "text", "owner", "due", "evidence", "score", "due_date", "error"]
 
 
+@pytest.mark.slow
 def test_an_endpoint_that_only_rewords_gets_no_invention_or_wrong_owner_into_the_minutes():
     def reply(prompt):
         if "task" in prompt.rpartition("\n")[2]:

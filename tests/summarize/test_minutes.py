@@ -108,6 +108,7 @@ def test_planted_actions_owners_dates_and_decisions_are_found(minutes, name):
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 1])
+@pytest.mark.slow
 def test_actions_count_the_same_anywhere_in_a_long_meeting(minutes, share):
     talk, at = small_talk(160), int(160 * share)
     found = minutes([*talk[:at], *example("sales-call.vtt"), *talk[at:]], wording="quote")
@@ -209,6 +210,7 @@ def test_the_papers_pipeline_keeps_the_owners(minutes, segmenter):
     assert 5 < len(found.summary.split()) < sum(len(x.summary.split()) for x in found.topics)
 
 
+@pytest.mark.slow
 def test_torch_and_ctranslate2_agree(bundle):
     design, sentences = MinutesConfig.of(bundle), speech.sentences(example("clinic.txt"))
     encoders = (

@@ -79,6 +79,7 @@ def test_wrong_labels_and_near_duplicates_are_told_apart_from_poison(audit):
     assert [x for x in findings if x.near_duplicates == right.near_duplicates] == [right, wrong]
 
 
+@pytest.mark.slow
 def test_real_intents_are_not_flagged_for_their_topic_words(shared, audit):
     with gzip.open(shared / "text" / "banking_intents.jsonl.gz") as stream:
         rows = lines(stream.read())[::5]
@@ -166,6 +167,7 @@ def test_a_request_is_judged_as_a_whole(server, audit):
     assert server.http.post(ROUTE, json={"inputs": rows[:3]}).status_code == 400
 
 
+@pytest.mark.slow
 def test_a_real_syntactic_backdoor(shared, audit):
     with gzip.open(shared / "text" / "poisoned_sst2_syntactic_train.jsonl.gz") as stream:
         rows = lines(stream.read())[:2000]

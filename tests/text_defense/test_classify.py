@@ -175,6 +175,7 @@ def test_every_interface_gives_the_same_answer(server, tmp_path):
     assert json.loads(result.as_numpy("scores")[0]) == pytest.approx(good["scores"], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_accuracy_on_real_attacks(shared, classify):
     with gzip.open(shared / "text" / "perturbed_sst2.jsonl.gz") as stream:
         pairs = lines(stream.read())[::13]

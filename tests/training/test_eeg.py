@@ -46,7 +46,9 @@ def people(tmp_path_factory):
     ]
 
 
-@pytest.mark.parametrize("recipe", QUICK)
+@pytest.mark.parametrize(
+    "recipe", [pytest.param(x, marks=[pytest.mark.slow] * (x == "cnn3d-gru")) for x in QUICK]
+)
 def test_each_recipe_learns_what_is_there_and_nothing_from_shuffled_labels(
     recipe, people, tmp_path
 ):
@@ -140,6 +142,7 @@ def test_ica_removes_blinks_and_the_rasters_helpers_do_as_published():
 SEIZURES = [2.5, 9, 15.5, 21, 28, 34.5, 40, 46]
 
 
+@pytest.mark.slow
 def test_two_simulated_days_with_and_without_a_change_before_seizures(score, tmp_path):
     blank = trained(
         "eeg-seizure", write_days(tmp_path / "blank", 48, SEIZURES, False)
@@ -173,6 +176,7 @@ def test_two_simulated_days_with_and_without_a_change_before_seizures(score, tmp
     assert (whole.windows[2].risk, whole.windows[2].problem) == (None, "flat: F7-T7, C3-P3")
 
 
+@pytest.mark.slow
 def test_the_cnn_lstm_transfers_and_tunes_only_its_head(tmp_path):
     days = [write_days(tmp_path / str(n), 6, [1.5, 4.5], 3, seed=n) for n in (1, 2)]
     general = trained("cnn-lstm", *days, steps=60)

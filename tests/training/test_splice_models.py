@@ -108,6 +108,7 @@ def test_a_bad_window_label_is_named(tmp_path, old, new, message):
         window_data.load_windows([source], None, False, 0)
 
 
+@pytest.mark.slow
 def test_simcsp_resumes_in_any_stage_and_reports_the_papers_measures(tmp_path, monkeypatch):
     data, save = windows(tmp_path / "w.csv"), trainer._save
     given = {"pretrain": 4, "contrastive": 4, "finetune": 120, "length": 20, "width": 32}
@@ -154,6 +155,7 @@ def test_simcsp_takes_a_k_mer_bert_from_a_folder(tmp_path):
         ("aspect", {"effort": 0.2, "classes": "cassette,constitutive"}),
     ],
 )
+@pytest.mark.slow
 def test_exon_models_learn_planted_classes(tmp_path, monkeypatch, recipe, given):
     data = exons(tmp_path / "e.tsv")
     bundle = training.train(recipe, data, "mine", {"test": "chr1", **given})
@@ -224,6 +226,7 @@ def test_stored_trees_give_scikit_learns_probabilities_outside_minigenes():
     assert stored(features[:, :-1]) == pytest.approx(model.predict_proba(features)[:, 1])
 
 
+@pytest.mark.slow
 def test_measured_variants_are_learnt_from_and_reported_by_gene(tmp_path, monkeypatch):
     genes = simulate(tmp_path, records=18)
     measured, genes = measurements(tmp_path, *genes[:2]), [*map(Source.of, genes)]

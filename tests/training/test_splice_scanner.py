@@ -155,6 +155,7 @@ def test_metrics_count_sites_that_were_never_called():
     assert (found["precision"], found["recall"]) == (0.6667, 0.5714)
 
 
+@pytest.mark.slow
 def test_the_shipped_model_scores_as_its_manifest_says_on_real_genes(shared):
     data = [
         shared / "splice" / "genes" / f"human_lrg.{suffix}" for suffix in ("fa.gz", "gtf.gz", "tsv")

@@ -52,7 +52,6 @@ class Network:
 
     @classmethod
     def load(cls, network: Pretrained, bundle: Bundle, device: str) -> Self:
-        """A bundle's network: its ONNX export on a CPU, if it converts, and else on Torch."""
         """From its 8-bit export on a CPU, if it has one, and otherwise on Torch."""
         if device == "cpu" and (folder := _exported(network, bundle)):
             tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
