@@ -14,7 +14,8 @@ serve: .venv/.serve
 	$(BIN)/hexad serve $(ARGS)
 
 # Two workers of one thread each: much of a test is start-up, which more threads cannot share.
-PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+# For the same reason, the processes that tests start may keep their bytecode.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 test: install
 	$(PYTEST) -m "not slow" $(ARGS)

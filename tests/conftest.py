@@ -37,7 +37,8 @@ def server(tmp_path_factory):
     limits = {"HEXAD_MAX_BODY_MB": "2", "HEXAD_QUEUE_SIZE": "40", "HEXAD_LARGE_REQUESTS": "4"}
     with (
         serving(HEXAD_HOME=str(home), **PLUGIN, **limits) as running,
-        httpx.Client(base_url=running.url, timeout=60) as http,
+        # A first call may have to download and convert its model.
+        httpx.Client(base_url=running.url, timeout=600) as http,
     ):
         running.home, running.http = home, http
         yield running

@@ -8,8 +8,8 @@ import pytest
 
 from support import EXAMPLES, ROOT, manual_commands
 
-OTHERS = ["hic", "eeg", "summarize", "generation", "text_defense"]
-SERVICES = ["splice", *(pytest.param(x, marks=pytest.mark.slow) for x in OTHERS)]
+SERVICES = ["splice", "hic", "eeg", "summarize", "generation", "text_defense"]
+pytestmark = pytest.mark.slow
 
 
 def uv(*arguments):
@@ -50,7 +50,6 @@ def test_the_wheel_with_one_extra_runs_that_services_manual(wheel, environment, 
     run_examples(environment, tmp_path, f"hexad[{extra}] @ {wheel.as_uri()}", [page])
 
 
-@pytest.mark.slow
 def test_an_install_from_git_runs_the_readme(environment, tmp_path):
     requirement = f"hexad[all] @ git+{ROOT.as_uri()}"
     run_examples(environment, tmp_path, requirement, [ROOT / "README.md"])

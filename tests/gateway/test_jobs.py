@@ -131,6 +131,7 @@ def test_a_job_outlives_every_process_and_keeps_its_version(home):
     assert results[-1]["calls"] < 8  # the second worker scored only what was left
 
 
+@pytest.mark.slow
 def test_killing_each_kind_of_process_loses_nothing(tmp_path):
     assert "expected bytes" in faults.kills(tmp_path, count=5, megabases=1, longest=0.5)
 

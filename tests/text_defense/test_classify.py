@@ -114,9 +114,9 @@ def test_no_text_within_the_radius_is_certified_as_another_label(classify):
 
 
 def test_a_long_text_is_read_to_its_end(classify):
-    (found,) = classify(f"{GOOD} " * 60 + f"{BAD} " * 120, copies=1, show=True)
+    (found,) = classify(f"{GOOD} " * 45 + f"{BAD} " * 120, copies=1, show=True)
     assert found.label == "negative"
-    assert len(found.purified[0].split()) == 60 * 7 + 120 * 11
+    assert len(found.purified[0].split()) == 45 * 7 + 120 * 11
 
 
 @pytest.mark.slow

@@ -47,7 +47,11 @@ def people(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "recipe", [pytest.param(x, marks=[pytest.mark.slow] * (x == "cnn3d-gru")) for x in QUICK]
+    "recipe",
+    [
+        pytest.param(x, marks=[pytest.mark.slow] * (x in ("cnn3d-gru", "conv-transformer")))
+        for x in QUICK
+    ],
 )
 def test_each_recipe_learns_what_is_there_and_nothing_from_shuffled_labels(
     recipe, people, tmp_path

@@ -30,6 +30,7 @@ def test_paths_records_and_frames_give_the_same_here_and_there(client):
     assert list(table.position[:2]) == [1029, 1783] and "inputs[1]" in table.error.iloc[-1]
 
 
+@pytest.mark.slow
 def test_the_fields_own_objects(client):
     def both(model, given, **options):
         results = hexad.load(model).predict(given, **options)
