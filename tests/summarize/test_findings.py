@@ -44,6 +44,8 @@ def scored(*lines):
         (["Ann: Bo, sign it. | ACTION @Bo", "Bo: I can't.", "Cy: I will. | ACTION OWNER"], "Cy"),
         (["Ann: Dana will sign it. | ACTION @Dana", "Ann: She's in. | ACTION=1 OWNER=9"], "Dana"),
         (["Bo: It's in a box.", "Ann: Find that box. | ACTION", "Bo: Oh, Lord."], "Bo"),
+        (["Ann: Maybe someone there can send it. | ACTION", "Bo: Yep. | OWNER"], None),
+        (["Ann: Can someone send it? | ACTION", "Bo: I can. | OWNER"], "Bo"),
         (["Ann: We need to send it. | ACTION", "Bo: Yeah."], None),
         (["Ann: Rig4 will be rebuilt. | ACTION @Rig4", "Bo: Yeah."], None),
         (["Ann: Billing will send it. | ACTION @Billing", "Bo: The billing is late."], None),
@@ -187,6 +189,44 @@ def test_a_withdrawal_removes_the_item_that_it_means_and_no_other():
     )
     assert [(x.owner, x.due) for x in found.actions] == [("Bo", "by Friday")]
     assert [x.lines for x in found.withdrawn] == [[0]]
+
+
+def test_a_refusal_that_its_owner_accepts_withdraws_an_action():
+    meeting = scored(
+        "Ann: I'll hire the marquee. | ACTION OWNER",
+        "Cy: It will be dry.",
+        "Bo: Ann, don't hire the marquee. | WITHDRAWS=-1.2 REJECTED",
+        "Ann: Fine, I won't. | ACTION=-1 OWNER CONTINUES",
+    )
+    assert find(meeting).actions == []
+
+
+def test_a_request_and_its_acceptance_are_one_action_and_the_next_task_is_another():
+    meeting = scored(
+        "Ann: Bo, the lease still needs a signature. | ACTION @Bo",
+        "Bo: I'll get to the lease. | ACTION OWNER",
+        "Ann: I'll ring the bank. | ACTION OWNER",
+    )
+    assert [(x.owner, x.lines) for x in find(meeting).actions] == [("Bo", [0, 1]), ("Ann", [2])]
+
+
+@pytest.mark.parametrize(
+    ("said", "count"),
+    [
+        ("Any objections? None, so the hall is yours.", 1),
+        ("I hear no objections to the new rota.", 1),
+        ("If there are no objections we could try the new rota.", 0),
+        ("No objections?", 0),
+    ],
+)
+def test_finding_no_objection_settles_a_matter(said, count):
+    assert len(find(scored(f"Ann: {said} | DECISION=-1")).decisions) == count
+
+
+@pytest.mark.parametrize(("said", "count"), [("by Friday", 1), ("some time", 0)])
+def test_a_meeting_too_short_for_possible_items_lists_a_dated_near_miss(said, count):
+    found = find(scored(f"Ann: I should have the quote {said}. | ACTION=-0.5 OWNER"))
+    assert (len(found.actions), found.possible) == (count, [])
 
 
 def test_possible_items_are_the_likeliest_near_misses_and_one_for_500_words():

@@ -6,7 +6,7 @@ import numpy as np
 
 from hexad_summarize.detection.detector import Head
 from hexad_summarize.detection.due import due, may_give_a_date, renegotiates
-from hexad_summarize.detection.items import MARGIN, NEAR, Item, antecedent, gathered, whole
+from hexad_summarize.detection.items import MARGIN, NEAR, Item, antecedent, gathered, subject, whole
 from hexad_summarize.detection.owners import REPLIES, owner
 from hexad_summarize.detection.scoring import ScoredMeeting
 
@@ -15,7 +15,26 @@ POSSIBLE = 3.0  # how far under the threshold a possible item may score
 
 def actions(meeting: ScoredMeeting) -> list[Item]:
     """The actions above the threshold, in the meeting's order."""
-    return _completed(meeting, gathered(meeting, meeting.actions, tasks=True))
+    found: list[Item] = []
+    for item in _completed(meeting, gathered(meeting, meeting.actions, tasks=True)):
+        if found and _accepts(meeting, found[-1], item):
+            found[-1].lines += item.lines
+            found[-1].support += item.support
+            found[-1].due = item.due or found[-1].due
+            found[-1].score = max(found[-1].score, item.score)
+        else:
+            found.append(item)
+    return found
+
+
+def _accepts(meeting: ScoredMeeting, asked: Item, answer: Item) -> bool:
+    """Whether the one who was asked answers at once that they will do that very thing."""
+    request, reply = (meeting.sentences[n] for n in (asked.lines[-1], answer.lines[0]))
+    return (
+        answer.lines[0] == asked.lines[-1] + 1
+        and request.speaker != reply.speaker == asked.owner == answer.owner
+        and subject([reply.text]) <= subject(whole(meeting.sentences, asked.statement))
+    )
 
 
 def near_misses(meeting: ScoredMeeting, listed: Sequence[Item]) -> list[Item]:

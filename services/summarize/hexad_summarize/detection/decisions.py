@@ -30,6 +30,7 @@ SECONDED_WITHIN = 5  # sentences
 FEWEST_POLLED = 3
 SHORT = 9  # words, in a sentence beside the result that may give only the count
 ANNOUNCED = 4.0  # how far under the threshold a sentence that announces a result may score
+HEDGED = 0.6  # of a deferral's logit: a plan that is only hedged or dated has about this much
 _COUNTING = words.subject("vote ayes noes nays favor favour opposed abstention absent unanimous")
 _PROCEDURAL = (_COUNTING | words.ASSENT) | words.subject(
     """move motion entertain propose recommendation approval adopt accept pass carry carries fail
@@ -229,7 +230,7 @@ def _settle(meeting: ScoredMeeting, item: Item, earliest: int, motions: Motions)
     weights = np.exp(logits[:, Head.DECISION] - logits[:, Head.DECISION].max())
     rejected, deferred = weights @ logits[:, [Head.REJECTED, Head.DEFERRED]] / weights.sum()
     item.outcome = "rejected" if rejected > deferred else "deferred"
-    if max(rejected, deferred) < meeting.thresholds.not_adopted:
+    if max(rejected, deferred - HEDGED) < meeting.thresholds.not_adopted:
         item.outcome = "adopted"
     first, said = item.lines[0], " ".join(whole(sentences, item.lines))
     moved = [n for n in range(max(first - ITEM_LINES, earliest), first) if n in motions]

@@ -1,8 +1,8 @@
 """A meeting's actions and decisions in their final form, without those that were taken back."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from hexad_summarize.detection.scoring import ScoredMeeting
 from hexad_summarize.text import words
 
 WORDS_A_POSSIBLE_ITEM = 500
+NEAR_MISS = 0.75  # under the threshold
 JUST_BEFORE = 6  # sentences within which a bare "scrap that" means the last item
 RECENT = 25  # sentences within which one word in common shows which item is meant
 SURE = 1.0  # a withdrawal's logit
@@ -47,15 +48,21 @@ def find(meeting: ScoredMeeting) -> Findings:
         [item for item in found if id(item) not in gone] for found in (tasks, settled, possible)
     )
     most = sum(each.length for each in meeting.sentences) // WORDS_A_POSSIBLE_ITEM
-    possible = sorted(possible[:most], key=lambda item: item.lines[0])
-    return Findings(tasks, possible, settled, withdrawn)
+    if not most:  # with no second tier, a near miss that has an owner and a date would be lost
+        firm = (x for x in possible if x.owner and x.due and x.score > -NEAR_MISS)
+        tasks = _in_order([*tasks, *(replace(x, score=0) for x in firm)])
+    return Findings(tasks, _in_order(possible[:most]), settled, withdrawn)
+
+
+def _in_order(items: Iterable[Item]) -> list[Item]:
+    return sorted(items, key=lambda item: item.lines[0])
 
 
 def _withdrawn(meeting: ScoredMeeting, items: Sequence[Item]) -> list[Item]:
     """The items that a later sentence takes back. One that only moves an action's date does so."""
     sentences, found = meeting.sentences, []
     names = words.subject(" ".join(meeting.people.speakers))
-    standing = sorted((x for x in items if not x.announced), key=lambda item: item.lines[0])
+    standing = _in_order(x for x in items if not x.announced)
     about = {id(x): subject(whole(sentences, x.statement)) - names for x in standing}
     for line in np.flatnonzero(meeting.withdraws).tolist():
         said = subject(whole(sentences, [line])) - names
@@ -92,7 +99,8 @@ def _withdrawn(meeting: ScoredMeeting, items: Sequence[Item]) -> list[Item]:
 def _taken_over(meeting: ScoredMeeting, item: Item, line: int) -> bool:
     """Whether one person refused the action at `line`, and its owner then took it on."""
     willing = (n for n in item.lines if n > line and not meeting.withdraws[n])
-    later = {meeting.sentences[n].speaker for n in willing}
+    said = (meeting.sentences[n] for n in willing)
+    later = {each.speaker for each in said if not _REFUSES.search(each.text)}
     return item.owner in later - {meeting.sentences[line].speaker}
 
 

@@ -163,7 +163,9 @@ def quotation(sentences: Sequence[Sentence], item: Item) -> str:
 
 
 def _is_cut_short(sentences: Sequence[Sentence], line: int) -> bool:
-    return not sentences[line].finished and sentences[line].speaker == sentences[line + 1].speaker
+    now, after = sentences[line : line + 2]
+    another_task = now.utterance == after.utterance and after.text.startswith("and ")
+    return not (now.finished or another_task) and now.speaker == after.speaker
 
 
 def _runs_on(before: Sentence, after: Sentence) -> bool:

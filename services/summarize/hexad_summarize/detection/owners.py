@@ -19,6 +19,7 @@ _TO_ALL = re.compile(
     r"\b(?:every(?:one|body)|(?:all|each) of you|you all)\b(?! (?:is|was|has a|knows|else)\b|'s)",
     re.I,
 )
+_TO_SOMEONE = re.compile(r"\bsome(?:one|body)\b", re.I)
 
 
 class Owner(NamedTuple):
@@ -38,6 +39,8 @@ def owner(meeting: ScoredMeeting, lines: Sequence[int], free: range) -> Owner:
     to_all = _TO_ALL.search(meeting.sentences[lines[0]].text)
     default = Owner(TO_ALL, EVERYONE, lines[0]) if to_all else Owner(0, None, lines[0])
     speakers = list(_speakers(meeting, lines, near_lines))
+    if _TO_SOMEONE.search(meeting.sentences[lines[0]].text):  # "Yep" only agrees that they should
+        speakers = [x for x in speakers if meeting.sentences[x.line].length > 1]
     willing = [x for x in named if not _is_handed_on(meeting, x, lines, speakers)]
     best = max([default, *speakers, *willing], key=lambda each: each.score)
     if not best.name and meeting.logits[lines[0], Head.OWNER] < ASSIGNS:

@@ -10,11 +10,15 @@ from hexad_summarize.config import Thresholds
 from hexad_summarize.detection import cues
 from hexad_summarize.detection.detector import BASIC_HEADS, Detector, Head, Scores
 from hexad_summarize.detection.lexicon import Lexicon
+from hexad_summarize.text import procedure
 from hexad_summarize.text.people import People
 from hexad_summarize.text.sentences import Sentence
 
 HEADING = 8  # words at most, in a line of notes that nobody said
 NEVER = -10  # a logit
+UNOPPOSED = 1.5  # added to a decision's logit where the chair finds no objection
+# A sentence a little under the threshold of withdrawals is one if it is this clearly a refusal.
+NEARLY, REFUSES = 0.5, 3.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class ScoredMeeting:
     likely: np.ndarray | None  # the cues' logit of an action, in a long meeting
     thresholds: Thresholds
 
-    @property
+    @cached_property
     def actions(self) -> np.ndarray:
         """A score for each sentence; above 0, it states an action. The cues can only add, so an
         action that is clear counts wherever it comes."""
@@ -37,15 +41,17 @@ class ScoredMeeting:
             return clear
         return np.maximum(clear, self.likely - self.thresholds.likely)
 
-    @property
+    @cached_property
     def decisions(self) -> np.ndarray:
         """A score for each sentence; above 0, it states a decision."""
-        return self.logits[:, Head.DECISION] - self.thresholds.decision
+        unopposed = np.array([bool(procedure.UNOPPOSED.search(x.text)) for x in self.sentences])
+        return self.logits[:, Head.DECISION] + UNOPPOSED * unopposed - self.thresholds.decision
 
     @cached_property
     def withdraws(self) -> np.ndarray:
         """For each sentence, whether it takes an earlier item back."""
-        return self.logits[:, Head.WITHDRAWS] > self.thresholds.withdrawal
+        refuses = self.logits[:, Head.REJECTED] > REFUSES
+        return self.logits[:, Head.WITHDRAWS] + NEARLY * refuses > self.thresholds.withdrawal
 
 
 @dataclass(frozen=True)

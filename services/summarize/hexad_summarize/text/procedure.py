@@ -38,7 +38,11 @@ _ANNOUNCES = re.compile(
     r"\b(?![^.!]*\?| (?:if|unless)\b)",
     re.I,
 )
-_UNOPPOSED = re.compile(r"\b(?:(?:hearing|seeing) no(?:ne| objection)|without objection)", re.I)
+UNOPPOSED = re.compile(
+    r"\b(?:(?:hearing|seeing) none|(?<!if there's )(?<!if there are )no objections?\b(?!\?)"
+    r"|without objection|objections?\? (?:no(?:ne)?|there are none)\b)",
+    re.I,
+)
 _PASS = r"(?:carr(?:y|ie[sd])|pass(?:e[sd])?|approved?|adopt(?:ed)?|accepted|granted)"
 TURNS_DOWN = re.compile(
     rf"{_IS} (?:dead|lost)\b|\b(?:defeated|denied|rejected|refused|declined)\b"
@@ -106,7 +110,7 @@ def announcement(text: str, voting: bool) -> bool | None:
     fails" is one only while `voting`."""
     for found in reversed(list(_ANNOUNCES.finditer(text))):
         formal = voting or found["side"] or (found["named"] or "").lower() == "motion"
-        formal = formal or (found["named"] and _UNOPPOSED.search(text))
+        formal = formal or (found["named"] and UNOPPOSED.search(text))
         if formal and not _NOT_NOW.search(text[: found.start()]):
             return not any(found.group("fails", "lost", "noes", "unseconded"))
     return None
