@@ -46,6 +46,8 @@ def scored(*lines):
         (["Bo: It's in a box.", "Ann: Find that box. | ACTION", "Bo: Oh, Lord."], "Bo"),
         (["Ann: Maybe someone there can send it. | ACTION", "Bo: Yep. | OWNER"], None),
         (["Ann: Can someone send it? | ACTION", "Bo: I can. | OWNER"], "Bo"),
+        (["Ann: And you're gonna do the survey. | ACTION OWNER=1", "Ann: Next."], None),
+        (["Ann: You'll get a draft, I'll write it. | ACTION OWNER=1", "Bo: Good."], "Ann"),
         (["Ann: We need to send it. | ACTION", "Bo: Yeah."], None),
         (["Ann: Rig4 will be rebuilt. | ACTION @Rig4", "Bo: Yeah."], None),
         (["Ann: Billing will send it. | ACTION @Billing", "Bo: The billing is late."], None),
@@ -176,6 +178,18 @@ def test_the_outcome_is_the_detectors_where_none_is_announced():
         "Ann: We'll go with oak doors. | DECISION",
     )
     assert [x.outcome for x in find(meeting).decisions] == ["rejected", "deferred", "adopted"]
+
+
+def test_the_next_matter_has_its_own_outcome():
+    meeting = scored(
+        "Ann: We'll go with oak doors. | DECISION",
+        "Ann: Then there's the request for a skylight. | CONTENT",
+        "Bo: So let's decline that. | DECISION",
+    )
+    assert [(x.statement, x.outcome) for x in find(meeting).decisions] == [
+        ([0], "adopted"),
+        ([1, 2], "rejected"),
+    ]
 
 
 def test_a_withdrawal_removes_the_item_that_it_means_and_no_other():

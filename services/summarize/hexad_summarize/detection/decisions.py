@@ -14,6 +14,7 @@ from hexad_summarize.detection.items import (
     gathered,
     is_self_contained,
     run_on,
+    subject,
     whole,
 )
 from hexad_summarize.detection.scoring import ScoredMeeting
@@ -31,6 +32,7 @@ FEWEST_POLLED = 3
 SHORT = 9  # words, in a sentence beside the result that may give only the count
 ANNOUNCED = 4.0  # how far under the threshold a sentence that announces a result may score
 HEDGED = 0.6  # of a deferral's logit: a plan that is only hedged or dated has about this much
+ANOTHER = -1.0  # the logit of content, in a sentence that brings up the next matter
 _COUNTING = words.subject("vote ayes noes nays favor favour opposed abstention absent unanimous")
 _PROCEDURAL = (_COUNTING | words.ASSENT) | words.subject(
     """move motion entertain propose recommendation approval adopt accept pass carry carries fail
@@ -101,8 +103,18 @@ def _is_the_same(meeting: ScoredMeeting, before: Item, after: Item, motions: Mot
         return False
     if not motions.keys().isdisjoint(between):
         return False
+    if _raises_another(meeting, before, between[:-1]):
+        return False
     adjacent = len(between) == 1 and not is_self_contained(meeting, before)
     return adjacent or not is_self_contained(meeting, after)
+
+
+def _raises_another(meeting: ScoredMeeting, before: Item, lines: range) -> bool:
+    """Whether one of the lines brings up a matter that has nothing in common with the decision."""
+    settled = subject(whole(meeting.sentences, before.lines))
+    raised = (n for n in lines if meeting.logits[n, Head.CONTENT] > ANOTHER)
+    matters = (subject([meeting.sentences[n].text]) - words.ASSENT for n in raised)
+    return any(len(matter) > 1 and matter.isdisjoint(settled) for matter in matters)
 
 
 def _text(sentences: Sequence[Sentence], start: int, stop: int) -> str:

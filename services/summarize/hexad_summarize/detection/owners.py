@@ -19,6 +19,12 @@ _TO_ALL = re.compile(
     r"\b(?:every(?:one|body)|(?:all|each) of you|you all)\b(?! (?:is|was|has a|knows|else)\b|'s)",
     re.I,
 )
+_TO_YOU = re.compile(
+    r"\b(?:(?:can|could|would) you"
+    r"|you(?: two| both)?(?:'ll| will|(?:'re| are) go(?:nna|ing to)))\b",
+    re.I,
+)
+_OWN_PART = re.compile(r"\b(?:i(?! mean| think| guess)|let me|we(?:'ll| will| can))\b", re.I)
 _TO_SOMEONE = re.compile(r"\bsome(?:one|body)\b", re.I)
 
 
@@ -39,13 +45,22 @@ def owner(meeting: ScoredMeeting, lines: Sequence[int], free: range) -> Owner:
     to_all = _TO_ALL.search(meeting.sentences[lines[0]].text)
     default = Owner(TO_ALL, EVERYONE, lines[0]) if to_all else Owner(0, None, lines[0])
     speakers = list(_speakers(meeting, lines, near_lines))
+    if assigns := _tells_another(meeting, lines):
+        speakers = [x for x in speakers if x.name != meeting.sentences[lines[0]].speaker]
     if _TO_SOMEONE.search(meeting.sentences[lines[0]].text):  # "Yep" only agrees that they should
         speakers = [x for x in speakers if meeting.sentences[x.line].length > 1]
     willing = [x for x in named if not _is_handed_on(meeting, x, lines, speakers)]
     best = max([default, *speakers, *willing], key=lambda each: each.score)
-    if not best.name and meeting.logits[lines[0], Head.OWNER] < ASSIGNS:
+    if not best.name and (assigns or meeting.logits[lines[0], Head.OWNER] < ASSIGNS):
         return _addressed(meeting, lines[0]) or best
     return _with_partner(meeting, best, named)
+
+
+def _tells_another(meeting: ScoredMeeting, lines: Sequence[int]) -> bool:
+    """Whether its first speaker says what "you" are to do, and nothing of their own part."""
+    said = [meeting.sentences[n] for n in lines]
+    text = " ".join(each.text for each in said if each.speaker == said[0].speaker)
+    return bool(_TO_YOU.search(text)) and not _OWN_PART.search(text)
 
 
 def _speakers(meeting: ScoredMeeting, lines: Sequence[int], near: Sequence[int]) -> Iterator[Owner]:

@@ -46,7 +46,7 @@ UNOPPOSED = re.compile(
 _PASS = r"(?:carr(?:y|ie[sd])|pass(?:e[sd])?|approved?|adopt(?:ed)?|accepted|granted)"
 TURNS_DOWN = re.compile(
     rf"{_IS} (?:dead|lost)\b|\b(?:defeated|denied|rejected|refused|declined)\b"
-    r"|\b(?:voted|turned) down\b"
+    r"|\b(?:voted|turned) down\b|\b(?:let's|we(?:'ll| will)?) (?:decline|reject|refuse|deny)\b"
     rf"|(?:\bnot|n't|\bnever) (?:been |be )?{_PASS}\b"
     r"|\b(?:no|(?:don't|do not) have(?: a)?) consensus\b|\bdecided (?:not to|against)\b",
     re.I,
