@@ -25,6 +25,7 @@ Card = dict[str, Any]
 T = TypeVar("T")
 HOP_BYTES = 256 * 1024
 HOP_SECONDS = 1  # of work; a hop's requests are answered together, when the last is done
+QUICK_SECONDS = 0.005  # a hop so short is no more work for the service than for the gateway
 HOPS = 2  # at once for a replica: one is computed while the next is on its way
 
 
@@ -152,7 +153,9 @@ class DataPlane:
             route = upstream, model, shares.caller.get(), shares.size_class(len(body))
             if not (merger := self._mergers.get(route)):
                 run = partial(_hop, *route[:3])
-                merger = metrics.batcher(run, card["model"], budget=HOP_BYTES, span=HOP_SECONDS)
+                merger = metrics.batcher(
+                    run, card["model"], budget=HOP_BYTES, span=HOP_SECONDS, quick=QUICK_SECONDS
+                )
                 self._mergers[route] = merger
             merger.lanes = HOPS * (upstream.replicas.up or 1)
             answer = await merger.submit(body, len(body) + 4)

@@ -15,6 +15,7 @@ from hexad.serving.shares import caller, waited_too_long
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 FEW = 16  # items that may always wait, or share a batch, however slow the last ones were
+FADING = 0.8  # the weight that the pace so far keeps after each batch
 ABANDONED_SECONDS = 0.05  # between looks at whether anyone still waits for a running batch
 
 
@@ -40,6 +41,10 @@ class _Queue:
     def fitting(self, seconds: float) -> float:
         return max(FEW, seconds * self.items / self.seconds) if self.seconds else inf
 
+    def staggered(self, quick: float) -> float:
+        is_quick = 0 < self.seconds * (1 - FADING) < quick
+        return max(FEW, len(self.waiting)) / 2 if is_quick else inf
+
 
 class Batcher(Generic[Item, Answer]):
     """Gathers items into batches. It never waits for more: a batch is what came during the last.
@@ -56,6 +61,8 @@ class Batcher(Generic[Item, Answer]):
         caller_lanes: How many of them may hold the items of a given caller.
         backlog: The seconds of work, at the pace so far, that a caller may have waiting.
         span: The seconds of work in a batch.
+        quick: While batches take fewer seconds than this, each takes only half of what waits, so
+            that one runs while the last is handed back. Otherwise the two would take turns.
         waited: Is told how long the first item of each batch did.
     """
 
@@ -70,11 +77,12 @@ class Batcher(Generic[Item, Answer]):
         caller_lanes: Callable[[str], float] = lambda _: inf,
         backlog: float = inf,
         span: float = inf,
+        quick: float = 0,
         waited: Callable[[float], None] = lambda _: None,
     ) -> None:
         self._run, self._budget, self._capacity = run, budget, capacity
         self._queue_timeout, self._backlog, self._span = queue_timeout, backlog, span
-        self._waited, self._caller_lanes = waited, caller_lanes
+        self._waited, self._caller_lanes, self._quick = waited, caller_lanes, quick
         self.lanes, self.busy = lanes, 0
         self._gathering = 0  # of the busy lanes, those that have yet to take a batch
         self._queues = defaultdict[str, _Queue](_Queue)
@@ -136,7 +144,8 @@ class Batcher(Generic[Item, Answer]):
         batch: list[_Waiting] = []
         queues, cost = [], 0.0
         for queue in self._ready():
-            passed, before, most = [], len(batch), queue.fitting(self._span)
+            passed, before = [], len(batch)
+            most = min(queue.fitting(self._span), queue.staggered(self._quick))
             while queue.waiting and len(batch) < most:
                 waiting = queue.waiting.popleft()
                 if waiting.future.done():
@@ -194,8 +203,8 @@ class Batcher(Generic[Item, Answer]):
             async with abandoned:
                 answers = await self._run([waiting.item for waiting in batch])
             for queue in queues:
-                queue.seconds = 0.8 * queue.seconds + time.monotonic() - began
-                queue.items = 0.8 * queue.items + len(batch)
+                queue.seconds = FADING * queue.seconds + time.monotonic() - began
+                queue.items = FADING * queue.items + len(batch)
             for waiting, answer in zip(batch, answers, strict=True):
                 if not waiting.future.done():
                     waiting.future.set_result(answer)

@@ -149,3 +149,21 @@ def test_a_running_batch_is_cancelled_only_when_all_have_left():
         assert await asyncio.wait_for(batcher.submit(0, 1), 30) == 0
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize(("quick", "expected"), [(60, [1, 20, 10, 8, 2]), (1e-9, [1, 40])])
+def test_only_quick_batches_leave_half_for_the_next(quick, expected):
+    sizes = []
+
+    async def run(items):
+        sizes.append(len(items))
+        await asyncio.sleep(0.002)
+        return items
+
+    async def main():
+        batcher = make(run, quick=quick)
+        await batcher.submit(0, 0)
+        assert await asyncio.gather(*(batcher.submit(n, 0) for n in range(40))) == [*range(40)]
+
+    asyncio.run(main())
+    assert sizes == expected
