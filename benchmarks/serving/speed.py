@@ -14,8 +14,9 @@ import signal
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -26,6 +27,7 @@ from typing import NamedTuple
 import grpc
 import httpx
 import numpy as np
+import psutil
 import torch
 from tritonclient.grpc import service_pb2
 
@@ -35,7 +37,7 @@ from hexad.models.store import Manifest, Report, Store, new_version
 from hexad.serving.supervisor import free_ports
 from hexad_training.common.export import export
 
-SECONDS, ROUNDS = 2, 5
+SECONDS, ROUNDS = 1, 9
 OWN, JSON, BINARY, GRPC = "own JSON", "/v2 JSON", "/v2 binary", "gRPC"
 RIVALS = {OWN: (OWN, JSON), JSON: (JSON,), BINARY: (JSON,), GRPC: (GRPC,)}
 X = np.random.default_rng(0).random(64).round(4).tolist()
@@ -87,7 +89,7 @@ def open_inference(model: str, http: str, grpc_address: str) -> list[Call]:
     ]
 
 
-def setups(server: str) -> Iterator[Setup]:
+def setup_of(server: str, batched: int = 0, workers: int = 1) -> Setup:
     (host, port), (_, grpc_port) = free_ports([("127.0.0.1", 0)] * 2)
     addresses = f"{host}:{port}", f"{host}:{grpc_port}"
 
@@ -98,36 +100,38 @@ def setups(server: str) -> Iterator[Setup]:
         command = [HEXAD, "serve", "tiny", "--port", str(port), "--grpc-port", str(grpc_port)]
         calls = own("/v1/models/random/predict", {"inputs": [{"x": X}]})
         calls += open_inference("random", *addresses)
-        yield Setup("hexad", command, calls, {"HEXAD_API_KEYS": KEY})
-        return
+        return Setup("hexad", command, calls, {"HEXAD_API_KEYS": KEY})
     # MLServer's workers do not start with a later uvloop.
     uvloop = "uvloop<0.22" if server == "mlserver" else "uvloop"
     tools = peer(server, server, "onnxruntime", uvloop, "httptools")
-    for batched, workers in product((0, 1), (1, 2)):
-        name = f"{server}, {workers} worker(s), {'batched' if batched else 'unbatched'}"
-        variables = {"TINY_BATCHED": str(batched), "TINY_WORKERS": str(workers)}
-        if server == "bentoml":
-            command = [tools / "bentoml", "serve", "peer_bentoml:Tiny", "--host", "127.0.0.1"]
-            command += ["--port", str(port)]
-            yield Setup(name, command, own("/predict", {"x": [X]}), variables)
-        elif server == "litserve":
-            command = [tools / "python", HERE / "serving" / "peer_litserve.py", str(port)]
-            yield Setup(name, command, own("/predict", {"x": X}), variables)
-        else:
-            settings = {
-                "HOST": "127.0.0.1",
-                "HTTP_PORT": port,
-                "GRPC_PORT": grpc_port,
-                "DEBUG": "false",
-                "PARALLEL_WORKERS": 2 * (workers - 1),  # 0 runs the model in the server's process
-                "MODEL_NAME": "tiny",
-                "MODEL_IMPLEMENTATION": "peer_mlserver.Tiny",
-                "MODEL_MAX_BATCH_SIZE": 32 * batched,
-                "MODEL_MAX_BATCH_TIME": 0.002 * batched,
-            }
-            variables |= {f"MLSERVER_{key}": str(value) for key, value in settings.items()}
-            calls = open_inference("tiny", *addresses)[:2]  # it has no binary extension
-            yield Setup(name, [tools / "mlserver", "start", "."], calls, variables)
+    name = f"{server}, {workers} worker(s), {'batched' if batched else 'unbatched'}"
+    variables = {"TINY_BATCHED": str(batched), "TINY_WORKERS": str(workers)}
+    if server == "bentoml":
+        command = [tools / "bentoml", "serve", "peer_bentoml:Tiny", "--host", "127.0.0.1"]
+        return Setup(name, [*command, "--port", str(port)], own("/predict", {"x": [X]}), variables)
+    if server == "litserve":
+        command = [tools / "python", HERE / "serving" / "peer_litserve.py", str(port)]
+        return Setup(name, command, own("/predict", {"x": X}), variables)
+    settings = {
+        "HOST": "127.0.0.1",
+        "HTTP_PORT": port,
+        "GRPC_PORT": grpc_port,
+        "DEBUG": "false",
+        "PARALLEL_WORKERS": 2 * (workers - 1),  # 0 runs the model in the server's process
+        "MODEL_NAME": "tiny",
+        "MODEL_IMPLEMENTATION": "peer_mlserver.Tiny",
+        "MODEL_MAX_BATCH_SIZE": 32 * batched,
+        "MODEL_MAX_BATCH_TIME": 0.002 * batched,
+    }
+    variables |= {f"MLSERVER_{key}": str(value) for key, value in settings.items()}
+    calls = open_inference("tiny", *addresses)[:2]  # it has no binary extension
+    return Setup(name, [tools / "mlserver", "start", "."], calls, variables)
+
+
+def setups(servers: list[str]) -> Iterator[Setup]:
+    for server in servers:
+        for way in [()] if server == "hexad" else product((0, 1), (1, 2)):
+            yield setup_of(server, *way)
 
 
 @contextmanager
@@ -138,7 +142,7 @@ def running(setup: Setup, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
         "HEXAD_HOME": str(folder),
         "BENTOML_HOME": str(folder / "bentoml"),
     }
-    with (folder / "log").open("w") as log:
+    with (folder / "log").open("a") as log:
         variables = os.environ | shared | setup.variables
         process = subprocess.Popen(
             setup.command, cwd=folder, env=variables, stdout=log, stderr=log, process_group=0
@@ -160,7 +164,7 @@ def answer_to(call: Call) -> bytes:
         return answer.raise_for_status().content
     with grpc.insecure_channel(call.address, [("grpc.enable_http_proxy", 0)]) as channel:
         key = [("authorization", call.headers["authorization"])]
-        return channel.unary_unary(call.path)(call.body, metadata=key)
+        return channel.unary_unary(call.path)(call.body, metadata=key, timeout=5)
 
 
 def checked_answer(call: Call, expected: list[float], folder: Path) -> bytes:
@@ -177,24 +181,43 @@ def checked_answer(call: Call, expected: list[float], folder: Path) -> bytes:
     raise SystemExit(f"{call.protocol} was not answered:\n{(folder / 'log').read_text()[-3000:]}")
 
 
-def measure(call: Call, expected: list[float], folder: Path) -> Measured:
-    size = len(checked_answer(call, expected, folder))
-    load = partial(h2load, answer_bytes=size) if call.protocol == GRPC else wrk
-    load(call, 1, folder)
-    rates, p99s, failed = zip(*(load(call, SECONDS, folder) for _ in range(ROUNDS)), strict=True)
-    return Measured(median(rates), median(p99s), sum(failed))
+def suspend(server: subprocess.Popen[bytes], stop: bool = True) -> None:
+    """Stop or continue a server with its workers, since some peers poll when they are idle."""
+    top = psutil.Process(server.pid)
+    for process in (top, *top.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(signal.SIGSTOP if stop else signal.SIGCONT)
+
+
+def in_turns(servers: list[str], folder: Path) -> dict[tuple[str, str], list[Measured]]:
+    """Each round visits every server, so that a busy spell of the machine falls on all alike."""
+    expected, loads, rounds = make_model(folder), [], defaultdict(list)
+    with ExitStack() as stack:
+        for setup in setups(servers):
+            process = stack.enter_context(running(setup, folder))
+            stack.callback(suspend, process, False)
+            for call in setup.calls:
+                size = len(checked_answer(call, expected, folder))
+                load = partial(h2load, answer_bytes=size) if call.protocol == GRPC else wrk
+                load(call, SECONDS, folder)
+                loads.append((setup.name, process, call, load))
+            suspend(process, setup.name != "hexad")  # it would take its stopped parts for hung
+        for name, process, call, load in loads * ROUNDS:
+            suspend(process, False)
+            rounds[name, call.protocol].append(load(call, SECONDS, folder))
+            suspend(process, name != "hexad")
+    return rounds
 
 
 def main(servers: list[str], folder: Path) -> None:
-    expected, results = make_model(folder), dict[tuple[str, str], Measured]()
     # Without this file MLServer opens a metrics port; a variable cannot set it to null.
     (folder / "settings.json").write_text('{"metrics_endpoint": null}')
-    for setup in (setup for server in servers for setup in setups(server)):
-        with running(setup, folder):
-            for call in setup.calls:
-                results[setup.name, call.protocol] = found = measure(call, expected, folder)
-                row = "{:36}{:11}{:8,.0f}/s  p99 {:6.1f} ms  {} failed"
-                print(row.format(setup.name, call.protocol, *found), flush=True)
+    results = dict[tuple[str, str], Measured]()
+    for key, rounds in in_turns(servers, folder).items():
+        rates, p99s, failed = zip(*rounds, strict=True)
+        results[key] = found = Measured(median(rates), median(p99s), sum(failed))
+        row = "{:36}{:11}{:8,.0f}/s  p99 {:6.1f} ms  {} failed  ({:,.0f} to {:,.0f})"
+        print(row.format(*key, *found, min(rates), max(rates)))
     for protocol, rivals in RIVALS.items():
         peers = [x for (name, theirs), x in results.items() if name != "hexad" and theirs in rivals]
         if peers and (ours := results.get(("hexad", protocol))):
