@@ -48,6 +48,10 @@ def scored(*lines):
         (["Ann: Can someone send it? | ACTION", "Bo: I can. | OWNER"], "Bo"),
         (["Ann: And you're gonna do the survey. | ACTION OWNER=1", "Ann: Next."], None),
         (["Ann: You'll get a draft, I'll write it. | ACTION OWNER=1", "Bo: Good."], "Ann"),
+        (
+            ["Ann: The night nurse should log it. | ACTION OWNER=1", "Night Nurse: Hi."],
+            "Night Nurse",
+        ),
         (["Ann: We need to send it. | ACTION", "Bo: Yeah."], None),
         (["Ann: Rig4 will be rebuilt. | ACTION @Rig4", "Bo: Yeah."], None),
         (["Ann: Billing will send it. | ACTION @Billing", "Bo: The billing is late."], None),

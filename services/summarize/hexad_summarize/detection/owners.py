@@ -13,6 +13,7 @@ REPLIES = 3  # sentences after an action's last in which someone may still take 
 # Added to the logits of each kind of pointer. An owner needs a total above 0.
 STATES, NEARBY, NAMES_A_SPEAKER, NAMES_ANOTHER = 0.0, -0.5, 1.5, -0.5
 TO_ALL = 1.0  # the score of "everyone", which training has too few examples of
+ROLE = 2.0  # the score of a speaker whose whole label is the subject of the task
 ASSIGNS = -2.5  # a speaker with a lower logit of owning an action is handing it to someone
 _TO_ALL = re.compile(
     r"(?<!\bto )(?<!with )(?<!tell )(?<!\bso )(?<!for )(?<!let )(?<!thanks, )(?<!thanks )"
@@ -25,6 +26,7 @@ _TO_YOU = re.compile(
     re.I,
 )
 _OWN_PART = re.compile(r"\b(?:i(?! mean| think| guess)|let me|we(?:'ll| will| can))\b", re.I)
+_IS_TO = re.compile(r",? (?:you|will|should|can|(?:is|needs|has) (?:to|going to|gonna))\b", re.I)
 _TO_SOMEONE = re.compile(r"\bsome(?:one|body)\b", re.I)
 
 
@@ -44,6 +46,7 @@ def owner(meeting: ScoredMeeting, lines: Sequence[int], free: range) -> Owner:
     named = list(_named(meeting, [n for n in near_lines if n <= max(lines)]))
     to_all = _TO_ALL.search(meeting.sentences[lines[0]].text)
     default = Owner(TO_ALL, EVERYONE, lines[0]) if to_all else Owner(0, None, lines[0])
+    named += _by_role(meeting, lines)
     speakers = list(_speakers(meeting, lines, near_lines))
     if assigns := _tells_another(meeting, lines):
         speakers = [x for x in speakers if x.name != meeting.sentences[lines[0]].speaker]
@@ -107,6 +110,18 @@ def _named(meeting: ScoredMeeting, lines: Sequence[int]) -> Iterator[Owner]:
                 yield Owner(logit + NAMES_A_SPEAKER, speakers[0], line)
             elif len(speakers) != 1 and meeting.people.could_be_a_name(word):
                 yield Owner(logit + NAMES_ANOTHER, word.partition("'")[0], line)
+
+
+def _by_role(meeting: ScoredMeeting, lines: Sequence[int]) -> Iterator[Owner]:
+    """As in "the site foreman should", where a speaker is labelled so. The detector misses most."""
+    for line in lines:
+        sentence = meeting.sentences[line]
+        for found in _IS_TO.finditer(sentence.text):
+            before = sentence.text[: found.start()].split()
+            for size in (3, 2):
+                called = meeting.people.called(" ".join(before[-size:]))
+                if len(before) >= size and len(called) == 1 and called[0] != sentence.speaker:
+                    yield Owner(ROLE, called[0], line)
 
 
 def _with_partner(meeting: ScoredMeeting, best: Owner, named: Sequence[Owner]) -> Owner:
