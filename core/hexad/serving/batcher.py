@@ -41,9 +41,8 @@ class _Queue:
     def fitting(self, seconds: float) -> float:
         return max(FEW, seconds * self.items / self.seconds) if self.seconds else inf
 
-    def staggered(self, quick: float) -> float:
-        is_quick = 0 < self.seconds * (1 - FADING) < quick
-        return max(FEW, len(self.waiting)) / 2 if is_quick else inf
+    def is_quick(self, seconds: float) -> bool:
+        return 0 < self.seconds * (1 - FADING) < seconds
 
 
 class Batcher(Generic[Item, Answer]):
@@ -63,6 +62,8 @@ class Batcher(Generic[Item, Answer]):
         span: The seconds of work in a batch.
         quick: While batches take fewer seconds than this, each takes only half of what waits, so
             that one runs while the last is handed back. Otherwise the two would take turns.
+            The second half of the lanes then opens only for several items, as a batch costs more
+            than an item does.
         waited: Is told how long the first item of each batch did.
     """
 
@@ -104,9 +105,17 @@ class Batcher(Generic[Item, Answer]):
         future: asyncio.Future[Answer] = loop.create_future()
         self._deadline = self._deadline or loop.call_later(self._queue_timeout, self._expire)
         queue.waiting.append(_Waiting(item, cost, key, future, time.monotonic()))
-        if self.busy < self.lanes and queue.running + self._gathering < self._caller_lanes(name):
+        has_lane = queue.running + self._gathering < self._caller_lanes(name)
+        if self.busy < self.lanes and has_lane and not self._fills(queue, self._gathering):
             self._open_lane()
         return future
+
+    def _fills(self, queue: _Queue, gathering: int = 0) -> bool:
+        """Whether so few wait that they should leave it to a quick batch's lane to take them."""
+        is_few = len(queue.waiting) < FEW / 2
+        return (
+            is_few and queue.running + gathering >= self.lanes / 2 and queue.is_quick(self._quick)
+        )
 
     def _check_room(self, queue: _Queue, lanes: float) -> None:
         if len(queue.waiting) >= (
@@ -137,6 +146,7 @@ class Batcher(Generic[Item, Answer]):
         """The queues that may have a lane, the one that was served longest ago first."""
         named = self._queues.items()
         ready = [x for name, x in named if x.waiting and x.running < self._caller_lanes(name)]
+        ready = [queue for queue in ready if not self._fills(queue)]
         return sorted(ready, key=lambda queue: queue.served_at)
 
     def _take(self) -> tuple[list[_Waiting], list[_Queue]]:
@@ -145,7 +155,9 @@ class Batcher(Generic[Item, Answer]):
         queues, cost = [], 0.0
         for queue in self._ready():
             passed, before = [], len(batch)
-            most = min(queue.fitting(self._span), queue.staggered(self._quick))
+            most = queue.fitting(self._span)
+            if queue.is_quick(self._quick):
+                most = min(most, max(FEW, len(queue.waiting)) / 2)
             while queue.waiting and len(batch) < most:
                 waiting = queue.waiting.popleft()
                 if waiting.future.done():

@@ -167,3 +167,30 @@ def test_only_quick_batches_leave_half_for_the_next(quick, expected):
 
     asyncio.run(main())
     assert sizes == expected
+
+
+@pytest.mark.parametrize(("quick", "expected"), [(60, [1, 1, 3]), (1e-9, [1, 1, 1, 2])])
+def test_a_trickle_opens_no_second_lane_beside_a_quick_batch(quick, expected):
+    sizes = []
+
+    async def main():
+        gate = asyncio.Event()
+
+        async def run(items):
+            sizes.append(len(items))
+            await asyncio.sleep(0.002)
+            await gate.wait()
+            return items
+
+        batcher, answers = make(run, quick=quick, lanes=2), []
+        gate.set()
+        await batcher.submit(0, 0)
+        gate.clear()
+        for n in range(4):
+            answers.append(batcher.submit(n, 0))
+            await asyncio.sleep(0.01)
+        gate.set()
+        assert await asyncio.gather(*answers) == [*range(4)]
+
+    asyncio.run(main())
+    assert sizes == expected
