@@ -82,7 +82,8 @@ def in_pieces(model: str, paths: list[Path], options: dict[str, str]) -> Iterato
 
 def remote_ways(server: Server, model: str, options: dict[str, str]) -> list[Callable[..., Any]]:
     http = httpx.Client(timeout=600)
-    grpc = service_pb2_grpc.GRPCInferenceServiceStub(insecure_channel(server.grpc))
+    channel = insecure_channel(server.grpc, [("grpc.max_receive_message_length", -1)])
+    grpc = service_pb2_grpc.GRPCInferenceServiceStub(channel)
     client, flags = hexad.Client(server.url), [f"--set={k}={v}" for k, v in options.items()]
 
     def by_http(paths: list[Path]) -> None:
