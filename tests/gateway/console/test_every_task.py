@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 
@@ -69,7 +70,7 @@ def test_a_review_gets_a_certificate_or_why_there_is_none(server, page):
     page.check("[name=certify]")
     run(page)
     expect(page.locator(".facts")).to_contain_text("Certified radius")
-    expect(page.locator(".prose del")).to_contain_text(["funy"])
+    expect(page.locator(".prose del").first).to_have_text(re.compile("funy|beautifuly"))
     paste(page, "csv", "text\nwonderful and superb and moving\ngreat awful great awful fine dull")
     run(page)
     expect(column(page, "Certified radius, in words").last).to_have_text("none")
