@@ -71,7 +71,7 @@ def test_a_review_gets_a_certificate_or_why_there_is_none(server, page):
     run(page)
     expect(page.locator(".facts")).to_contain_text("Certified radius")
     expect(page.locator(".prose del").first).to_have_text(re.compile("funy|beautifuly"))
-    paste(page, "csv", "text\nwonderful and superb and moving\ngreat awful great awful fine dull")
+    paste(page, "csv", "text\nwonderful and superb and moving\nNot bad at all.")
     run(page)
     expect(column(page, "Certified radius, in words").last).to_have_text("none")
     expect(page.locator(".notes")).to_contain_text("Not certified: the smoothed classifier")
