@@ -12,6 +12,7 @@ from hexad_summarize.detection.items import (
     Item,
     antecedent,
     gathered,
+    in_order,
     is_self_contained,
     run_on,
     subject,
@@ -56,11 +57,11 @@ def decisions(meeting: ScoredMeeting) -> list[Item]:
         for line in item.about:  # with the words that led up to the motion
             scores[max(line - LEAD_IN, 0) : line + 1] = -np.inf
     found = _joined(meeting, gathered(meeting, scores), motions)
-    found = sorted([*found, *announced], key=lambda item: item.lines[0])
+    found = in_order([*found, *announced])
     for item, start in zip(found, [0, *(max(x.lines) + 1 for x in found)], strict=False):
         if not item.announced:
             _settle(meeting, item, start, motions)
-    return sorted([*found, *_counted(meeting, motions, found)], key=lambda item: item.lines[0])
+    return in_order([*found, *_counted(meeting, motions, found)])
 
 
 def _motions(meeting: ScoredMeeting) -> Motions:

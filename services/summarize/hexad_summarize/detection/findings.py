@@ -1,7 +1,7 @@
 """A meeting's actions and decisions in their final form, without those that were taken back."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from hexad_summarize.detection.actions import actions, near_misses
 from hexad_summarize.detection.decisions import decisions
 from hexad_summarize.detection.detector import Head
 from hexad_summarize.detection.due import due
-from hexad_summarize.detection.items import Item, subject, whole
+from hexad_summarize.detection.items import Item, in_order, subject, whole
 from hexad_summarize.detection.owners import REPLIES
 from hexad_summarize.detection.scoring import ScoredMeeting
 from hexad_summarize.text import words
@@ -50,19 +50,15 @@ def find(meeting: ScoredMeeting) -> Findings:
     most = sum(each.length for each in meeting.sentences) // WORDS_A_POSSIBLE_ITEM
     if not most:  # with no second tier, a near miss that has an owner and a date would be lost
         firm = (x for x in possible if x.owner and x.due and x.score > -NEAR_MISS)
-        tasks = _in_order([*tasks, *(replace(x, score=0) for x in firm)])
-    return Findings(tasks, _in_order(possible[:most]), settled, withdrawn)
-
-
-def _in_order(items: Iterable[Item]) -> list[Item]:
-    return sorted(items, key=lambda item: item.lines[0])
+        tasks = in_order([*tasks, *(replace(x, score=0) for x in firm)])
+    return Findings(tasks, in_order(possible[:most]), settled, withdrawn)
 
 
 def _withdrawn(meeting: ScoredMeeting, items: Sequence[Item]) -> list[Item]:
     """The items that a later sentence takes back. One that only moves an action's date does so."""
     sentences, found = meeting.sentences, []
     names = words.subject(" ".join(meeting.people.speakers))
-    standing = _in_order(x for x in items if not x.announced)
+    standing = in_order(x for x in items if not x.announced)
     about = {id(x): subject(whole(sentences, x.statement)) - names for x in standing}
     for line in np.flatnonzero(meeting.withdraws).tolist():
         said = subject(whole(sentences, [line])) - names

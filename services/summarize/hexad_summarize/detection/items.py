@@ -1,7 +1,7 @@
 """Gather scored sentences into items, and find the sentence that says what each is about."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -55,6 +55,11 @@ class Item:
         """Its utterances, the stating one first."""
         lines = [*self.lines[:2], *self.about, *self.support[:1], *self.lines, *self.support]
         return list(dict.fromkeys(sentences[line].utterance for line in lines))[:MOST_EVIDENCE]
+
+
+def in_order(items: Iterable[Item]) -> list[Item]:
+    """The items in the meeting's order."""
+    return sorted(items, key=lambda item: item.lines[0])
 
 
 def gathered(meeting: ScoredMeeting, scores: np.ndarray, *, tasks: bool = False) -> list[Item]:
